@@ -1,0 +1,59 @@
+"""The command group, and what happens around every command."""
+
+import gc
+import os
+import sys
+from typing import Any
+
+import click
+
+from dbn import __version__
+from dbn.errors import InputError
+
+from .datasets import datasets
+from .study import run, sweep
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            raise _Mistake(error.format_message()) from error
+        except InputError as error:
+            raise _Mistake(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            os._exit(130)  # a normal exit would wait for threads that are compiling or training
+
+
+class _Mistake(click.ClickException):
+    """One line, without the usage text."""
+
+    exit_code = 2
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="dbn")
+def commands() -> None:
+    """Deep belief networks: pretrain with contrastive divergence, fine-tune with Rprop.
+
+    \b
+    Try:
+      dbn run penbased --split S25-U75-T25,S25-T25 --layers 60-45-30 --repeats 5
+    """
+
+
+for command in (run, sweep, datasets):
+    commands.add_command(command)
+
+
+def main() -> None:
+    # The tables have ± and α, which a redirected stream's default encoding may lack.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # Imports create a million long-lived objects. Scanning them for cycles is a fifth of start-up.
+    gc.set_threshold(200_000)
+    try:
+        commands()
+    finally:
+        gc.freeze()

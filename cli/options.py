@@ -1,0 +1,129 @@
+"""Options and their value types, shared between commands."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+MOST_LAYERS = 100
+MOST_RUNS = 100_000
+
+
+class Parsed(click.ParamType):
+    """A value that `parse` reads, or with `many` a comma-separated list of distinct ones."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any], many: bool = False) -> None:
+        self.name, self.parse, self.many = name, parse, many
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            if self.many:
+                return list(dict.fromkeys(self.parse(item.strip()) for item in value.split(",")))
+            return self.parse(value.strip())
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def parse_split(text: str) -> Any:
+    from dbn.study.splits import SplitCode
+
+    return SplitCode.parse(text)
+
+
+def parse_layers(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[0-9]+([-–][0-9]+)*", text):
+        hint = " To compare networks, use dbn sweep." if "," in text else ""
+        raise ValueError(f"{text!r} is not layer sizes joined by hyphens, as in 60-45-30.{hint}")
+    layers = tuple(map(int, re.split("[-–]", text)))
+    if 0 in layers:
+        raise ValueError(f"{text!r} has a layer of size 0. Each needs a unit, as in 60-45-30.")
+    if len(layers) > MOST_LAYERS:
+        raise ValueError(f"A network has at most {MOST_LAYERS} hidden layers.")
+    return layers
+
+
+def parse_depths(text: str) -> range:
+    if match := re.fullmatch(r"([0-9]+)(?:[-–]([0-9]+))?", text):
+        first, last = int(match[1]), int(match[2] or match[1])
+        if 1 <= first <= last <= MOST_LAYERS:
+            return range(first, last + 1)
+    raise ValueError(f"{text!r} is not a depth from 1 to {MOST_LAYERS}, or a range such as 1-6.")
+
+
+def parse_alpha(text: str) -> float:
+    try:
+        alpha = float(text)
+    except ValueError:
+        alpha = 0
+    if not 0 < alpha < float("inf"):
+        raise ValueError(f"α must be a number above 0, such as 0.1; got {text!r}.")
+    return alpha
+
+
+def bundle(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def count(name: str, least: int, help: str, **more: Any) -> Callable[[Any], Any]:
+    kind = click.IntRange(least)
+    return click.option(name, type=kind, metavar="N", help=help, show_default=True, **more)
+
+
+output_format = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "markdown", "latex", "csv", "json"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="json has one object per run.",
+)
+
+split = click.option(
+    "--split",
+    "splits",
+    type=Parsed("codes", parse_split, many=True),
+    default="S75-U75-T25",
+    show_default=True,
+    help="Split codes, one per row. Percentages of the data: S has labels, U pretrains every "
+    "layer (L only the first), T tests.",
+)
+
+# Named as the arguments of DBNClassifier, which checks them.
+training = bundle(
+    count("--cd-epochs", 0, "CD epochs for each layer."),
+    count("--top-epochs", 0, "Rprop epochs on the output layer alone, after full pretraining."),
+    count("--epochs", 0, "Rprop epochs on the whole network."),
+    count("--cd-steps", 1, "The k of CD-k."),
+    click.option("--persistent", is_flag=True, default=None, help="Use persistent CD."),
+    count("--batch-size", 1, "Rows in a CD mini-batch."),
+    click.option("--momentum", type=float, help="CD momentum."),
+    click.option("--weight-decay", type=float, help="CD weight decay."),
+    click.option("--unit-noise", "noise", type=float, help="Deviation of R in equation 1."),
+    click.option("--steepness", type=float, help="A in equation 1."),
+    click.option("--l2", type=float, help="Weight penalty in fine-tuning."),
+)
+
+execution = bundle(
+    count("--seed", 0, "Repeat i uses this seed plus i.", default=0),
+    count("--jobs", 1, "Cores to use; all by default. It changes no result."),
+    click.option("--device", type=click.Choice(["cpu"]), default="cpu", show_default=True),
+    output_format,
+)
+
+
+def recipe(default: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--recipe",
+        type=click.Choice(["standard", "paper"], case_sensitive=False),
+        default=default,
+        show_default=True,
+        help="Supplies every training setting that is not given.",
+    )

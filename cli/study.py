@@ -1,0 +1,126 @@
+"""dbn run and dbn sweep"""
+
+from itertools import product
+from typing import Any
+
+import click
+
+from . import options
+from .options import Parsed
+
+_grid_options = options.bundle(
+    options.recipe(default="standard"),
+    options.count("--pretrain-layers", 0, "Pretrain this many layers in codes with U or L."),
+    options.training,
+    options.count("--repeats", 1, "Runs per cell.", default=1),
+    options.execution,
+)
+
+
+@click.command()
+@click.argument("dataset")
+@options.split
+@click.option(
+    "--layers",
+    type=Parsed("sizes", options.parse_layers),
+    help="Hidden layer sizes, as in 60-45-30.",
+)
+@click.option("--alpha", type=Parsed("number", options.parse_alpha), help="CD learning rate.")
+@_grid_options
+def run(layers: tuple[int, ...] | None, alpha: float | None, **rest: Any) -> None:
+    """Train one network on DATASET under each split code.
+
+    \b
+    dbn run penbased --split S25-U75-T25,S25-T25 --layers 60-45-30 --repeats 5
+    """
+    _run_grid(networks=[layers], alphas=[alpha], **rest)
+
+
+@click.command()
+@click.argument("dataset")
+@options.split
+@click.option(
+    "--layers",
+    type=Parsed("networks", options.parse_layers, many=True),
+    help="Networks, as in 60,60-45,60-45-30.",
+)
+@click.option(
+    "--depth",
+    type=Parsed("depths", options.parse_depths, many=True),
+    help="Numbers of hidden layers, as in 1-6 or 1,2,4.",
+)
+@options.count("--width", 1, "Units in each layer of a depth sweep; 100 by default.")
+@click.option(
+    "--alpha",
+    type=Parsed("numbers", options.parse_alpha, many=True),
+    help="CD learning rates, as in 0.05,0.1,0.2.",
+)
+@_grid_options
+def sweep(
+    layers: list[tuple[int, ...]] | None,
+    depth: list[range] | None,
+    width: int | None,
+    alpha: list[float] | None,
+    **rest: Any,
+) -> None:
+    """Compare values of α, networks or depths on DATASET, a column each.
+
+    \b
+    dbn sweep penbased --split S08-U75-T25 --layers 100-100 --alpha 0.05,0.1,0.2,0.4
+    dbn sweep mnist10k --split S08-U75-T25,S08-T25 --depth 1-6 --width 100
+    """
+    if depth and layers:
+        raise click.UsageError("Give either --layers or --depth, as in --depth 1-6 --width 100.")
+    if width and not depth:
+        raise click.UsageError("--width goes with --depth, as in --depth 1-6 --width 100.")
+    if not (layers or depth or alpha):
+        raise click.UsageError(
+            "Nothing to sweep. Give --alpha 0.05,0.1 or --layers 60,60-45 or --depth 1-6."
+        )
+    if depth:
+        layers = list(dict.fromkeys((width or 100,) * n for span in depth for n in span))
+    _run_grid(networks=layers or [None], alphas=alpha or [None], **rest)
+
+
+def _run_grid(
+    dataset: str,
+    splits: list[Any],
+    networks: list[Any],
+    alphas: list[Any],
+    recipe: str,
+    pretrain_layers: int | None,
+    repeats: int,
+    seed: int,
+    jobs: int | None,
+    style: str,
+    **training: Any,
+) -> None:
+    from dbn.data.named import load_dataset
+
+    if (n_runs := len(splits) * len(networks) * len(alphas) * repeats) > options.MOST_RUNS:
+        raise click.UsageError(
+            f"That is {n_runs:,} runs, and the limit is {options.MOST_RUNS:,}. Use fewer --repeats."
+        )
+    data = load_dataset(dataset)
+
+    from dbn.models.recipes import DEFAULT_LAYERS
+    from dbn.study.grid import Grid
+    from dbn.study.runs import Run
+
+    from .execute import execute, show
+
+    given = {name: value for name, value in training.items() if value is not None}
+    runs = [
+        Run(
+            split,
+            layers or DEFAULT_LAYERS,
+            seed + repeat,
+            recipe,
+            pretrain_layers,
+            {**given, "learning_rate": alpha},
+        )
+        for split, layers, alpha, repeat in product(splits, networks, alphas, range(repeats))
+    ]
+    grid = Grid(data, runs)
+    execute(grid, jobs)
+    show(grid.records, style)

@@ -1,0 +1,1 @@
+"""Bundled data, its credits and the catalogue of named data sets."""

@@ -1,0 +1,25 @@
+"""The Numba back end. docs/architecture.md says why it is fast."""
+
+from collections.abc import Sequence
+
+from ..interface import CDSettings, CDState, Indices, Layer, Output, RpropSettings
+from ..rows import Floats, Rows
+from .cd import CDTrainer
+from .forward import forward
+from .rprop import RpropTrainer
+
+
+class CPUBackend:
+    def __init__(self, n_threads: int | None) -> None:
+        self.n_threads = n_threads
+
+    def cd_trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
+        return CDTrainer(state, rows, settings, self.n_threads)
+
+    def rprop_trainer(
+        self, layers: Sequence[Layer], rows: Rows, labels: Indices, settings: RpropSettings
+    ) -> RpropTrainer:
+        return RpropTrainer(layers, rows, labels, settings, self.n_threads)
+
+    def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
+        return forward(layers, rows, output, self.n_threads)

@@ -1,0 +1,113 @@
+"""The forward pass: blocks of rows that fit the cache go through all layers at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..interface import Layer, Output
+from ..rows import Floats, Rows
+from .jit import Record, Span, entry_point, kernel
+from .matrix import MATRIX, Arena, copy_in, copy_out, load, read_only, record, store
+from .products import Block, multiply
+from .simd import PANEL, fma, read, read_first, write
+from .team import Team, share, team_size
+from .units import activate, sigmoid
+
+LAYER = np.dtype([(name, MATRIX) for name in ("inputs", "weights", "bias", "outputs")])
+ROWS_PER_THREAD = 120
+
+_FEW_ROWS = 8  # for which packing the weights would take longer than using them
+
+
+def pack_layers(arena: Arena, layers: Sequence[Layer], n_rows: int) -> np.ndarray:
+    packed = np.zeros(len(layers), LAYER)
+    inputs = arena.zeros(n_rows, len(layers[0].weights))
+    for index, (weights, bias) in enumerate(layers):
+        outputs = arena.zeros(n_rows, len(bias))
+        packed[index] = record(
+            LAYER,
+            inputs=inputs,
+            weights=arena.pack(weights),
+            bias=arena.pack(bias),
+            outputs=outputs,
+        )
+        inputs = outputs
+    return packed
+
+
+def forward(layers: Sequence[Layer], rows: Rows, output: Output, n_threads: int | None) -> Floats:
+    if len(rows) <= _FEW_ROWS:
+        return _forward_unpacked(layers, rows.take(slice(None)), output)
+    flops = 2 * len(rows) * sum(layer.weights.size for layer in layers)
+    team = Team(team_size(n_threads, flops))
+    arena = Arena()
+    packed = pack_layers(arena, layers, ROWS_PER_THREAD * team.size)
+    result = np.empty((len(rows), len(layers[-1].bias)), np.float32)
+    for chunk in rows.chunks(ROWS_PER_THREAD * team.size):
+        team.run(_forward, packed, read_only(rows.take(chunk)), output == "linear", result[chunk])
+    return result
+
+
+@entry_point
+def _forward(
+    worker: Record, layers: np.ndarray, source: Floats, is_linear: bool, result: Floats
+) -> None:
+    first, last = share(worker, len(source), 1)
+    slot = worker.rank * ROWS_PER_THREAD
+    for start in range(first, last, ROWS_PER_THREAD):
+        n = min(ROWS_PER_THREAD, last - start)
+        for row in range(n):
+            copy_in(source, start + row, layers[0].inputs, slot + row)
+        propagate(worker, layers, (slot, slot + n), is_linear)
+        for row in range(n):
+            copy_out(layers[len(layers) - 1].outputs, slot + row, result, start + row)
+
+
+@kernel
+def propagate(worker: Record, layers: np.ndarray, rows: Span, is_linear: bool) -> None:
+    for index in range(len(layers)):
+        layer = layers[index]
+        outputs, units = layer.outputs, (0, layer.outputs.columns)
+        block = Block(rows, units, (0, layer.inputs.columns))
+        multiply(worker, layer.inputs, False, layer.weights, outputs, block, 0.0)
+        if is_linear and index == len(layers) - 1:
+            for column in range(0, outputs.columns, PANEL):
+                bias = load(layer.bias, 0, column)
+                for row in range(rows[0], rows[1]):
+                    store(outputs, row, column, load(outputs, row, column) + bias)
+        else:
+            activate(outputs, layer.bias, 1.0, rows, units)
+
+
+def _forward_unpacked(layers: Sequence[Layer], values: Floats, output: Output) -> Floats:
+    for index, (weights, bias) in enumerate(layers, 1):
+        padded = np.zeros((len(values), -(-len(bias) // PANEL) * PANEL), np.float32)
+        is_linear = output == "linear" and index == len(layers)
+        _apply_layer(read_only(values), read_only(weights), read_only(bias), is_linear, padded)
+        values = np.ascontiguousarray(padded[:, : len(bias)])
+    return values
+
+
+@entry_point
+def _apply_layer(
+    inputs: Floats, weights: Floats, bias: Floats, is_linear: bool, outputs: Floats
+) -> None:
+    """Add the terms in the order of `multiply`, so that a row alone gives the same bits."""
+    n_inputs, n_outputs = weights.shape
+    whole = n_outputs // PANEL * PANEL
+    for row in range(len(inputs)):
+        sums = np.intp(outputs.ctypes.data) + row * outputs.strides[0]
+        for term in range(n_inputs):
+            value = inputs[row, term]
+            if value != 0:
+                start = np.intp(weights.ctypes.data) + term * weights.strides[0]
+                for offset in range(0, 4 * whole, 4 * PANEL):
+                    write(sums + offset, fma(read(start + offset), value, read(sums + offset)))
+                if whole < n_outputs:
+                    rest = read_first(start + 4 * whole, n_outputs - whole)
+                    write(sums + 4 * whole, fma(rest, value, read(sums + 4 * whole)))
+        for column in range(n_outputs):
+            outputs[row, column] += bias[column]
+        if not is_linear:
+            for offset in range(0, 4 * n_outputs, 4 * PANEL):
+                write(sums + offset, sigmoid(read(sums + offset), 1.0))

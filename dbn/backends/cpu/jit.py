@@ -1,0 +1,62 @@
+"""How kernels are compiled and cached."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from llvmlite import binding
+from numba import cfunc, njit, types
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A NumPy record, seen by kernels as a struct; a Matrix is one. Numba's own types have no stubs.
+Record = Any
+Span = tuple[int, int]  # start and stop
+
+# Without Numba's runtime a kernel cannot allocate, and threads share no reference counts.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_SOURCE_DIGEST = zlib.crc32(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
+
+
+_linked_code = []  # kept alive for as long as its address is known to the linker
+
+
+def _versioned(function: Function) -> Function:
+    """Numba's cache watches only a function's own file. This makes an edit to any kernel count."""
+    function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
+    return function
+
+
+def entry_point(function: Function) -> Function:
+    """Compile a kernel that Python calls. It releases the GIL and is cached on disk."""
+    return njit(cache=True, nogil=True, **_OPTIONS)(_versioned(function))
+
+
+def linked(*arguments: Any) -> Callable[[Function], Function]:
+    """Compile a large kernel once and call it by name. Numba would redo it for every caller."""
+
+    def compile_and_link(function: Function) -> Function:
+        signature, name = types.void(*arguments), f"dbn{function.__name__}"
+        compiled = cfunc(signature, cache=True, _nrt=False, error_model="numpy")(
+            _versioned(function)
+        )
+        _linked_code.append(compiled)
+        binding.add_symbol(name, compiled.address)
+        return types.ExternalFunction(name, signature)
+
+    return compile_and_link
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Like `kernel`, for the few lines inside a hot loop."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)

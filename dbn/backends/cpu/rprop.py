@@ -1,0 +1,207 @@
+"""Full-batch back-propagation and the Rprop step.
+
+A block of rows goes up through all layers and down again while it is in cache. The rows are cut
+into shards with a gradient each, so threads never wait for each other. The number of shards
+follows from the problem alone, and they are added in order, so the threads change no result.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..interface import Indices, Layer, RpropSettings
+from ..rows import Floats, Rows
+from .forward import ROWS_PER_THREAD, pack_layers, propagate
+from .jit import Record, Span, entry_point, kernel
+from .losses import cross_entropy, squared_error
+from .matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
+from .products import Block, multiply, transpose
+from .simd import PANEL, at_least, at_most, fma, where, zeros
+from .team import Team, share, team_size
+
+_HISTORY = np.dtype([("last_sign", MATRIX), ("step", MATRIX)])
+_BACKWARD = np.dtype(
+    [("deltas", MATRIX), ("transposed", MATRIX), ("weights", _HISTORY), ("bias", _HISTORY)]
+)
+_GRADIENT = np.dtype([("weights", MATRIX), ("bias", MATRIX)])
+_RULE = np.dtype([(name, float) for name in ("l2", "min_step", "max_step", "growth", "shrinkage")])
+
+# Smaller deltas become zero: times an activation they would be slow denormals.
+_SMALLEST_DELTA = 1e-24
+
+_MOST_SHARDS = 32
+_MOST_GRADIENT_VALUES = 2**24  # in all shards together, unless there are only two
+_ROWS_PER_SHARD = 480  # at least, beyond two shards: adding one up costs as much as ten rows
+
+
+def count_shards(n_rows: int, n_weights: int) -> int:
+    """A power of two, since those divide evenly among the usual numbers of cores."""
+    most = min(_MOST_SHARDS, n_rows // _ROWS_PER_SHARD, _MOST_GRADIENT_VALUES // n_weights)
+    return 1 << (max(2, most).bit_length() - 1)
+
+
+class RpropTrainer:
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        rows: Rows,
+        labels: Indices,
+        settings: RpropSettings,
+        n_threads: int | None,
+    ) -> None:
+        self._rows, self._labels, self._settings = rows.for_many_passes(), labels, settings
+        n_weights = sum(layer.weights.size for layer in layers)
+        n_shards = count_shards(len(rows), n_weights)
+        self._team = Team(min(n_shards, team_size(n_threads, 6 * n_weights * len(rows))))
+        block_rows = ROWS_PER_THREAD * self._team.size
+        self._arena = arena = Arena()
+        self._layers = pack_layers(arena, layers, block_rows)
+        self._backward = np.zeros(len(layers), _BACKWARD)
+        self._shards = np.zeros((len(layers), n_shards), _GRADIENT)
+        for index, (weights, bias) in enumerate(layers):
+            self._shards[index] = [
+                record(
+                    _GRADIENT, weights=arena.zeros(*weights.shape), bias=arena.zeros(1, len(bias))
+                )
+                for _ in range(n_shards)
+            ]
+            self._backward[index] = record(
+                _BACKWARD,
+                deltas=arena.zeros(block_rows, len(bias)),
+                # No delta goes down through the first layer.
+                transposed=arena.pack(weights.T) if index else arena.zeros(1, 1),
+                weights=self._new_history(*weights.shape),
+                bias=self._new_history(1, len(bias)),
+            )
+        self._rule = record(_RULE, **{name: getattr(settings, name) for name in _RULE.names or ()})
+
+    def epoch(self) -> float:
+        loss = self._accumulate_gradients()
+        self._team.run(_step, self._layers, self._backward, self._shards, self._rule)
+        return loss
+
+    def _accumulate_gradients(self) -> float:
+        network = self._layers, self._backward, self._shards
+        is_softmax, total = self._settings.loss == "cross_entropy", 0.0
+        for chunk in self._rows.chunks(ROWS_PER_THREAD * self._shards.shape[1]):
+            source, labels = read_only(self._rows.take(chunk)), read_only(self._labels[chunk])
+            losses = np.empty(len(source), np.float32)
+            self._team.run(_backpropagate, *network, source, labels, is_softmax, losses)
+            total += losses.sum(dtype=float)
+        return total / len(self._rows)
+
+    def layers(self) -> list[Layer]:
+        unpack = self._arena.unpack
+        return [Layer(unpack(layer["weights"]), unpack(layer["bias"])[0]) for layer in self._layers]
+
+    def _new_history(self, *shape: int) -> Record:
+        return record(
+            _HISTORY,
+            last_sign=self._arena.zeros(*shape),
+            step=self._arena.pack(np.full(shape, self._settings.first_step, np.float32)),
+        )
+
+
+@entry_point
+def _backpropagate(
+    worker: Record,
+    layers: np.ndarray,
+    backward: np.ndarray,
+    shards: np.ndarray,
+    source: Floats,
+    labels: Indices,
+    is_softmax: bool,
+    losses: Floats,
+) -> None:
+    top, n_shards = len(layers) - 1, shards.shape[1]
+    outputs, deltas = layers[top].outputs, backward[top].deltas
+    slot = worker.rank * ROWS_PER_THREAD
+    for shard in range(worker.rank, n_shards, worker.size):
+        last = len(source) * (shard + 1) // n_shards
+        for start in range(len(source) * shard // n_shards, last, ROWS_PER_THREAD):
+            n = min(ROWS_PER_THREAD, last - start)
+            rows = (slot, slot + n)
+            for row in range(n):
+                copy_in(source, start + row, layers[0].inputs, slot + row)
+            propagate(worker, layers, rows, is_softmax)
+            for row in range(n):
+                label = np.intp(labels[start + row])
+                if is_softmax:
+                    losses[start + row] = cross_entropy(outputs, slot + row, label, deltas)
+                else:
+                    losses[start + row] = squared_error(outputs, slot + row, label, deltas)
+            for index in range(top, -1, -1):
+                layer = layers[index]
+                _add_gradient(worker, layer, backward[index].deltas, rows, shards[index, shard])
+                if index > 0:
+                    _pass_down(worker, layer, backward[index], backward[index - 1].deltas, rows)
+
+
+@kernel
+def _pass_down(worker: Record, layer: Record, backward: Record, below: Matrix, rows: Span) -> None:
+    """The deltas below are (δ Wᵀ) · a (1 - a), for the layer's inputs a."""
+    block = Block(rows, (0, below.columns), (0, backward.deltas.columns))
+    multiply(worker, backward.deltas, False, backward.transposed, below, block, 0.0)
+    for column in range(0, below.columns, PANEL):
+        for row in range(rows[0], rows[1]):
+            a = load(layer.inputs, row, column)
+            delta = load(below, row, column) * (a * (1.0 - a))
+            store(below, row, column, where(abs(delta) < _SMALLEST_DELTA, 0.0, delta))
+
+
+@kernel
+def _add_gradient(worker: Record, layer: Record, deltas: Matrix, rows: Span, to: Record) -> None:
+    """Add inputsᵀ δ to the gradient of the weights, and Σ δ to that of the bias."""
+    block = Block((0, layer.inputs.columns), (0, deltas.columns), rows)
+    multiply(worker, layer.inputs, True, deltas, to.weights, block, 1.0)
+    for column in range(0, deltas.columns, PANEL):
+        total = load(to.bias, 0, column)
+        for row in range(rows[0], rows[1]):
+            total = total + load(deltas, row, column)
+        store(to.bias, 0, column, total)
+
+
+@entry_point
+def _step(
+    worker: Record, layers: np.ndarray, backward: np.ndarray, shards: np.ndarray, rule: Record
+) -> None:
+    for index in range(len(layers)):
+        layer, history, total = layers[index], backward[index], shards[index, 0]
+        units = share(worker, layer.weights.columns, PANEL)
+        for column in range(units[0], units[1], PANEL):
+            for shard in range(1, shards.shape[1]):
+                _move_into(total.weights, shards[index, shard].weights, column)
+                _move_into(total.bias, shards[index, shard].bias, column)
+            _rprop(layer.weights, total.weights, history.weights, column, rule, rule.l2)
+            _rprop(layer.bias, total.bias, history.bias, column, rule, 0.0)
+            if index > 0:
+                rows, panel = (0, layer.weights.rows), (column, min(column + PANEL, units[1]))
+                transpose(layer.weights, rows, panel, history.transposed, (column, 0))
+
+
+@kernel
+def _move_into(total: Matrix, part: Matrix, column: int) -> None:
+    for row in range(total.rows):
+        store(total, row, column, load(total, row, column) + load(part, row, column))
+        store(part, row, column, zeros())
+
+
+@kernel
+def _rprop(
+    values: Matrix, gradients: Matrix, history: Record, column: int, rule: Record, l2: float
+) -> None:
+    """iRprop-: a step grows while its gradient keeps its sign, and shrinks and rests at a flip."""
+    for row in range(values.rows):
+        value = load(values, row, column)
+        gradient = fma(value, l2, load(gradients, row, column))
+        # Adding gradient · 0 carries a NaN or an infinity into the weight, where it is noticed.
+        sign = fma(gradient, 0.0, where(gradient > 0.0, 1.0, where(gradient < 0.0, -1.0, 0.0)))
+        agreement = sign * load(history.last_sign, row, column)
+        factor = where(agreement > 0.0, rule.growth, where(agreement < 0.0, rule.shrinkage, 1.0))
+        step = load(history.step, row, column) * factor
+        step = at_least(at_most(step, rule.max_step), rule.min_step)
+        sign = where(agreement < 0.0, 0.0, sign)
+        store(values, row, column, value - sign * step)
+        store(history.step, row, column, step)
+        store(history.last_sign, row, column, sign)
+        store(gradients, row, column, zeros())

@@ -1,0 +1,168 @@
+"""The innermost loops of the products, written as LLVM instructions.
+
+A tile of the result stays in registers while it is summed. Both kinds of tile add their terms
+one by one in order of depth, and adding a zero changes nothing, so they agree to the last bit.
+Addresses and steps are in bytes.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .matrix import ROW_BYTES
+from .simd import PANEL, REGISTER, emit_load, emit_math, emit_splat, emit_store
+
+DENSE_ROWS = 6  # × 2 registers: twelve sums and their operands fill AVX2's sixteen
+SPARSE_REGISTERS = 8  # independent sums, enough to hide the latency of a multiply-add
+
+_FLOAT = ir.FloatType()
+_REGISTER = ir.VectorType(_FLOAT, REGISTER)
+_int = cgutils.intp_t
+
+
+def _step(builder: Any, address: Any, count: Any, size: Any) -> Any:
+    """address + count · size, where the last two may be Python numbers."""
+    count, size = (_int(value) if isinstance(value, int) else value for value in (count, size))
+    return builder.add(address, builder.mul(count, size))
+
+
+def _register_address(builder: Any, row: Any, panel_bytes: Any, index: int) -> Any:
+    panel, half = divmod(index, PANEL // REGISTER)
+    return _step(builder, _step(builder, row, panel, panel_bytes), half, 4 * REGISTER)
+
+
+def _for_each_size(builder: Any, size: Any, largest: int, emit: Callable[[int], None]) -> None:
+    """Branch to a copy of the code that is unrolled for this `size`, from 1 to `largest`."""
+    done = builder.append_basic_block()
+    switch = builder.switch(size, done)
+    for value in range(1, largest + 1):
+        case = builder.append_basic_block()
+        switch.add_case(_int(value), case)
+        builder.position_at_end(case)
+        emit(value)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+@contextmanager
+def _sums_in_registers(builder: Any, addresses: list[Any], keep: Any) -> Iterator[list[Any]]:
+    """Start each sum at `keep` times the stored value, and store it at the end."""
+    sums = [cgutils.alloca_once_value(builder, _REGISTER(None)) for _ in addresses]
+    with builder.if_then(builder.fcmp_ordered("!=", keep, _FLOAT(0))):
+        factor = emit_splat(builder, keep, REGISTER)
+        for total, address in zip(sums, addresses, strict=True):
+            builder.store(builder.fmul(factor, emit_load(builder, address, _REGISTER)), total)
+    yield sums
+    for total, address in zip(sums, addresses, strict=True):
+        emit_store(builder, address, builder.load(total))
+
+
+def _accumulate(builder: Any, sums: list[Any], scalar_address: Any, registers: list[Any]) -> None:
+    factor = emit_splat(builder, emit_load(builder, scalar_address, _FLOAT), REGISTER)
+    for total, register in zip(sums, registers, strict=True):
+        builder.store(emit_math(builder, "fmuladd", factor, register, builder.load(total)), total)
+
+
+@intrinsic
+def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> Any:
+    """c = keep · c + a b, for up to DENSE_ROWS rows of one panel.
+
+    `a` is (address, step to the next row, to the next term, to the next PANEL terms), `b` and `c`
+    are addresses, and `shape` is (rows, registers, depth).
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        a, row_step, term_step, group_step = cgutils.unpack_tuple(builder, values[0])
+        b, c, shape, keep = values[1:]
+        n_rows, n_registers, depth = cgutils.unpack_tuple(builder, shape)
+
+        def tile(height: int, width: int) -> None:
+            def registers_of(start: Any, row: Any) -> list[Any]:
+                start = _step(builder, start, row, ROW_BYTES)
+                return [_step(builder, start, index, 4 * REGISTER) for index in range(width)]
+
+            targets = [address for row in range(height) for address in registers_of(c, row)]
+            n_groups = builder.udiv(builder.add(depth, _int(PANEL - 1)), _int(PANEL))
+            with (
+                _sums_in_registers(builder, targets, keep) as sums,
+                cgutils.for_range(builder, n_groups) as group,
+            ):
+                left = _step(builder, depth, group.index, -PANEL)
+                n_terms = builder.select(
+                    builder.icmp_signed("<", left, _int(PANEL)), left, _int(PANEL)
+                )
+                a_group = _step(builder, a, group.index, group_step)
+                b_group = _step(builder, b, group.index, PANEL * ROW_BYTES)
+                with cgutils.for_range(builder, n_terms) as term:
+                    addresses = registers_of(b_group, term.index)
+                    b_row = [emit_load(builder, address, _REGISTER) for address in addresses]
+                    a_column = _step(builder, a_group, term.index, term_step)
+                    for row in range(height):
+                        a_value = _step(builder, a_column, row, row_step)
+                        _accumulate(builder, sums[row * width : (row + 1) * width], a_value, b_row)
+
+        def tiles_of_height(height: int) -> None:
+            _for_each_size(builder, n_registers, 2, lambda width: tile(height, width))
+
+        _for_each_size(builder, n_rows, DENSE_ROWS, tiles_of_height)
+
+    ints = types.UniTuple
+    signature = (ints(types.intp, 4), types.intp, types.intp, ints(types.intp, 3), types.float32)
+    return types.none(*signature), emit
+
+
+@intrinsic
+def sparse_tile(typing: Any, terms: Any, b: Any, c: Any, n_registers: Any, keep: Any) -> Any:
+    """c = keep · c + a b, for one row of `a` and up to SPARSE_REGISTERS registers of columns.
+
+    `terms` is (address, count) of that row's non-zeros, each an int32 offset into `b` and a
+    float32 value. `b` and `c` are (address, step to the next panel).
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        (terms, n_terms), (b, b_panel), (c, c_panel) = (
+            cgutils.unpack_tuple(builder, pair) for pair in values[:3]
+        )
+        n_registers, keep = values[3:]
+
+        def tile(width: int) -> None:
+            targets = [_register_address(builder, c, c_panel, index) for index in range(width)]
+            sources = [_register_address(builder, b, b_panel, index) for index in range(width)]
+            with (
+                _sums_in_registers(builder, targets, keep) as sums,
+                cgutils.for_range(builder, n_terms) as loop,
+            ):
+                term = _step(builder, terms, loop.index, 8)
+                offset = builder.zext(emit_load(builder, term, ir.IntType(32)), _int)
+                b_row = [emit_load(builder, builder.add(s, offset), _REGISTER) for s in sources]
+                _accumulate(builder, sums, builder.add(term, _int(4)), b_row)
+
+        _for_each_size(builder, n_registers, SPARSE_REGISTERS, tile)
+
+    pair = types.UniTuple(types.intp, 2)
+    return types.none(pair, pair, pair, types.intp, types.float32), emit
+
+
+@intrinsic
+def transpose_tile(typing: Any, source: Any, target: Any) -> Any:
+    """Transpose 4 × 4 values in registers, by interleaving the rows twice."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source, target = values
+        four, order = ir.VectorType(_FLOAT, 4), ir.VectorType(ir.IntType(32), 4)
+        rows = [emit_load(builder, _step(builder, source, r, ROW_BYTES), four) for r in range(4)]
+        for _ in range(2):
+            rows = [
+                builder.shuffle_vector(rows[first], rows[first + 2], order(lanes))
+                for first in (0, 1)
+                for lanes in ([0, 4, 1, 5], [2, 6, 3, 7])
+            ]
+        for index, row in enumerate(rows):
+            emit_store(builder, _step(builder, target, index, ROW_BYTES), row)
+
+    return types.none(types.intp, types.intp), emit

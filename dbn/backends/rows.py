@@ -1,0 +1,76 @@
+"""Input of any storage, handed to a back end as scaled float32 rows, a chunk at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats = NDArray[np.float32]
+
+CHUNK_VALUES = 2**20  # 4 MiB of float32: a converted chunk is still in cache when it is used
+CONVERT_ONCE_VALUES = 2**23
+
+
+class Scaling(NamedTuple):
+    """Maps a row x to (x - low) · factor."""
+
+    low: NDArray[np.float64]
+    factor: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A view of `source`, which is an array, a memory map or a CSR matrix."""
+
+    source: Any
+    scaling: Scaling | None = None
+    subset: NDArray[np.intp] | None = None
+
+    def __len__(self) -> int:
+        return self.source.shape[0] if self.subset is None else len(self.subset)
+
+    @property
+    def width(self) -> int:
+        return self.source.shape[1]
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether a kernel can read `source` where it lies."""
+        return (
+            self.scaling is None
+            and self.subset is None
+            and isinstance(self.source, np.ndarray)
+            and self.source.dtype == np.float32
+            and self.source.flags.c_contiguous
+        )
+
+    def unscaled(self, which: slice | NDArray[np.integer]) -> NDArray[Any]:
+        """The chosen rows as a dense array of the source's own type."""
+        block = self.source[which if self.subset is None else self.subset[which]]
+        return block.toarray() if sparse.issparse(block) else block
+
+    def take(self, which: slice | NDArray[np.integer]) -> Floats:
+        """The chosen rows, scaled, as contiguous float32."""
+        block = self.unscaled(which)
+        if self.scaling is not None:
+            # Wide types are shifted before they are narrowed: 1e9 + 1 is not a float32.
+            precision = np.promote_types(block.dtype, np.float32)
+            block = block - self.scaling.low.astype(precision)
+            block *= self.scaling.factor.astype(precision)
+        return np.ascontiguousarray(block, dtype=np.float32)
+
+    def chunks(self, multiple_of: int = 1) -> Iterator[slice]:
+        size = max(1, CHUNK_VALUES // (self.width * multiple_of)) * multiple_of
+        return (slice(start, start + size) for start in range(0, len(self), size))
+
+    def for_many_passes(self) -> "Rows":
+        """Convert small input once instead of in every epoch."""
+        if self.is_ready or len(self) * self.width > CONVERT_ONCE_VALUES:
+            return self
+        converted = np.empty((len(self), self.width), np.float32)
+        for chunk in self.chunks():
+            converted[chunk] = self.take(chunk)
+        return Rows(converted)

@@ -1,0 +1,35 @@
+"""What is known about the named data sets without opening them."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    title: str
+    rows: int
+    features: int
+    classes: int
+    largest: int
+    credit: str
+    format: str
+    files: list[str]
+    image: list[int] | None = None
+    drop_constant: bool = False
+
+
+@cache
+def catalogue() -> dict[str, Entry]:
+    text = files("dbn_datasets").joinpath("catalogue.toml").read_text(encoding="utf-8")
+    return {name: Entry(name, **fields) for name, fields in tomllib.loads(text).items()}
+
+
+def find(name: str) -> Entry:
+    if (entry := catalogue().get(name.strip().lower())) is None:
+        raise InputError(f"Unknown data set {name!r}. Use one of: {', '.join(catalogue())}.")
+    return entry

@@ -1,0 +1,9 @@
+"""Failures that are the user's to fix. Each message names the cause and the remedy."""
+
+
+class InputError(ValueError):
+    """A setting or a file is wrong. Raised before training starts."""
+
+
+class DivergenceError(FloatingPointError):
+    """The weights stopped being finite."""

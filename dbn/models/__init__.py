@@ -1,0 +1,1 @@
+"""The estimators, and the two training loops behind them."""

@@ -1,0 +1,79 @@
+"""What all the estimators share."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..backends import get_backend
+from ..backends.interface import Backend
+from ..errors import InputError
+
+Data = Any  # an array-like, a DataFrame or a sparse matrix, of shape (rows, features)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Estimator(BaseEstimator):
+    """Dataclasses write the constructors, which only store their arguments."""
+
+    random_state: int | np.random.RandomState | None = None
+    device: str = "cpu"
+    n_threads: int | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _backend(self) -> Backend:
+        return get_backend(self.device, self.n_threads)
+
+    def _seed(self) -> int:
+        if not isinstance(self.random_state, Integral):
+            return int(check_random_state(self.random_state).randint(2**31))
+        if self.random_state < 0:
+            raise InputError(f"random_state must be 0 or more, such as 0; got {self.random_state}.")
+        return int(self.random_state)
+
+    def _training_data(self, X: Data) -> Data:
+        """Forget the last fit too, so that a failure cannot leave parts of two models."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        return validate_data(self, X, accept_sparse="csr")
+
+    def _new_data(self, X: Data) -> Data:
+        if self._is_plain_and_small(X):
+            return X
+        check_is_fitted(self)
+        return validate_data(self, X, accept_sparse="csr", reset=False)
+
+    def _is_plain_and_small(self, X: Data) -> bool:
+        """For a few rows, scikit-learn's validation takes longer than the network."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype.kind == "f"
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and 0 < len(X) <= 100
+            and not hasattr(self, "feature_names_in_")
+            and self.__sklearn_is_fitted__()
+            and bool(np.isfinite(X).all())
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        raise NotImplementedError
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def derive_seed(seed: int, *path: int) -> int:
+    """An independent seed for one part of a run."""
+    return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1, np.uint64)[0])

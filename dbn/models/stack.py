@@ -1,0 +1,123 @@
+"""A stack of RBMs, trained greedily from the bottom up."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+from ..backends.interface import Layer
+from ..backends.rows import Floats, Rows, Scaling
+from ..errors import InputError
+from .base import Data, Estimator, Transformer, derive_seed
+from .checks import check_layers, check_memory
+from .rbm import RBM
+from .recipes import DEFAULT_LAYERS, Recipe, resolve_recipe
+from .scaling import fit_scaling
+
+_PRETRAINING = 0  # the branch of the run's seed that the RBMs draw from
+
+
+@dataclass(eq=False, repr=False)
+class StackEstimator(Estimator):
+    """The arguments and the pretraining of every estimator that is built on a stack."""
+
+    hidden_layer_sizes: Sequence[int] = DEFAULT_LAYERS
+    _: KW_ONLY
+    recipe: str = "standard"
+    learning_rate: float | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    batch_size: int | None = None
+    cd_epochs: int | None = None
+    cd_steps: int = 1
+    persistent: bool = False
+    noise: float = 0.0
+    steepness: float = 1.0
+    scale: bool = True
+    pretrained: Any = None
+
+    def _pretrain(self, X: Data, sizes: tuple[int, ...], recipe: Recipe, seed: int) -> None:
+        """Set `scaling_` and `rbms_`, taking from `pretrained` what it has."""
+        if self.pretrained is None:
+            scaling, rbms = fit_scaling(Rows(X)) if self.scale else None, []
+        else:
+            scaling, rbms = self._inherit(X.shape[1], sizes)
+        for depth in range(len(rbms), len(sizes)):
+            # Each layer's input comes from the data anew, so that only one is ever in memory.
+            rows = Rows(X, scaling)
+            if rbms:
+                rows = Rows(self._backend().forward(layers_of(rbms), rows, "sigmoid"))
+            rbm = RBM(
+                sizes[depth],
+                learning_rate=recipe.learning_rate,
+                momentum=recipe.momentum,
+                weight_decay=recipe.weight_decay,
+                batch_size=recipe.batch_size,
+                n_iter=recipe.cd_epochs,
+                cd_steps=self.cd_steps,
+                persistent=self.persistent,
+                noise=self.noise,
+                steepness=self.steepness,
+                # A layer depends only on those below it, so stacks that begin alike can share it.
+                random_state=derive_seed(seed, _PRETRAINING, *sizes[: depth + 1]),
+                device=self.device,
+                n_threads=self.n_threads,
+            )
+            rbms.append(rbm._fit_rows(rows))
+        self.scaling_: Scaling | None = scaling
+        self.rbms_: list[RBM] = rbms
+
+    def _inherit(self, n_features: int, sizes: tuple[int, ...]) -> tuple[Scaling | None, list[RBM]]:
+        if not hasattr(self.pretrained, "rbms_"):
+            raise InputError(
+                "`pretrained` must be a fitted DBN. Pass FrozenEstimator(dbn), from "
+                "sklearn.frozen, so that it stays fitted when the estimator is cloned."
+            )
+        rbms = self.pretrained.rbms_[: len(sizes)]
+        theirs = (self.pretrained.n_features_in_, *(len(rbm.components_) for rbm in rbms))
+        ours = (n_features, *sizes)[: len(theirs)]
+        if theirs != ours:
+            raise InputError(
+                f"The features and layers of `pretrained`, {theirs}, differ from this model's, "
+                f"{ours}. Give both the same columns and the same first layers."
+            )
+        return self.pretrained.scaling_, rbms
+
+
+def layers_of(rbms: Sequence[RBM]) -> list[Layer]:
+    return [rbm._upward() for rbm in rbms]
+
+
+@dataclass(eq=False, repr=False)
+class DBN(Transformer, StackEstimator):
+    """A deep belief network: each RBM is trained on the probabilities of the one below.
+
+    It takes the arguments of `DBNClassifier` that concern pretraining. With no hidden layers it
+    only scales.
+
+    Attributes
+    ----------
+    rbms_ : the fitted `RBM`s from the bottom up, each with its training curve.
+    scaling_ : `(low, factor)`, applied as `(X - low) * factor`, or None.
+    """
+
+    def fit(self, X: Data, y: Any = None) -> Self:
+        recipe = resolve_recipe(self.recipe, vars(self))
+        sizes = check_layers(self.hidden_layer_sizes)
+        X = self._training_data(X)
+        check_memory(X.shape[0], (X.shape[1], *sizes), recipe.batch_size)
+        self._pretrain(X, sizes, recipe, self._seed())
+        return self
+
+    def transform(self, X: Data) -> Floats:
+        """The top layer's probabilities, of shape (rows, hidden_layer_sizes[-1])."""
+        rows = Rows(self._new_data(X), self.scaling_)
+        if not self.rbms_:
+            return rows.take(slice(None))
+        return self._backend().forward(layers_of(self.rbms_), rows, "sigmoid")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "rbms_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.rbms_[-1].components_) if self.rbms_ else self.n_features_in_

@@ -1,0 +1,35 @@
+"""Training reports its progress to whoever listens, in units that roughly follow time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import pairwise
+
+_listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
+
+_FLOPS_PER_UNIT = 50  # a sigmoid takes about as long as this much of a matrix product
+
+
+@contextmanager
+def listening(listener: Callable[[float], None]) -> Iterator[None]:
+    """Call `listener(work)` after each epoch on this thread. It may raise to stop training."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(work: float) -> None:
+    if listener := _listener.get():
+        listener(work)
+
+
+def cd_work(n_rows: int, n_visible: int, n_hidden: int) -> float:
+    """One epoch of CD-1: five products."""
+    return n_rows * (10.0 * n_visible * n_hidden + _FLOPS_PER_UNIT * (n_visible + 3 * n_hidden))
+
+
+def rprop_work(n_rows: int, sizes: Sequence[int]) -> float:
+    """One epoch through layers of these sizes, input and output included: three products each."""
+    return n_rows * (6.0 * sum(a * b for a, b in pairwise(sizes)) + _FLOPS_PER_UNIT * sum(sizes))

@@ -1,0 +1,104 @@
+"""The arithmetic in the plainest float64 NumPy. Every back end is tested against this."""
+
+import itertools
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+MASK_32, MASK_64 = 2**32 - 1, 2**64 - 1
+
+
+def draw_key(seed, draw):
+    z = (seed + (draw + 1) * 0x9E3779B97F4A7C15) & MASK_64
+    z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & MASK_64
+    z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & MASK_64
+    return z ^ (z >> 31)
+
+
+def uniform(key, shape):
+    x = np.arange(np.prod(shape), dtype=np.uint32).reshape(shape) + np.uint32(key & MASK_32)
+    x = ((x ^ (x >> 16)) * np.uint32(0x7FEB352D)) ^ np.uint32(key >> 32)
+    x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
+    return ((x ^ (x >> 16)) >> 8) / 2**24
+
+
+def normal(key, shape):
+    radius = np.sqrt(-2 * np.log(1 - uniform(key, shape)))
+    return radius * np.cos(2 * np.pi * uniform(draw_key(key, 0), shape))
+
+
+class CD:
+    def __init__(self, state, settings):
+        self.W, self.b, self.c = (a.astype(float) for a in vars(state.parameters).values())
+        self.velocity = [a.astype(float) for a in vars(state.velocity).values()]
+        self.chain, self.settings = state.chain.astype(float), settings
+
+    def epoch(self, X, order, seed):
+        size = self.settings.batch_size
+        batches = [X[order[start : start + size]] for start in range(0, len(order), size)]
+        errors = [self.step(v0, draw_key(seed, index)) for index, v0 in enumerate(batches)]
+        return sum(errors) / X.size
+
+    def step(self, v0, seed):
+        s, n = self.settings, len(v0)
+
+        def up(v, draw):
+            R = s.noise * normal(draw_key(seed, draw), (n, len(self.c)))
+            return expit(s.steepness * (v @ self.W + self.c + R))
+
+        def down(h):
+            return expit(s.steepness * (h @ self.W.T + self.b))
+
+        def sample(p, draw):
+            return (uniform(draw_key(seed, draw), p.shape) < p).astype(float)
+
+        p0 = up(v0, 0)
+        h = sample(p0, 1)
+        error = np.sum((v0 - down(h)) ** 2)
+        if s.cd_steps == 1 and not s.persistent:
+            v1 = down(h)
+            p1 = up(v1, 3)
+        else:
+            h = self.chain[:n] if s.persistent else h
+            for step in range(s.cd_steps):
+                v1 = sample(down(h), 3 * step + 2)
+                p1 = up(v1, 3 * step + 3)
+                h = sample(p1, 3 * step + 4)
+        self.chain[:n] = h
+
+        gradients = [v0.T @ p0 - v1.T @ p1, (v0 - v1).sum(0), (p0 - p1).sum(0)]
+        self.velocity = [
+            s.momentum * velocity + s.learning_rate / n * gradient
+            for velocity, gradient in zip(self.velocity, gradients, strict=True)
+        ]
+        self.W += self.velocity[0] - s.learning_rate * s.weight_decay * self.W
+        self.b += self.velocity[1]
+        self.c += self.velocity[2]
+        return error
+
+
+def forward(layers, X, output):
+    for weights, bias in layers:
+        sums = X @ weights.astype(float) + bias
+        X = expit(sums)
+    return sums if output == "linear" else X
+
+
+def all_states(n_units):
+    return np.array(list(itertools.product([0.0, 1.0], repeat=n_units)))
+
+
+def log_probabilities(rbm):
+    """log p(v) for each of `all_states`, by summing over every joint state."""
+    v, h = all_states(rbm.n_features_in_), all_states(rbm.n_components)
+    energy = -(
+        v @ rbm.components_.T @ h.T
+        + (v @ rbm.intercept_visible_)[:, None]
+        + h @ rbm.intercept_hidden_
+    )
+    return logsumexp(-rbm.steepness * energy, axis=1) - logsumexp(-rbm.steepness * energy)
+
+
+def state_numbers(v):
+    """Each binary row's position in `all_states`."""
+    return (v @ 2 ** np.arange(v.shape[1])[::-1]).astype(int)
