@@ -4,7 +4,7 @@ import click
 
 from . import options
 
-_COLUMNS = ["name", "rows", "features", "classes", "title", "credit"]
+_COLUMNS = ["name", "rows", "features", "classes", "source", "title", "credit"]
 
 
 @click.command()

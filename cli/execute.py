@@ -29,7 +29,7 @@ def execute(grid: Grid, jobs: int | None) -> None:
         for outcome in run_locally(grid.roots, grid.dataset, cores, memory_available(), bar.update):
             n_done += len(grid.enter(outcome))
             bar.set_description_str(f"{n_done}/{n_runs} runs", refresh=False)
-        bar.n = bar.total
+        bar.n = grid.work + 0.5
 
 
 def show(records: Sequence[Record], style: str) -> None:

@@ -1,7 +1,7 @@
 """What is known about the named data sets without opening them."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 
@@ -21,6 +21,12 @@ class Entry:
     files: list[str]
     image: list[int] | None = None
     drop_constant: bool = False
+    downloads: dict[str, str] = field(default_factory=dict)  # address: SHA-256; none if bundled
+    first_labels: list[int] | None = None  # tells apart data sets whose files have the same names
+
+    @property
+    def source(self) -> str:
+        return "download" if self.downloads else "bundled"
 
 
 @cache

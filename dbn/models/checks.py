@@ -15,7 +15,7 @@ from ..errors import InputError
 Rule = tuple[Callable[[Any], bool], str]
 
 
-def _is_number(value: Any, kind: type = Real) -> bool:
+def _is_number(value: Any, kind: Any = Real) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool) and abs(value) < math.inf
 
 

@@ -37,8 +37,9 @@ class StackEstimator(Estimator):
 
     def _pretrain(self, X: Data, sizes: tuple[int, ...], recipe: Recipe, seed: int) -> None:
         """Set `scaling_` and `rbms_`, taking from `pretrained` what it has."""
+        rbms: list[RBM] = []
         if self.pretrained is None:
-            scaling, rbms = fit_scaling(Rows(X)) if self.scale else None, []
+            scaling = fit_scaling(Rows(X)) if self.scale else None
         else:
             scaling, rbms = self._inherit(X.shape[1], sizes)
         for depth in range(len(rbms), len(sizes)):

@@ -16,8 +16,8 @@ from .runs import Run, evaluate, pretrain, rows_of
 Record = dict[str, Any]
 
 _ROWS = ("seed", "recipe", "n_test", "n_unsupervised")
-_CD = ("alpha", "cd_epochs", "momentum", "weight_decay", "batch_size")
-_CD += ("cd_steps", "persistent", "noise", "steepness")
+_CHAIN = ("cd_steps", "persistent", "noise", "steepness")
+_CD = ("alpha", "cd_epochs", "momentum", "weight_decay", "batch_size", *_CHAIN)
 _FINE_TUNING = ("n_supervised", "layers", "top_epochs", "epochs", "l2")
 
 

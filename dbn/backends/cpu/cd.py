@@ -104,7 +104,7 @@ def _train(
         batch_seed = draw_key(seed, first_batch + start // rbm.batch_size)
         mine = share(worker, n, 1)
         for row in range(mine[0], mine[1]):
-            copy_in(source, np.intp(order[start + row]), rbm.v0, row)
+            copy_in(source, order[start + row], rbm.v0, row)
 
         _up(worker, rbm, rbm.v0, rbm.p0, n, draw_key(batch_seed, 0))
         sample(rbm.p0, rbm.h, draw_key(batch_seed, 1), n, hidden)

@@ -23,7 +23,7 @@ _SOURCE_DIGEST = zlib.crc32(
 )
 
 
-_linked_code = []  # kept alive for as long as its address is known to the linker
+_linked_code: list[Any] = []  # kept alive for as long as its address is known to the linker
 
 
 def _versioned(function: Function) -> Function:

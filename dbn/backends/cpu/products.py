@@ -121,7 +121,7 @@ def _list_non_zeros(a: Matrix, rows: Span, columns: Span, lists: int) -> None:
                 mask |= lane_bits(load(a, row, first + lane) != 0.0) << np.uint64(lane)
             mask &= ~np.uint64(0) >> np.uint64(64 - width)
             while mask:
-                column = first + np.intp(trailing_zeros(mask))
+                column = first + int(np.intp(trailing_zeros(mask)))
                 mask &= mask - np.uint64(1)
                 value = np.int64(pointer(address(a, row, column), np.uint32)[0])
                 count += 1
@@ -159,7 +159,7 @@ def _multiply(
         stride = SPARSE_DEPTH if is_sparse else DENSE_DEPTH
         for first in range(depth[0], depth[1], stride):
             part = Block(band, columns, (first, min(first + stride, depth[1])))
-            kept = np.float32(keep if first == depth[0] else 1.0)
+            kept = keep if first == depth[0] else 1.0
             if is_sparse:
                 terms = part.depth
                 if flip:

@@ -125,7 +125,7 @@ def _backpropagate(
                 copy_in(source, start + row, layers[0].inputs, slot + row)
             propagate(worker, layers, rows, is_softmax)
             for row in range(n):
-                label = np.intp(labels[start + row])
+                label = labels[start + row]
                 if is_softmax:
                     losses[start + row] = cross_entropy(outputs, slot + row, label, deltas)
                 else:

@@ -7,7 +7,7 @@ break on `fork`.
 
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -66,7 +66,7 @@ class Team:
                 self._barrier[_ABANDONED] = 1
                 raise
 
-        helpers = []
+        helpers: list[Future[None]] = []
         try:
             helpers.extend(self._helpers.submit(work, rank) for rank in range(1, self.size))
             work(0)

@@ -1,0 +1,32 @@
+"""The benchmarks' data, as float32 within [0, 1]."""
+
+from functools import cache
+
+import numpy as np
+
+from dbn import RBM
+from dbn.data.named import load_dataset
+
+
+@cache
+def named(name: str) -> tuple[np.ndarray, np.ndarray]:
+    dataset = load_dataset(name)
+    return dataset.X / np.float32(dataset.largest), dataset.y.astype(int)
+
+
+def mnist_784(n_rows: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
+    """MNIST-10k with all its pixels, repeated as often as it takes."""
+    (kept, y), pixels = named("mnist10k"), load_dataset("mnist10k").pixels
+    X = np.zeros((len(y), 784), np.float32)
+    X[:, pixels.ravel()] = kept
+    rows = np.arange(n_rows) % len(y)
+    return X[rows], y[rows]
+
+
+def activations() -> np.ndarray:
+    """What the second layer of a Penbased network trains on."""
+    return RBM(100, batch_size=100, n_iter=30, random_state=0).fit_transform(named("penbased")[0])
+
+
+def uniform(n_rows: int, n_features: int) -> np.ndarray:
+    return np.random.default_rng(0).random((n_rows, n_features), np.float32)

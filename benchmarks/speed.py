@@ -1,0 +1,128 @@
+"""Rerun the speed comparison, or the named parts of it, and update docs/performance.md.
+
+    python benchmarks/speed.py [cd rprop table_1 other_shapes prediction growth startup]
+
+Run it on an idle machine. Optdigits is downloaded, unless DBN_DATA_DIR holds it.
+"""
+
+import json
+import sys
+
+import inputs
+from growth import growth
+from matplotlib.figure import Figure
+from pages import DOCS, RESULTS, fill
+from prediction_speed import prediction
+from startup import startup
+from timing import CORES, THREAD_COUNTS, machine, sgemm_gflops
+from training_speed import cd, other_shapes, rprop, table_1
+
+from dbn import DBNClassifier
+from dbn.study.tables import Table
+
+PARTS = {f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, growth, startup)}
+PAGE, STORED = "performance.md", RESULTS / "speed.json"
+
+
+def measure(names: list[str]) -> dict:
+    results = json.loads(STORED.read_text("utf-8")) if STORED.exists() else {}
+    if results.get("machine") != machine():
+        results = {"machine": machine()}
+    X, y = inputs.named("penbased")
+    DBNClassifier((5,), cd_epochs=1, epochs=1).fit(X, y).predict(X[:1])  # compiles every kernel
+    if "cd" in names or "sgemm" not in results:
+        results["sgemm"] = {str(n): sgemm_gflops(n) for n in THREAD_COUNTS}
+    for name in names:
+        results[name] = []
+        for row in PARTS[name]():
+            print(f"{speedup(row):.2f}×" if "target" in row else "", row, flush=True)
+            results[name].append(row)
+        STORED.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    return results
+
+
+def speedup(row: dict) -> float:
+    return min(t for name, t in row["seconds"].items() if name != "dbn") / row["seconds"]["dbn"]
+
+
+def race_table(rows: list[dict], sgemm: dict[str, float]) -> str:
+    def duration(seconds: float | None) -> str:
+        if seconds is None:
+            return ""
+        return f"{seconds * 1e6:.0f} µs" if seconds < 1e-3 else f"{seconds * 1e3:,.0f} ms"
+
+    def describe(row: dict) -> dict[str, str]:
+        times, rate = row["seconds"], sgemm[str(row["threads"])]
+        return {
+            "work": row["work"],
+            "threads": str(row["threads"]),
+            **{name: duration(times.get(name)) for name in ("dbn", "torch", "scikit-learn")},
+            "speed-up": f"**{speedup(row):.2f}×**",
+            "target": f"{row['target']}×" + (", missed" if speedup(row) < row["target"] else ""),
+            "GFLOP/s (sgemm)": f"{row['flops'] / times['dbn'] / 1e9:.0f} ({rate:.0f})"
+            if "flops" in row
+            else "",
+        }
+
+    cells = [describe(row) for row in rows]
+    header = [name for name in cells[0] if any(row[name] for row in cells)]
+    return Table(header, [[row[name] for name in header] for row in cells]).render("markdown")
+
+
+def growth_table(rows: list[dict]) -> str:
+    header = ["input", "rows", "seconds", "µs per row", "peak MB", "less the layer's output"]
+    cells = [
+        [
+            row["storage"],
+            f"{row['rows']:,}",
+            f"{row['seconds']:.2f}",
+            f"{row['seconds'] / row['rows'] * 1e6:.1f}",
+            f"{row['peak_bytes'] / 1e6:.0f}",
+            f"{(row['peak_bytes'] - row['output_bytes']) / 1e6:.0f}",
+        ]
+        for row in sorted(rows, key=lambda row: row["storage"])
+    ]
+    return Table(header, cells).render("markdown")
+
+
+def startup_table(rows: list[dict]) -> str:
+    def target(seconds: float, limit: float | None) -> str:
+        return "" if limit is None else f"under {limit}" + (", missed" if seconds >= limit else "")
+
+    cells = [[r["work"], f"{r['seconds']:.2f}", target(r["seconds"], r["limit"])] for r in rows]
+    return Table(["work", "seconds", "target"], cells).render("markdown")
+
+
+def plot(rows: list[dict]) -> None:
+    rows = [row for row in rows if row["threads"] == CORES]
+    figure = Figure(figsize=(8, 0.4 * len(rows) + 1.2), layout="constrained")
+    axes = figure.subplots()
+    works = [row["work"] for row in rows]
+    bars = axes.barh(works, list(map(speedup, rows)), color="#0072b2")
+    axes.bar_label(bars, fmt="%.1f×", padding=12)
+    axes.scatter([row["target"] for row in rows], works, marker="|", s=330, color="#e69f00", label="target")
+    axes.axvline(1, color="grey", linewidth=0.8)
+    axes.set(xlabel=f"times faster than the fastest peer, on {CORES} threads", xmargin=0.12)
+    axes.invert_yaxis()
+    axes.legend(frameon=False, loc="upper right")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(DOCS / "figures" / "speed.png", dpi=110)
+
+
+def publish(results: dict) -> None:
+    training = [row for name in ("cd", "rprop", "table_1") for row in results[name]]
+    fill(PAGE, "machine", results["machine"] + ".")
+    fill(PAGE, "training", race_table(training, results["sgemm"]))
+    for name in ("other_shapes", "prediction"):
+        fill(PAGE, name, race_table(results[name], results["sgemm"]))
+    fill(PAGE, "growth", growth_table(results["growth"]))
+    fill(PAGE, "startup", startup_table(results["startup"]))
+    plot(training)
+
+
+if __name__ == "__main__":
+    if not PARTS.keys() >= set(sys.argv[1:]):
+        sys.exit(__doc__)
+    measured = measure(sys.argv[1:] or list(PARTS))
+    if measured.keys() >= PARTS.keys():
+        publish(measured)

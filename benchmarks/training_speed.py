@@ -1,0 +1,114 @@
+"""CD, Rprop and a whole table, each beside its peers. Times cover `fit` with its validation."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise, product
+
+import inputs
+import numpy as np
+import plain_torch
+import torch
+from sklearn.neural_network import BernoulliRBM
+from timing import CORES, THREAD_COUNTS, limited_to, race
+
+from dbn import RBM, DBNClassifier
+from dbn.data.named import load_dataset
+from dbn.errors import InputError
+from dbn.study.grid import Grid
+from dbn.study.published import paper_table
+from dbn.study.runner import run_locally
+from dbn.study.runs import Run, rows_of
+
+
+def cd() -> Iterator[dict]:
+    shapes = [
+        ("Penbased", inputs.named("penbased")[0], 100, 100, 20, 2),
+        ("activations", inputs.activations(), 100, 100, 10, 2),
+        ("MNIST", inputs.mnist_784()[0], 500, 100, 3, 2),
+        ("MNIST", inputs.mnist_784()[0], 256, 10, 1, 2),
+    ]
+    try:
+        shapes.append(("Optdigits", inputs.named("optdigits")[0], 1000, 100, 4, 1.5))
+    except InputError as error:
+        print(f"Leaving out Optdigits. {error}")
+    for (name, X, n_hidden, batch, epochs, target), n in product(shapes, THREAD_COUNTS):
+        yield _race_cd(name, X, n_hidden, batch, epochs, n) | {"target": target}
+
+
+def other_shapes() -> Iterator[dict]:
+    """Shapes that the kernels were not tuned on, with input that has no zeros to skip."""
+    for n_rows, n_visible, n_hidden, batch in [
+        (50_000, 3, 5, 100),
+        (5000, 4096, 10, 100),
+        (5000, 10, 4096, 100),
+        (500, 513, 257, 1),
+        (10_000, 500, 500, 2000),
+        (1000, 2048, 2048, 250),
+    ]:
+        X = inputs.uniform(n_rows, n_visible)
+        yield _race_cd("uniform", X, n_hidden, batch, 1, CORES) | {"target": 1}
+
+
+def _race_cd(name: str, X: np.ndarray, n_hidden: int, batch: int, epochs: int, n: int) -> dict:
+    settings = {"batch_size": batch, "n_iter": epochs, "random_state": 0}
+    rivals = {
+        "dbn": partial(RBM(n_hidden, n_threads=n, **settings).fit, X),
+        "torch": partial(plain_torch.cd, torch.tensor(X), n_hidden, batch, epochs),
+        "scikit-learn": partial(BernoulliRBM(n_hidden, **settings).fit, X),
+    }
+    with limited_to(n):
+        return {
+            "work": f"CD-1 {X.shape[1]}×{n_hidden}, {name}, batch {batch}",
+            "threads": n,
+            "seconds": race(rivals),
+            "flops": 10 * X.size * n_hidden * epochs,
+        }
+
+
+def rprop() -> Iterator[dict]:
+    networks = [("penbased", (100, 100, 100), 30, 2), ("mnist10k", (1000, 700, 500), 3, 1.3)]
+    for (name, hidden, epochs, target), n in product(networks, THREAD_COUNTS):
+        X, y = (array[: len(array) * 3 // 4] for array in inputs.named(name))
+        sizes = (X.shape[1], *hidden, 10)
+        ours = DBNClassifier(
+            hidden, recipe="paper", pretrain_layers=0, epochs=epochs, scale=False, n_threads=n
+        )
+        theirs = partial(_torch_fit, sizes, torch.tensor(X), torch.tensor(y), epochs)
+        n_weights = [a * b for a, b in pairwise(sizes)]
+        with limited_to(n):
+            yield {
+                "work": f"Rprop {'-'.join(map(str, hidden))}, {name}",
+                "threads": n,
+                "seconds": race({"dbn": partial(ours.fit, X, y), "torch": theirs}),
+                "flops": (6 * sum(n_weights) - 2 * n_weights[0]) * len(X) * epochs,
+                "target": target,
+            }
+
+
+def _torch_fit(sizes: tuple[int, ...], X: torch.Tensor, y: torch.Tensor, epochs: int) -> None:
+    plain_torch.rprop(plain_torch.network(sizes), X, y, epochs)
+
+
+def table_1() -> Iterator[dict]:
+    dataset, cd_epochs, epochs = load_dataset("penbased"), 10, 5
+    settings = {"cd_epochs": cd_epochs, "top_epochs": epochs, "epochs": epochs}
+    runs = [Run(c.split, c.layers, 0, "paper", None, settings) for c in paper_table(1).cells]
+    X, y = map(torch.tensor, inputs.named("penbased"))
+
+    def ours() -> None:
+        outcomes = run_locally(Grid(dataset, runs).roots, dataset, CORES, 2**40, lambda work: None)
+        if errors := [outcome.error for outcome in outcomes if outcome.error]:
+            raise errors[0]
+
+    def theirs() -> None:
+        for run in runs:
+            rows = list(map(torch.tensor, rows_of(run, dataset)))
+            plain_torch.cell(X, y, rows, run.layers, cd_epochs, epochs)
+
+    with limited_to(CORES):
+        yield {
+            "work": "Table 1, at 1/30 of the epochs",
+            "threads": CORES,
+            "seconds": race({"dbn": ours, "torch": theirs}, repeats=1),
+            "target": 10,
+        }
