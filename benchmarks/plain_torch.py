@@ -7,7 +7,11 @@ from torch import Tensor
 
 
 def cd(X: Tensor, n_hidden: int, batch_size: int, epochs: int) -> tuple[Tensor, Tensor]:
-    W, b, c = 0.1 * torch.randn(X.shape[1], n_hidden), torch.zeros(X.shape[1]), torch.zeros(n_hidden)
+    W, b, c = (
+        0.1 * torch.randn(X.shape[1], n_hidden),
+        torch.zeros(X.shape[1]),
+        torch.zeros(n_hidden),
+    )
     dW, db, dc = map(torch.zeros_like, (W, b, c))
     for _ in range(epochs):
         for rows in torch.randperm(len(X)).split(batch_size):

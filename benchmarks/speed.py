@@ -18,7 +18,7 @@ from timing import CORES, THREAD_COUNTS, machine, sgemm_gflops
 from training_speed import cd, other_shapes, rprop, table_1
 
 from dbn import DBNClassifier
-from dbn.study.tables import Table
+from dbn.study.rendering import Table
 
 PARTS = {f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, growth, startup)}
 PAGE, STORED = "performance.md", RESULTS / "speed.json"
@@ -100,7 +100,9 @@ def plot(rows: list[dict]) -> None:
     works = [row["work"] for row in rows]
     bars = axes.barh(works, list(map(speedup, rows)), color="#0072b2")
     axes.bar_label(bars, fmt="%.1f×", padding=12)
-    axes.scatter([row["target"] for row in rows], works, marker="|", s=330, color="#e69f00", label="target")
+    axes.scatter(
+        [row["target"] for row in rows], works, marker="|", s=330, color="#e69f00", label="target"
+    )
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set(xlabel=f"times faster than the fastest peer, on {CORES} threads", xmargin=0.12)
     axes.invert_yaxis()

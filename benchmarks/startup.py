@@ -31,6 +31,10 @@ def startup() -> Iterator[dict]:
             ("a small `dbn run`, once compiled", small, 3),
             ("importing scikit-learn and Numba, for comparison", imports, None),
             ("compiling, once", first - small, 20),
-            ("the README's first `dbn run`, compiling included", timed(empty_cache, dbn(HEADLINE), 1), 60),
+            (
+                "the README's first `dbn run`, compiling included",
+                timed(empty_cache, dbn(HEADLINE), 1),
+                60,
+            ),
         ]:
             yield {"work": work, "seconds": seconds, "limit": limit}

@@ -14,10 +14,10 @@ from timing import CORES, THREAD_COUNTS, limited_to, race
 from dbn import RBM, DBNClassifier
 from dbn.data.named import load_dataset
 from dbn.errors import InputError
+from dbn.study.dbn_runs import DBNRun
 from dbn.study.grid import Grid
 from dbn.study.published import paper_table
 from dbn.study.runner import run_locally
-from dbn.study.runs import Run, rows_of
 
 
 def cd() -> Iterator[dict]:
@@ -92,17 +92,20 @@ def _torch_fit(sizes: tuple[int, ...], X: torch.Tensor, y: torch.Tensor, epochs:
 def table_1() -> Iterator[dict]:
     dataset, cd_epochs, epochs = load_dataset("penbased"), 10, 5
     settings = {"cd_epochs": cd_epochs, "top_epochs": epochs, "epochs": epochs}
-    runs = [Run(c.split, c.layers, 0, "paper", None, settings) for c in paper_table(1).cells]
+    common = {"dataset": "penbased", "seed": 0, "recipe": "paper", "settings": settings}
+    runs = [DBNRun(split=c.split, layers=c.layers, **common) for c in paper_table(1).cells]
     X, y = map(torch.tensor, inputs.named("penbased"))
 
     def ours() -> None:
-        outcomes = run_locally(Grid(dataset, runs).roots, dataset, CORES, 2**40, lambda work: None)
+        outcomes = run_locally(
+            Grid({"penbased": dataset}, runs).roots, CORES, 2**40, lambda work: None
+        )
         if errors := [outcome.error for outcome in outcomes if outcome.error]:
             raise errors[0]
 
     def theirs() -> None:
         for run in runs:
-            rows = list(map(torch.tensor, rows_of(run, dataset)))
+            rows = list(map(torch.tensor, run.rows(dataset)))
             plain_torch.cell(X, y, rows, run.layers, cd_epochs, epochs)
 
     with limited_to(CORES):

@@ -12,7 +12,7 @@ _COLUMNS = ["name", "rows", "features", "classes", "source", "title", "credit"]
 def datasets(style: str) -> None:
     """List the named data sets, with their credits."""
     from dbn.data.catalogue import catalogue
-    from dbn.study.tables import Table, to_json
+    from dbn.study.rendering import Table, to_json
 
     entries = [{key: getattr(entry, key) for key in _COLUMNS} for entry in catalogue().values()]
     if style == "json":

@@ -2,43 +2,105 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import fields
 
 import click
 import joblib
 from tqdm import tqdm
 
 from dbn.models.checks import memory_available
-from dbn.study.grid import Grid, Record
+from dbn.study.grid import Grid
+from dbn.study.rendering import to_json
 from dbn.study.runner import run_locally
-from dbn.study.tables import accuracy_table, to_json
+from dbn.study.runs import Run
+from dbn.study.store import Store, View
+from dbn.study.tables import annotated, long_table, tables_of
 
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
 
 
-def execute(grid: Grid, jobs: int | None) -> None:
-    for warning in grid.warnings():
-        click.echo(f"Warning: {warning}", err=True)
-    cores = min(jobs or joblib.cpu_count(), joblib.cpu_count())
-    n_done, n_runs = 0, len(grid.runs)
-    # The half keeps the total above zero when there are no epochs to run.
-    with tqdm(
-        total=grid.work + 0.5, desc=f"0/{n_runs} runs", bar_format=_BAR, smoothing=0.05,
-        mininterval=0.2 if sys.stderr.isatty() else 10,
-    ) as bar:  # fmt: skip
-        for outcome in run_locally(grid.roots, grid.dataset, cores, memory_available(), bar.update):
-            n_done += len(grid.enter(outcome))
-            bar.set_description_str(f"{n_done}/{n_runs} runs", refresh=False)
-        bar.n = grid.work + 0.5
+def cores(jobs: int | None) -> int:
+    return min(jobs or joblib.cpu_count(), joblib.cpu_count())
 
 
-def show(records: Sequence[Record], style: str) -> None:
-    table = accuracy_table(records)
-    click.echo(to_json(records) if style == "json" else table.render(style))
-    if style in ("csv", "json"):
-        for note in table.notes:
-            click.echo(note, err=True)
-    if failures := Counter(record["error"] for record in records if "error" in record):
-        raise click.ClickException(
-            "\n".join(f"{n} of {len(records)} runs failed. {why}" for why, n in failures.items())
+def with_baselines(runs: Sequence[Run]) -> list[Run]:
+    from dbn.study.baselines import BASELINES, BaselineRun
+
+    shared = [{field.name: getattr(run, field.name) for field in fields(Run)} for run in runs]
+    baselines = (BaselineRun(model=model, **rows) for model in BASELINES for rows in shared)
+    return [*runs, *dict.fromkeys(baselines)]
+
+
+def execute(grid: Grid, views: Sequence[View], jobs: int | None, scheduler: str | None) -> None:
+    warn(grid.warnings())
+    n_runs = len(grid.runs)
+    n_done = n_runs - grid.n_missing
+    with ExitStack() as stack:
+        if scheduler and grid.n_missing:
+            from dbn.study.cluster import connect, run_on_cluster
+
+            client = stack.enter_context(connect(scheduler))
+            if not client.nthreads():
+                warn([f"Waiting for workers. Start some with `dask worker {scheduler}`."])
+        if grid.store:
+            warn_of_damage(grid.store)
+            for view in views:
+                grid.store.add_view(view)
+            if n_done:
+                click.echo(f"{n_done} of {n_runs} runs are in {grid.store.folder}.", err=True)
+        if not grid.n_missing:
+            return
+        total = grid.work + 0.5  # above zero even when there are no epochs to run
+        interval = 0.2 if sys.stderr.isatty() else 10
+        bar = stack.enter_context(
+            tqdm(
+                total=total,
+                desc=f"{n_done}/{n_runs} runs",
+                bar_format=_BAR,
+                smoothing=0,
+                mininterval=interval,
+            )
         )
+        if scheduler:
+            outcomes = run_on_cluster(client, grid.roots, bar.update)
+        else:
+            outcomes = run_locally(grid.roots, cores(jobs), memory_available(), bar.update)
+        for outcome in stack.enter_context(closing(outcomes)):
+            n_done += grid.enter(outcome)
+            bar.set_description_str(f"{n_done}/{n_runs} runs", refresh=False)
+        bar.n = total
+
+
+def show(views: Sequence[View], style: str, is_one_grid: bool = False) -> None:
+    """JSON and CSV stay readable by programs: what they have no place for goes to stderr."""
+    tables = [table for view in views for table in tables_of(view)]
+    aside = list(dict.fromkeys(note for table in tables for note in table.notes))
+    if style == "json":
+        click.echo(to_json(record for view in views for record in annotated(view)))
+    elif style != "csv":
+        click.echo("\n\n".join(table.render(style) for table in tables))
+        aside = []
+    elif is_one_grid:
+        click.echo(tables[0].render("csv"))
+        aside = [*tables[0].notes, *(table.render("table") for table in tables[1:])]
+    else:
+        click.echo(long_table(views).render("csv"))
+    for text in aside:
+        click.echo(text, err=True)
+
+
+def raise_failures(grid: Grid) -> None:
+    if failures := Counter(record["error"] for record in grid.records if "error" in record):
+        lines = (f"{n} of {len(grid.records)} runs failed. {why}" for why, n in failures.items())
+        raise click.ClickException("\n".join(lines))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
+
+
+def warn_of_damage(store: Store) -> None:
+    warn(f"{path} is damaged, and counts as missing." for path in sorted(store.damaged))

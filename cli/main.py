@@ -8,9 +8,11 @@ from typing import Any
 import click
 
 from dbn import __version__
-from dbn.errors import InputError
+from dbn.errors import InputError, StorageError
 
 from .datasets import datasets
+from .report import report
+from .reproduce import reproduce
 from .study import run, sweep
 
 
@@ -22,6 +24,8 @@ class _Commands(click.Group):
             raise _Mistake(error.format_message()) from error
         except InputError as error:
             raise _Mistake(str(error)) from error
+        except (StorageError, ConnectionAbortedError) as error:
+            raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             os._exit(130)  # a normal exit would wait for threads that are compiling or training
@@ -44,7 +48,7 @@ def commands() -> None:
     """
 
 
-for command in (run, sweep, datasets):
+for command in (run, sweep, reproduce, report, datasets):
     commands.add_command(command)
 
 

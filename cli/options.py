@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -25,12 +26,6 @@ class Parsed(click.ParamType):
             return self.parse(value.strip())
         except ValueError as error:
             self.fail(str(error), param, ctx)
-
-
-def parse_split(text: str) -> Any:
-    from dbn.study.splits import SplitCode
-
-    return SplitCode.parse(text)
 
 
 def parse_layers(text: str) -> tuple[int, ...]:
@@ -63,6 +58,19 @@ def parse_alpha(text: str) -> float:
     return alpha
 
 
+def parse_count(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]*", text):
+        raise ValueError(f"{text!r} is not a number of rows, such as 100 or 1000.")
+    return int(text)
+
+
+def check_run_count(n_runs: int) -> None:
+    if n_runs > MOST_RUNS:
+        raise click.UsageError(
+            f"That is {n_runs:,} runs, and the limit is {MOST_RUNS:,}. Use fewer --repeats."
+        )
+
+
 def bundle(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(command: Any) -> Any:
         for option in reversed(options):
@@ -86,14 +94,24 @@ output_format = click.option(
     help="json has one object per run.",
 )
 
-split = click.option(
-    "--split",
-    "splits",
-    type=Parsed("codes", parse_split, many=True),
-    default="S75-U75-T25",
-    show_default=True,
-    help="Split codes, one per row. Percentages of the data: S has labels, U pretrains every "
-    "layer (L only the first), T tests.",
+splits = bundle(
+    click.option(
+        "--split",
+        "codes",
+        type=Parsed("codes", str, many=True),
+        help="Split codes, one per row; S75-U75-T25 by default. Percentages of the data: S has "
+        "labels, U pretrains every layer (L only the first), T tests.",
+    ),
+    click.option(
+        "--labels",
+        type=Parsed("counts", parse_count, many=True),
+        help="Numbers of labelled rows, in place of each code's S.",
+    ),
+    click.option(
+        "--test",
+        type=click.Choice(["official"], case_sensitive=False),
+        help="Test on the data set's own test set. The codes then have no T.",
+    ),
 )
 
 # Named as the arguments of DBNClassifier, which checks them.
@@ -113,6 +131,19 @@ training = bundle(
 
 execution = bundle(
     count("--seed", 0, "Repeat i uses this seed plus i.", default=0),
+    click.option("--stratify", is_flag=True, help="Keep the class shares in S, U and T."),
+    click.option("--baselines", is_flag=True, help="Add SVC, MLP and label spreading."),
+    click.option(
+        "--data-dir",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="A folder with the data set's original files, or set DBN_DATA_DIR.",
+    ),
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Store each run in this folder, and reuse the runs that are there.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     count("--jobs", 1, "Cores to use; all by default. It changes no result."),
     click.option("--device", type=click.Choice(["cpu"]), default="cpu", show_default=True),
     output_format,

@@ -1,6 +1,7 @@
 """dbn run and dbn sweep"""
 
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +20,7 @@ _grid_options = options.bundle(
 
 @click.command()
 @click.argument("dataset")
-@options.split
+@options.splits
 @click.option(
     "--layers",
     type=Parsed("sizes", options.parse_layers),
@@ -38,7 +39,7 @@ def run(layers: tuple[int, ...] | None, alpha: float | None, **rest: Any) -> Non
 
 @click.command()
 @click.argument("dataset")
-@options.split
+@options.splits
 @click.option(
     "--layers",
     type=Parsed("networks", options.parse_layers, many=True),
@@ -84,43 +85,57 @@ def sweep(
 
 def _run_grid(
     dataset: str,
-    splits: list[Any],
+    codes: list[str] | None,
+    labels: list[int] | None,
+    test: str | None,
     networks: list[Any],
     alphas: list[Any],
     recipe: str,
     pretrain_layers: int | None,
     repeats: int,
     seed: int,
+    stratify: bool,
+    baselines: bool,
+    data_dir: Path | None,
+    out: Path | None,
+    scheduler: str | None,
     jobs: int | None,
     style: str,
     **training: Any,
 ) -> None:
     from dbn.data.named import load_dataset
+    from dbn.study.splits import SplitCode
 
-    if (n_runs := len(splits) * len(networks) * len(alphas) * repeats) > options.MOST_RUNS:
-        raise click.UsageError(
-            f"That is {n_runs:,} runs, and the limit is {options.MOST_RUNS:,}. Use fewer --repeats."
-        )
-    data = load_dataset(dataset)
+    codes = codes or ["S100-U100" if test else "S75-U75-T25"]
+    counts: list[Any] = labels or [None]
+    splits = dict.fromkeys(SplitCode.parse(code, bool(test), n) for n in counts for code in codes)
+    options.check_run_count(len(splits) * len(networks) * len(alphas) * repeats)
+    data = load_dataset(dataset, data_dir)
 
     from dbn.models.recipes import DEFAULT_LAYERS
+    from dbn.study.dbn_runs import DBNRun
     from dbn.study.grid import Grid
-    from dbn.study.runs import Run
+    from dbn.study.store import Store, View
 
-    from .execute import execute, show
+    from .execute import execute, raise_failures, show, with_baselines
 
     given = {name: value for name, value in training.items() if value is not None}
     runs = [
-        Run(
-            split,
-            layers or DEFAULT_LAYERS,
-            seed + repeat,
-            recipe,
-            pretrain_layers,
-            {**given, "learning_rate": alpha},
+        DBNRun(
+            dataset=data.name,
+            split=split,
+            seed=seed + repeat,
+            stratify=stratify,
+            layers=layers or DEFAULT_LAYERS,
+            recipe=recipe,
+            pretrain_layers=pretrain_layers,
+            settings={**given, "learning_rate": alpha},
         )
         for split, layers, alpha, repeat in product(splits, networks, alphas, range(repeats))
     ]
-    grid = Grid(data, runs)
-    execute(grid, jobs)
-    show(grid.records, style)
+    store = Store(out) if out else None
+    grid = Grid({data.name: data}, with_baselines(runs) if baselines else runs, store)
+    views = [View(grid.records)]
+    execute(grid, views, jobs, scheduler)
+    show(views, style, is_one_grid=True)
+    raise_failures(grid)

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class DivergenceError(FloatingPointError):
     """The weights stopped being finite."""
+
+
+class StorageError(OSError):
+    """Results could not be read or written."""

@@ -1,4 +1,5 @@
 import numpy as np
+import pooch
 import pytest
 from hypothesis import settings
 
@@ -29,3 +30,18 @@ def eager_threads(monkeypatch):
     """Use every thread that is asked for, however small the work."""
     monkeypatch.setattr("dbn.backends.cpu.team._FLOPS_PER_CALL", 1)
     monkeypatch.setattr("dbn.backends.cpu.cd._FLOPS_PER_BATCH", 1)
+
+
+@pytest.fixture(autouse=True)
+def no_outside_data(monkeypatch, tmp_path):
+    """Keep the user's data folders out of the tests, and the tests off the network."""
+    monkeypatch.delenv("DBN_DATA_DIR", raising=False)
+    monkeypatch.setenv("DBN_CACHE_DIR", str(tmp_path / "cache"))
+    fetch = pooch.HTTPDownloader.__call__
+
+    def loopback_only(downloader, address, *arguments, **options):
+        if not address.startswith("http://127.0.0.1:"):
+            raise ConnectionError
+        return fetch(downloader, address, *arguments, **options)
+
+    monkeypatch.setattr(pooch.HTTPDownloader, "__call__", loopback_only)

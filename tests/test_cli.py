@@ -2,19 +2,9 @@ import json
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
-
-from dbn_cli.main import commands
-
-QUICK = "--cd-epochs 2 --top-epochs 3 --epochs 5"
-DBN = Path(sys.executable).with_name("dbn")
-
-
-def dbn(line):
-    return CliRunner().invoke(commands, line.split(), catch_exceptions=False)
+from commands import DBN, QUICK, dbn
 
 
 def test_json_has_an_object_per_run():
@@ -93,6 +83,9 @@ def test_every_option_reaches_the_training(option):
         ("run penbased --momentum 1.5", "momentum", "0.5"),
         ("run pendigits", "Unknown data set", "penbased"),
         ("run penbased --repeats 1000000000", "limit", "--repeats"),
+        ("run penbased --test official", "no official test set", "S25-U75-T25"),
+        ("run penbased --labels 0", "number of rows", "100"),
+        ("reproduce 8", "no table", "1 to 7"),
         ("sweep penbased", "Nothing to sweep", "--depth 1-6"),
         ("sweep penbased --depth 3-1", "range", "1-6"),
         ("sweep penbased --depth 2 --layers 5", "either", "--depth 1-6"),

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from dbn import RBM
+from dbn.study.dbn_runs import DBNRun
 from dbn.study.grid import Grid
 from dbn.study.runner import run_locally
-from dbn.study.runs import Run, fine_tune, pretrain, rows_of
 from dbn.study.splits import SplitCode
 
 QUICK = {"cd_epochs": 2, "top_epochs": 3, "epochs": 8}
@@ -15,27 +15,28 @@ CODES = ["S03-U25-T25", "S08-U25-T25", "S08-L25-T25", "S25-U03-T25", "S08-T25", 
 
 
 def make_run(code, layers=(12, 9), seed=0, recipe="standard", **settings):
-    return Run(SplitCode.parse(code), layers, seed, recipe, None, {**QUICK, **settings})
+    cell = {"split": SplitCode.parse(code), "layers": layers, "settings": {**QUICK, **settings}}
+    return DBNRun(dataset="penbased", seed=seed, recipe=recipe, **cell)
 
 
 def accuracies(dataset, runs, jobs=1, advance=lambda work: None):
-    grid = Grid(dataset, runs)
-    for outcome in run_locally(grid.roots, dataset, jobs, 2**40, advance):
+    grid = Grid({"penbased": dataset}, runs)
+    for outcome in run_locally(grid.roots, jobs, 2**40, advance):
         grid.enter(outcome)
     return [record["accuracy"] for record in grid.records]
 
 
 def weights(run, dataset):
     has_stack = run.split.unsupervised
-    stack = pretrain(run, run.n_pretrained, dataset, None, 1) if has_stack else None
-    return np.concatenate([w.ravel() for w in fine_tune(run, dataset, stack, 1).model.coefs_])
+    stack = run.pretrain(run.n_pretrained, dataset, None, 1) if has_stack else None
+    return np.concatenate([w.ravel() for w in run.fine_tune(dataset, stack, 1).model.coefs_])
 
 
 @pytest.mark.parametrize("recipe", ["standard", "paper"])
 @pytest.mark.parametrize("code", CODES)
 def test_nothing_is_learned_from_other_rows_or_labels(penbased, rng, code, recipe):
     run = make_run(code, recipe=recipe)
-    rows = rows_of(run, penbased)
+    rows = run.rows(penbased)
     seen = np.union1d(rows.supervised, rows.unsupervised)
     X, y = rng.integers(256, size=penbased.X.shape, dtype=np.uint8), rng.integers(99, size=10992)
     X[seen], y[rows.supervised] = penbased.X[seen], penbased.y[rows.supervised]
@@ -70,7 +71,7 @@ def test_each_shared_layer_is_trained_once(penbased, monkeypatch):
 def test_progress_adds_up_to_the_estimate(penbased):
     runs, reported = [make_run(code) for code in CODES], []
     accuracies(penbased, runs, advance=reported.append)
-    assert sum(reported) == pytest.approx(Grid(penbased, runs).work)
+    assert sum(reported) == pytest.approx(Grid({"penbased": penbased}, runs).work)
 
 
 def test_a_failure_spares_the_other_runs(penbased):

@@ -7,7 +7,7 @@ from dbn.study.runner import Task, run_locally
 
 
 def run(roots, jobs, memory=100):
-    return run_locally(roots, None, jobs, memory, lambda work: None)
+    return run_locally(roots, jobs, memory, lambda work: None)
 
 
 def test_tasks_run_side_by_side():

@@ -1,9 +1,16 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dbn.data.named import Dataset
 from dbn.errors import InputError
-from dbn.study.splits import SplitCode, split_rows
+from dbn.study.splits import SplitCode
+
+
+def blank(n_rows, n_official_test=0, y=None):
+    y = np.zeros(n_rows, int) if y is None else y
+    return Dataset("blank", np.zeros((n_rows, 1)), y, 1, None, n_official_test)
 
 
 @pytest.mark.parametrize(
@@ -20,7 +27,7 @@ def test_codes(text, canonical, sizes):
     code = SplitCode.parse(text)
     assert str(code) == canonical
     assert code == SplitCode.parse(canonical)
-    assert code.sizes(10992) == sizes
+    assert code.sizes(blank(10992)) == sizes
 
 
 @pytest.mark.parametrize(
@@ -49,11 +56,11 @@ def test_bad_codes(text, cause):
 @pytest.mark.parametrize("text", ["S0.001-T25", "S25-T0.001", "S25-U0.001-T25"])
 def test_a_share_that_rounds_to_no_rows(text):
     with pytest.raises(InputError, match="leaves no"):
-        SplitCode.parse(text).sizes(10992)
+        SplitCode.parse(text).sizes(blank(10992))
 
 
 def test_halves_that_both_round_up_still_fit():
-    assert SplitCode.parse("S75-U75-T25").sizes(1934) == (1450, 1450, 484)
+    assert SplitCode.parse("S75-U75-T25").sizes(blank(1934)) == (1450, 1450, 484)
 
 
 @pytest.mark.parametrize(
@@ -72,10 +79,16 @@ def test_pretrained_layers(text, override, expected):
     assert SplitCode.parse(text).pretrained_layers(3, override) == expected
 
 
-@given(st.integers(100, 3000), st.integers(1, 70), st.integers(1, 70), st.integers(0, 2**32))
-def test_splits_are_nested_paired_and_disjoint(n_rows, s, u, seed):
+@given(
+    st.integers(100, 3000),
+    st.integers(1, 70),
+    st.integers(1, 70),
+    st.integers(0, 2**32),
+    st.booleans(),
+)
+def test_splits_are_nested_paired_and_disjoint(n_rows, s, u, seed, stratify):
     split, other = (
-        split_rows(n_rows, SplitCode.parse(text).sizes(n_rows), seed)
+        SplitCode.parse(text).rows(blank(n_rows), seed, stratify)
         for text in (f"S{s}-U{u}-T30", "S05-T30")
     )
     smaller, larger = sorted([set(split.supervised), set(split.unsupervised)], key=len)
@@ -83,3 +96,36 @@ def test_splits_are_nested_paired_and_disjoint(n_rows, s, u, seed):
     assert not larger & set(split.test)
     assert list(split.test) == list(other.test)
     assert abs(len(split.supervised) - n_rows * s / 100) <= 0.5
+
+
+def test_labels_as_a_count():
+    code = SplitCode.parse("S25-U75-T25", n_labels=100)
+    assert code == SplitCode.parse("U75-T25", n_labels=100) == SplitCode.parse("n100-U75-T25")
+    assert str(code) == "N100-U75-T25"
+    assert code.sizes(blank(1000)) == (100, 750, 250)
+    with pytest.raises(InputError, match="more labels than the 75 "):
+        code.sizes(blank(100))
+
+
+def test_a_separate_test_set():
+    code = SplitCode.parse("S10-U100", separate_test=True)
+    labelled, unlabelled, test = code.rows(blank(700, n_official_test=100), seed=0)
+    assert (len(labelled), sorted(unlabelled), list(test)) == (
+        60,
+        [*range(600)],
+        [*range(600, 700)],
+    )
+    with pytest.raises(InputError, match="no official test set"):
+        code.sizes(blank(700))
+    with pytest.raises(InputError, match="has a T"):
+        SplitCode.parse("S10-T25", separate_test=True)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stratified_parts_keep_the_class_shares(seed):
+    shares = np.array([0.7, 0.2, 0.05, 0.05])
+    y = np.repeat(np.arange(4), (2000 * shares).astype(int))
+    code = SplitCode.parse("S1-U33-T25")
+    for rows in code.rows(blank(2000, y=y), seed, stratify=True):
+        assert np.abs(np.bincount(y[rows], minlength=4) - len(rows) * shares).max() <= 1
+    assert set(code.rows(blank(2000, y=y), seed + 1, stratify=True).test) != set(rows)

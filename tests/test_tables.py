@@ -2,7 +2,10 @@ from dbn.study.tables import accuracy_table
 
 
 def record(accuracy, seed=0, split="S25-T25", layers="60", alpha=0.1, top_epochs=0):
-    return {**locals(), "dataset": "penbased", "recipe": "paper"}
+    outcome = {"error": "diverged"} if accuracy is None else {}
+    fixed = {"dataset": "penbased", "recipe": "paper", "model": "dbn", "stratify": False}
+    cell = {"split": split, "layers": layers, "alpha": alpha, "top_epochs": top_epochs}
+    return {**fixed, **cell, "seed": seed, "accuracy": accuracy, **outcome}
 
 
 RECORDS = [

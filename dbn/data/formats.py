@@ -73,11 +73,15 @@ def read_bitmaps(files: Sequence[Traversable]) -> list[Part]:
     with blaming(files[0]):
         lines = [line.strip() for line in _content(files[0]).splitlines() if line.strip()]
         start = next((i for i, line in enumerate(lines) if line.isdigit()), len(lines))
-        header = dict(line.lower().replace(b" ", b"").partition(b"=")[::2] for line in lines[:start])
+        header = dict(
+            line.lower().replace(b" ", b"").partition(b"=")[::2] for line in lines[:start]
+        )
         body = lines[start:]
         labels = body[_BITMAP_SIDE :: _BITMAP_SIDE + 1]
         del body[_BITMAP_SIDE :: _BITMAP_SIDE + 1]
-        if {len(line) for line in body} != {_BITMAP_SIDE} or len(body) != _BITMAP_SIDE * len(labels):
+        if {len(line) for line in body} != {_BITMAP_SIDE} or len(body) != _BITMAP_SIDE * len(
+            labels
+        ):
             raise ValueError("it does not hold whole 32×32 bitmaps, each with its label")
         if (promised := int(header.get(b"ntot", len(labels)))) != len(labels):
             raise ValueError(f"its header promises {promised} bitmaps, and it has {len(labels)}")

@@ -22,6 +22,14 @@ class Dataset:
     largest: float  # features run from 0 to this
     pixels: NDArray[np.bool_] | None = None  # for images: where in the picture the features lie
     n_official_test: int = 0  # the last rows are the data set's own test set
+    is_imitation: bool = False
+
+    def within_unit_range(self, rows: NDArray[np.intp]) -> NDArray[np.number]:
+        return self.X[rows] / np.float32(self.largest)
+
+    @cached_property
+    def n_classes(self) -> int:
+        return len(np.unique(self.y))
 
     @cached_property
     def digest(self) -> str:
@@ -31,14 +39,25 @@ class Dataset:
         return content.hexdigest()[:16]
 
 
-def load_dataset(name: str, data_dir: Path | None = None) -> Dataset:
+def load_dataset(name: str, data_dir: Path | None = None, download: bool = True) -> Dataset:
     entry = find(name)
-    for files in candidates(entry, data_dir):
+    for files in candidates(entry, data_dir, download):
         parts = READERS[entry.format](files)
         if not _is_another(entry, parts):
             with blaming(" or ".join(map(str, files))):
                 return _assemble(entry, parts)
     raise InputError(f"{files[0]} and the files beside it are not {entry.name}. Remove them.")
+
+
+def load_or_imitate(name: str, data_dir: Path | None = None) -> Dataset:
+    """For planning without a download: a data set that is not here is noise of its shape."""
+    try:
+        return load_dataset(name, data_dir, download=False)
+    except FileNotFoundError:
+        entry, rng = find(name), np.random.default_rng(0)
+        X = entry.largest * (rng.random((entry.rows, entry.features), np.float32) < 0.25)
+        y = rng.integers(entry.classes, size=entry.rows)
+        return Dataset(entry.name, X, y, entry.largest, is_imitation=True)
 
 
 def _is_another(entry: Entry, parts: list[Part]) -> bool:

@@ -15,7 +15,7 @@ from .formats import blaming
 _TIMEOUT_SECONDS = 30
 
 
-def candidates(entry: Entry, data_dir: Path | None) -> Iterator[list[Traversable]]:
+def candidates(entry: Entry, data_dir: Path | None, download: bool) -> Iterator[list[Traversable]]:
     """Yield each set of files that may be the data set's. The last resort is to download them."""
     if not entry.downloads:
         yield [files("dbn_datasets") / name for name in entry.files]
@@ -24,7 +24,9 @@ def candidates(entry: Entry, data_dir: Path | None) -> Iterator[list[Traversable
         if not data_dir.is_dir():
             raise InputError(f"{data_dir} is not a folder. Check --data-dir or DBN_DATA_DIR.")
         below = (path for path in data_dir.iterdir() if os.access(path, os.R_OK | os.X_OK))
-        named_first = sorted(below, key=lambda path: (_plain(path.name) != _plain(entry.name), path))
+        named_first = sorted(
+            below, key=lambda path: (_plain(path.name) != _plain(entry.name), path)
+        )
         for folder in [data_dir, *named_first]:
             if found := _files_in(folder, entry):
                 yield found
@@ -33,6 +35,8 @@ def candidates(entry: Entry, data_dir: Path | None) -> Iterator[list[Traversable
 
     cache = (_from_environment("DBN_CACHE_DIR") or pooch.os_cache("dbn")) / entry.name
     if not _files_in(cache, entry):
+        if not download:
+            raise FileNotFoundError(cache)
         for address, sha256 in entry.downloads.items():
             _download(address, sha256, cache)
     yield _files_in(cache, entry)

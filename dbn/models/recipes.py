@@ -46,8 +46,8 @@ RECIPES = {
     "standard": Recipe(
         learning_rate=0.1,
         momentum=0.5,
-        weight_decay=0.001,
-        batch_size=100,
+        weight_decay=0.0002,
+        batch_size=20,
         cd_epochs=50,
         loss="cross_entropy",
         top_epochs=50,

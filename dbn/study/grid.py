@@ -1,92 +1,77 @@
 """A grid of runs as a forest of tasks, in which each shared piece of training appears once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ..data.named import Dataset
-from ..models.checks import check_layers, check_memory, memory_needed
-from ..progress import cd_work, rprop_work
 from .runner import Outcome, Task
-from .runs import Run, evaluate, pretrain, rows_of
-
-Record = dict[str, Any]
-
-_ROWS = ("seed", "recipe", "n_test", "n_unsupervised")
-_CHAIN = ("cd_steps", "persistent", "noise", "steepness")
-_CD = ("alpha", "cd_epochs", "momentum", "weight_decay", "batch_size", *_CHAIN)
-_FINE_TUNING = ("n_supervised", "layers", "top_epochs", "epochs", "l2")
+from .runs import Record, Run
+from .store import Store, run_id
 
 
 class Grid:
     """Building it checks every run, so that a mistake is found before any training."""
 
-    def __init__(self, dataset: Dataset, runs: Sequence[Run]) -> None:
-        self.dataset, self.runs = dataset, runs
-        self.records = [run.describe(dataset) for run in runs]
+    def __init__(
+        self, datasets: Mapping[str, Dataset], runs: Sequence[Run], store: Store | None = None
+    ) -> None:
+        self.datasets, self.runs, self.store = datasets, runs, store
+        self.records: list[Record] = []
         self.roots: list[Task] = []
+        self.n_missing = 0
         self._tasks: dict[Hashable, Task] = {}
         self._records_of: dict[Hashable, list[Record]] = defaultdict(list)
-        self._n_classes = len(np.unique(dataset.y))
-        for run, record in zip(runs, self.records, strict=True):
-            self._records_of[self._plan(run, record).key].append(record)
+        for run in runs:
+            data = datasets[run.dataset]
+            record = {**run.describe(data), "data_hash": data.digest}
+            record["id"] = run_id(record)
+            stored = store.record(record["id"]) if store else None
+            if stored and "error" not in stored:
+                record = stored
+            else:
+                self._records_of[self._plan(run, data).key].append(record)
+                self.n_missing += 1
+            self.records.append(record)
 
     @property
     def work(self) -> float:
         return sum(root.family_work() for root in self.roots)
 
-    def enter(self, outcome: Outcome) -> list[Record]:
-        """Complete the records of the runs that this outcome ends, and return them."""
+    def enter(self, outcome: Outcome) -> int:
+        """Complete and store the runs that this outcome ends, and count them."""
         records = self._records_of.get(outcome.task.key, [])
         for record in records:
             if outcome.error:
                 cause = str(outcome.error) or type(outcome.error).__name__
                 record.update(accuracy=None, seconds=None, error=cause)
             else:
-                record.update(outcome.result)
-        return records
+                record.update(outcome.result.outcome)
+            if self.store:
+                self.store.add_run(record, outcome.result)
+        return len(records)
 
     def warnings(self) -> Iterator[str]:
         lacking = defaultdict(list)
-        for run in {(run.split, run.seed): run for run in self.runs}.values():
-            labels = self.dataset.y[rows_of(run, self.dataset).supervised]
-            if len(np.unique(labels)) < self._n_classes:
-                lacking[run.split].append(run.seed)
-        for split, seeds in lacking.items():
+        for run in {(run.dataset, run.split, run.seed): run for run in self.runs}.values():
+            data = self.datasets[run.dataset]
+            if len(np.unique(data.y[run.rows(data).supervised])) < data.n_classes:
+                lacking[run.dataset, run.split].append(run.seed)
+        for (name, split), seeds in lacking.items():
             yield (
                 f"{split} leaves a class without labelled rows, so it is never predicted "
-                f"(seed {', '.join(map(str, seeds))})."
+                f"({name}, seed {', '.join(map(str, seeds))})."
             )
 
-    def _plan(self, run: Run, record: Record) -> Task:
-        """Add the run's tasks, from its scaling up, and return the last."""
-        n_labelled, n_unlabelled = record["n_supervised"], record["n_unsupervised"]
-        sizes = (self.dataset.X.shape[1], *check_layers(run.layers), self._n_classes)
-        check_memory(max(n_labelled, n_unlabelled), sizes, record["batch_size"])
-        memory = memory_needed(max(n_labelled, n_unlabelled), sizes, record["batch_size"])
-
-        def add(
-            parent: Task | None,
-            identity: tuple[Any, ...],
-            function: Callable[..., Any],
-            work: float,
-        ) -> Task:
-            key = (parent.key if parent else (), identity)
+    def _plan(self, run: Run, data: Dataset) -> Task:
+        """Add those of the run's steps that are new, and return its last task."""
+        key: Hashable = ()
+        siblings = self.roots
+        for identity, function, work, memory in run.steps(data):
+            key = (key, identity)
             if key not in self._tasks:
-                self._tasks[key] = Task(key, function, work, memory)
-                (parent.children if parent else self.roots).append(self._tasks[key])
-            return self._tasks[key]
-
-        def values(names: Sequence[str]) -> tuple[Any, ...]:
-            return tuple(record[name] for name in names)
-
-        task = add(None, values(_ROWS), partial(pretrain, run, 0), 0) if n_unlabelled else None
-        for depth in range(1, run.n_pretrained + 1):
-            work = record["cd_epochs"] * cd_work(n_unlabelled, sizes[depth - 1], sizes[depth])
-            task = add(task, (sizes[depth], *values(_CD)), partial(pretrain, run, depth), work)
-        work = record["top_epochs"] * rprop_work(n_labelled, sizes[-2:])
-        work += record["epochs"] * rprop_work(n_labelled, sizes)
-        return add(task, values(_ROWS + _FINE_TUNING), partial(evaluate, run), work)
+                self._tasks[key] = Task(key, function, work, memory, data)
+                siblings.append(self._tasks[key])
+            siblings = self._tasks[key].children
+        return self._tasks[key]

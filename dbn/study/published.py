@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from .splits import SplitCode
 
-TABLE_NUMBERS = range(1, 8)
-
 # docs/reproduction.md gives the grounds for each. They are shown, but left out of the means.
 _DOUBTFUL_ROWS = {
     1: {"S03-U25-T25"},
@@ -22,7 +20,7 @@ _DOUBTFUL_ROWS = {
 _DOUBTFUL_CELLS = {(6, "S03-U75-T25", "1000-700-500-200")}
 
 
-class Cell(NamedTuple):
+class PaperCell(NamedTuple):
     split: SplitCode
     layers: tuple[int, ...]
     alpha: float
@@ -33,7 +31,7 @@ class Cell(NamedTuple):
 class PaperTable(NamedTuple):
     number: int
     dataset: str
-    cells: list[Cell]
+    cells: list[PaperCell]
 
 
 @cache
@@ -41,7 +39,7 @@ def paper_table(number: int) -> PaperTable:
     lines = files("dbn_datasets").joinpath("cd-study.csv").read_text("utf-8").splitlines()
     rows = [row for row in csv.DictReader(lines) if int(row["table"]) == number]
     cells = [
-        Cell(
+        PaperCell(
             SplitCode.parse(row["split"]),
             tuple(map(int, row["layers"].split("-"))),
             float(row["alpha"]),

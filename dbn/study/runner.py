@@ -5,7 +5,7 @@ and each other's results, where processes would each spend seconds on imports.
 """
 
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ class Task:
     function: Callable[[Any, Any, int], Any]
     work: float
     memory: int
+    data: Any = None
     children: list["Task"] = field(default_factory=list)
 
     def family(self) -> Iterator["Task"]:
@@ -39,8 +40,8 @@ class Outcome(NamedTuple):
 
 
 def run_locally(
-    roots: Sequence[Task], data: Any, jobs: int, memory: int, advance: Callable[[float], object]
-) -> Iterator[Outcome]:
+    roots: Sequence[Task], jobs: int, memory: int, advance: Callable[[float], object]
+) -> Generator[Outcome, None, None]:
     """Yield each task's outcome as it ends. A failure is also that of the task's descendants."""
     stop, progress_lock = threading.Event(), threading.Lock()
 
@@ -52,7 +53,7 @@ def run_locally(
 
     def execute(task: Task, inherited: Any, n_threads: int) -> Any:
         with progress.listening(on_progress):
-            return task.function(data, inherited, n_threads)
+            return task.function(task.data, inherited, n_threads)
 
     # A stack: depth first lets go of shared results early, and largest first evens out the end.
     ready = [(task, None) for task in sorted(roots, key=Task.family_work)]

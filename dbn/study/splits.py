@@ -8,9 +8,10 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.named import Dataset
 from ..errors import InputError
 
-_PART = re.compile(r"([SULT])([0-9]*\.?[0-9]+)")
+_PART = re.compile(r"[SULT][0-9]*\.?[0-9]+|N[0-9]+")
 
 
 class Sizes(NamedTuple):
@@ -27,44 +28,62 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class SplitCode:
-    """Percentages of the whole data set."""
+    """Percentages of the data set or, if it has a separate test set, of its training set."""
 
     supervised: Decimal
     unsupervised: Decimal
-    test: Decimal
+    test: Decimal  # 0 stands for the separate test set
     first_layer_only: bool = False  # L instead of U
+    is_count: bool = False  # N instead of S: `supervised` is a number of rows
 
     @classmethod
-    def parse(cls, text: str) -> "SplitCode":
+    def parse(
+        cls, text: str, separate_test: bool = False, n_labels: int | None = None
+    ) -> "SplitCode":
+        """Read a code. `n_labels` takes the place of its S."""
+
         def refuse(cause: str) -> NoReturn:
-            raise InputError(f"Split code {text!r} {cause}. A valid one is S25-U75-T25.")
+            example = "S25-U100" if separate_test else "S25-U75-T25"
+            raise InputError(f"Split code {text!r} {cause}. A valid one is {example}.")
 
         parts: dict[str, Decimal] = {}
         # Codes copied from a typeset table have en dashes or minus signs.
-        for part in re.split("[-–−]", text.upper()):
-            if not (match := _PART.fullmatch(part.strip())):
+        for part in map(str.strip, re.split("[-–−]", text.upper())):
+            if not _PART.fullmatch(part):
                 refuse(f"has the part {part!r}, which is not S, U, L or T and a percentage")
-            if match[1] in parts:
-                refuse(f"has {match[1]} twice")
-            parts[match[1]] = Decimal(match[2])
+            if part[0] in parts:
+                refuse(f"has {part[0]} twice")
+            parts[part[0]] = Decimal(part[1:])
+        if n_labels is not None:
+            parts.pop("S", None)
+            parts["N"] = Decimal(n_labels)
 
-        unlabelled = "L" if "L" in parts else "U"
+        labelled, unlabelled = "N" if "N" in parts else "S", "L" if "L" in parts else "U"
+        test = parts.get("T", Decimal(0))
         if "U" in parts and "L" in parts:
             refuse("has both U (pretrain every layer) and L (pretrain the first)")
-        if not parts.get("S"):
-            refuse("has no labelled rows: S must be above 0")
-        if not parts.get("T"):
+        if "S" in parts and "N" in parts:
+            refuse("has both S (labels as a percentage) and N (as a count)")
+        if not parts.get(labelled):
+            refuse(f"has no labelled rows: {labelled} must be above 0")
+        if separate_test and "T" in parts:
+            refuse("has a T, but --test gives the test rows")
+        if not separate_test and not test:
             refuse("has no test rows: T must be above 0")
         if parts.get(unlabelled) == 0:
             refuse(f"has {unlabelled}0; leave that part out for no pretraining")
         for letter in ("S", unlabelled):
-            if (total := parts.get(letter, 0) + parts["T"]) > 100:
+            if (total := parts.get(letter, 0) + test) > 100:
                 refuse(f"needs {total}% of the rows: {letter} and T may add up to 100 at most")
-        return cls(parts["S"], parts.get(unlabelled, Decimal(0)), parts["T"], "L" in parts)
+        unsupervised = parts.get(unlabelled, Decimal(0))
+        return cls(parts[labelled], unsupervised, test, "L" in parts, "N" in parts)
 
     def __str__(self) -> str:
-        unlabelled = "L" if self.first_layer_only else "U"
-        parts = {"S": self.supervised, unlabelled: self.unsupervised, "T": self.test}
+        parts = {
+            "N" if self.is_count else "S": self.supervised,
+            "L" if self.first_layer_only else "U": self.unsupervised,
+            "T": self.test,
+        }
         return "-".join(f"{key}{value.normalize():02f}" for key, value in parts.items() if value)
 
     def pretrained_layers(self, depth: int, override: int | None = None) -> int:
@@ -74,11 +93,19 @@ class SplitCode:
             return min(override, depth)
         return 1 if self.first_layer_only else depth
 
-    def sizes(self, n_rows: int) -> Sizes:
+    def sizes(self, dataset: Dataset) -> Sizes:
+        if not self.test and not dataset.n_official_test:
+            raise InputError(
+                f"{dataset.name} has no official test set. Leave out --test and give the code a "
+                "T, as in S25-U75-T25."
+            )
+        n_rows = len(dataset.y) - (0 if self.test else dataset.n_official_test)
         shares = (self.supervised, self.unsupervised, self.test)
         s, u, t = (int((share * n_rows / 100).to_integral(ROUND_HALF_UP)) for share in shares)
-        # When both round up, the training pool is one row short.
-        sizes = Sizes(min(s, n_rows - t), min(u, n_rows - t), t)
+        pool = n_rows - t  # one row short when two halves round up
+        if self.is_count and (s := int(self.supervised)) > pool:
+            raise InputError(f"{self} asks for more labels than the {pool:,} training rows have.")
+        sizes = Sizes(min(s, pool), min(u, pool), t if self.test else dataset.n_official_test)
         for name, share, size in zip(Sizes._fields, shares, sizes, strict=True):
             if share and not size:
                 raise InputError(
@@ -87,9 +114,25 @@ class SplitCode:
                 )
         return sizes
 
+    def rows(self, dataset: Dataset, seed: int, stratify: bool = False) -> Split:
+        """S and U are both the start of the pool, so one seed gives nested, paired splits."""
+        sizes, rng, n_rows = self.sizes(dataset), np.random.default_rng(seed), len(dataset.y)
+        if self.test:
+            order = rng.permutation(n_rows)
+            order = _interleave_classes(order, dataset.y) if stratify else order
+            test, pool = order[: sizes.test], order[sizes.test :]
+        else:
+            test, pool = (
+                np.arange(n_rows - sizes.test, n_rows),
+                rng.permutation(n_rows - sizes.test),
+            )
+        pool = _interleave_classes(pool, dataset.y) if stratify else pool
+        return Split(pool[: sizes.supervised], pool[: sizes.unsupervised], test)
 
-def split_rows(n_rows: int, sizes: Sizes, seed: int) -> Split:
-    """S and U are both the start of the pool, so one seed gives nested, paired splits."""
-    order = np.random.default_rng(seed).permutation(n_rows)
-    test, pool = order[: sizes.test], order[sizes.test :]
-    return Split(pool[: sizes.supervised], pool[: sizes.unsupervised], test)
+
+def _interleave_classes(rows: NDArray[np.intp], y: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Space each class's rows evenly, so that every start of the order has the classes' shares."""
+    labels, place = y[rows], np.empty(len(rows))
+    for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+        place[labels == label] = (np.arange(count) + 0.5) / count
+    return rows[np.argsort(place, kind="stable")]

@@ -1,0 +1,120 @@
+"""A run of the CD study: scaling, a step for each pretrained layer, and fine-tuning."""
+
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.named import Dataset
+from ..models.checks import check_layers, check_memory, memory_needed
+from ..models.classifier import DBNClassifier
+from ..models.recipes import resolve_recipe
+from ..models.stack import DBN
+from ..progress import cd_work, rprop_work
+from .filters import filter_sheet
+from .runs import Record, Result, Run, Step
+
+_ROWS = ("dataset", "seed", "stratify", "recipe", "device", "n_test", "n_unsupervised")
+_CHAIN = ("cd_steps", "persistent", "noise", "steepness")
+_CD = ("alpha", "cd_epochs", "momentum", "weight_decay", "batch_size", *_CHAIN)
+_FINE_TUNING = ("n_supervised", "layers", "top_epochs", "epochs", "l2")
+
+
+class Trained(NamedTuple):
+    model: Any
+    seconds: float  # including those of the layers that it was built on
+
+
+@dataclass(frozen=True, kw_only=True)
+class DBNRun(Run):
+    layers: tuple[int, ...]
+    recipe: str = "standard"
+    pretrain_layers: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # arguments of DBNClassifier
+
+    @property
+    def n_pretrained(self) -> int:
+        return self.split.pretrained_layers(len(self.layers), self.pretrain_layers)
+
+    def describe(self, data: Dataset) -> Record:
+        model = DBNClassifier(pretrain_layers=self.pretrain_layers, **self.settings)
+        recipe = dict(vars(resolve_recipe(self.recipe, vars(model))))
+        if self.n_pretrained < len(self.layers):
+            recipe["top_epochs"] = 0
+        return {
+            **super().describe(data),
+            "model": "dbn",
+            "layers": "-".join(map(str, check_layers(self.layers))),
+            "alpha": recipe.pop("learning_rate"),
+            "recipe": self.recipe,
+            "pretrain_layers": self.n_pretrained,
+            **{name: getattr(model, name) for name in (*_CHAIN, "device")},
+            **recipe,
+        }
+
+    def steps(self, data: Dataset) -> list[Step]:
+        record = self.describe(data)
+        n_labelled, n_unlabelled = record["n_supervised"], record["n_unsupervised"]
+        sizes = (data.X.shape[1], *self.layers, data.n_classes)
+        extent = max(n_labelled, n_unlabelled), sizes, record["batch_size"]
+        check_memory(*extent)
+        memory = memory_needed(*extent)
+
+        def values(names: tuple[str, ...]) -> tuple[Any, ...]:
+            return tuple(record[name] for name in names)
+
+        rows = (self.split.test, *values(_ROWS))
+        steps = [Step(rows, partial(self.pretrain, 0), 0, memory)] if n_unlabelled else []
+        for depth in range(1, self.n_pretrained + 1):
+            work = record["cd_epochs"] * cd_work(n_unlabelled, sizes[depth - 1], sizes[depth])
+            identity = (sizes[depth], *values(_CD))
+            steps.append(Step(identity, partial(self.pretrain, depth), work, memory))
+        work = record["top_epochs"] * rprop_work(n_labelled, sizes[-2:])
+        work += record["epochs"] * rprop_work(n_labelled, sizes)
+        return [*steps, Step((rows, values(_FINE_TUNING)), self.evaluate, work, memory)]
+
+    def pretrain(self, depth: int, data: Dataset, below: Trained | None, n_threads: int) -> Trained:
+        """Train the stack up to `depth`, on the U rows."""
+        arguments = self._arguments(below, n_threads)
+        model = DBN(
+            self.layers[:depth], **{k: arguments[k] for k in arguments.keys() & vars(DBN())}
+        )
+        return _fit(model, below, self._features(data, self.rows(data).unsupervised))
+
+    def fine_tune(self, data: Dataset, stack: Trained | None, n_threads: int) -> Trained:
+        """Train the classifier on the S rows, the only ones whose labels it gets."""
+        rows, arguments = self.rows(data).supervised, self._arguments(stack, n_threads)
+        model = DBNClassifier(self.layers, pretrain_layers=self.n_pretrained, **arguments)
+        return _fit(model, stack, self._features(data, rows), data.y[rows])
+
+    def evaluate(self, data: Dataset, stack: Trained | None, n_threads: int) -> Result:
+        model, seconds = self.fine_tune(data, stack, n_threads)
+        rows = self.rows(data).test
+        accuracy = model.score(self._features(data, rows), data.y[rows])
+        curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
+        curves |= {"top": model.top_loss_curve_, "fine_tuning": model.loss_curve_}
+        has_filters = model.rbms_ and data.pixels is not None
+        filters = filter_sheet(model.rbms_[0].components_, data.pixels) if has_filters else None
+        return Result({"accuracy": accuracy, "seconds": round(seconds, 3)}, curves, filters)
+
+    def _arguments(self, pretrained: Trained | None, n_threads: int) -> dict[str, Any]:
+        return {
+            **self.settings,
+            "recipe": self.recipe,
+            "scale": self.recipe != "paper",
+            "pretrained": pretrained.model if pretrained else None,
+            "random_state": self.seed,
+            "n_threads": n_threads,
+        }
+
+    def _features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """`paper` divides by the data set's known range. Other recipes fit their own scaling."""
+        return data.within_unit_range(rows) if self.recipe == "paper" else data.X[rows]
+
+
+def _fit(model: Any, built_on: Trained | None, *data: np.ndarray) -> Trained:
+    start = time.perf_counter()
+    model.fit(*data)
+    return Trained(model, time.perf_counter() - start + (built_on.seconds if built_on else 0))

@@ -1,0 +1,187 @@
+"""The report's figures. Each function returns None if the runs have nothing for it to show."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from .runs import Record
+from .store import Store
+from .tables import Runs, cells_of, dbn_runs, percentages
+from .verdicts import cell_of, gains
+
+Key = TypeVar("Key")
+
+_PANELS_ACROSS = 3
+_MOST_SHEETS = 6
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b", "#999933"]
+
+
+def against_labels(records: Runs) -> Figure | None:
+    panels = _group(records, _column_namer(records))
+    return _lines(panels, lambda run: run["n_supervised"], "labelled rows", is_logarithmic=True)
+
+
+def against_depth(records: Runs) -> Figure | None:
+    runs = dbn_runs(records)
+    networks = sorted(dict.fromkeys(run["layers"] for run in runs), key=lambda n: n.count("-"))
+    depths = [network.count("-") + 1 for network in networks]
+    panels = _group(runs, _panel_namer(runs, "alpha", "α="))
+    if len(set(depths)) == len(depths):
+        return _lines(panels, lambda run: run["layers"].count("-") + 1, "hidden layers")
+    return _lines(panels, lambda run: networks.index(run["layers"]), "network", names=networks)
+
+
+def against_alpha(records: Runs) -> Figure | None:
+    runs = dbn_runs(records)
+    panels = _group(runs, _panel_namer(runs, "layers", ""))
+    return _lines(panels, lambda run: run["alpha"], "α", is_logarithmic=True)
+
+
+def gain_map(records: Runs) -> Figure | None:
+    if not (found := gains(records)):
+        return None
+    grid = {
+        split: {
+            name: found[key] for name, runs in row.items() if (key := cell_of(runs[0])) in found
+        }
+        for split, row in cells_of(records).items()
+    }
+    splits = [split for split, row in grid.items() if row]
+    columns = list(dict.fromkeys(name for row in grid.values() for name in row))
+    means = np.full((len(splits), len(columns)), np.nan)
+    figure = Figure((3.2 + 0.9 * len(columns), 2 + 0.35 * len(splits)), layout="constrained")
+    axes = figure.subplots()
+    limit = max(0.5, *(abs(gain.mean) for gain in found.values()))
+    for y, split in enumerate(splits):
+        for name, gain in grid[split].items():
+            means[y, columns.index(name)] = gain.mean
+            text = f"{gain.mean:+.1f}{'*' * (gain.verdict in ('helps', 'hurts'))}"
+            colour = "white" if abs(gain.mean) > 0.6 * limit else "black"
+            axes.text(columns.index(name), y, text, ha="center", va="center", color=colour)
+    picture = axes.imshow(means, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
+    axes.set_xticks(range(len(columns)), columns, rotation=30, ha="right")
+    axes.set_yticks(range(len(splits)), splits)
+    figure.colorbar(picture, label="points (* clear verdict)")
+    return figure
+
+
+def training_curves(records: Runs, store: Store) -> Figure | None:
+    """Of the last column's first seed, which in a depth sweep is the deepest network."""
+    last_cells = [list(row.values())[-1] for row in cells_of(dbn_runs(records)).values()]
+    curves = {runs[0]["split"]: store.run(runs[0]["id"]).get("curves", {}) for runs in last_cells}
+    if not any(curves.values()):
+        return None
+    figure = Figure((11, 4.2), layout="constrained")
+    pretraining, fine_tuning = figure.subplots(1, 2)
+    figure.suptitle(f"layers {last_cells[0][0]['layers']}, α={last_cells[0][0]['alpha']}")
+    split, deepest = max(curves.items(), key=lambda item: len(item[1]))
+    for name, errors in deepest.items():
+        if name.startswith("cd_"):
+            pretraining.plot(range(1, len(errors) + 1), errors, label=f"layer {name[3:]}")
+    pretraining.set(title=f"CD, {split}", xlabel="epoch", ylabel="reconstruction error")
+    if pretraining.lines:
+        pretraining.set_yscale("log")
+        pretraining.legend(frameon=False)
+    else:
+        pretraining.remove()
+    palette = colormaps["turbo"](np.linspace(0.05, 0.95, len(curves)))
+    for (split, run), colour in zip(curves.items(), palette, strict=True):
+        top, whole = run.get("top", []), run.get("fine_tuning", [])
+        fine_tuning.plot(range(-len(top), len(whole)), top + whole, label=split, color=colour)
+    fine_tuning.set(
+        title="Rprop", xlabel="epoch (below 0: output layer alone)", ylabel="training loss"
+    )
+    fine_tuning.set_yscale("log", nonpositive="mask")
+    figure.legend(
+        handles=fine_tuning.lines, loc="outside right upper", frameon=False, fontsize="x-small"
+    )
+    return figure
+
+
+def learned_filters(records: Runs, store: Store) -> Figure | None:
+    def title(run: Record) -> str:
+        width = run["layers"].split("-")[0]
+        return f"{width} units, {run['n_unsupervised']:,} rows, α={run['alpha']}"
+
+    kinds = _group((run for run in records if run.get("pretrain_layers")), title)
+    stored = {name: store.filters(runs[0]["id"]) for name, runs in kinds.items()}
+    sheets = [(name, sheet) for name, sheet in stored.items() if sheet is not None][:_MOST_SHEETS]
+    if not sheets:
+        return None
+    across = min(2, len(sheets))
+    down = math.ceil(len(sheets) / across)
+    figure = Figure((5.5 * across, 2.2 * down), layout="constrained")
+    for index, (name, sheet) in enumerate(sheets, 1):
+        axes = figure.add_subplot(down, across, index, title=name)
+        axes.imshow(sheet, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
+        axes.set_axis_off()
+    return figure
+
+
+def _group(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[key(record)].append(record)
+    return groups
+
+
+def _column_namer(records: Runs) -> Callable[[Record], str]:
+    columns = (item for row in cells_of(records).values() for item in row.items())
+    names = {run["id"]: name for name, runs in columns for run in runs}
+    return lambda run: names[run["id"]]
+
+
+def _panel_namer(runs: Runs, other: str, prefix: str) -> Callable[[Record], str]:
+    """By the labelled share, and by `other` where that varies too."""
+    varies = len({run[other] for run in runs}) > 1
+    return lambda run: run["split"].split("-")[0] + f", {prefix}{run[other]}" * varies
+
+
+def _lines(
+    panels: dict[str, list[Record]],
+    x_of: Callable[[Record], Any],
+    label: str,
+    is_logarithmic: bool = False,
+    names: list[str] | None = None,
+) -> Figure | None:
+    """A panel per group, with a line for each kind of pretraining."""
+    ticks = sorted({x_of(run) for runs in panels.values() for run in runs})
+    if len(ticks) < 2:
+        return None
+    across = 2 if len(panels) == 4 else min(_PANELS_ACROSS, len(panels))
+    down = math.ceil(len(panels) / across)
+    figure = Figure((1.6 + 3.4 * across, (3.6 if names else 3) * down), layout="constrained")
+    handles: dict[str, Any] = {}
+    kinds = list(dict.fromkeys(_without_s(run) for runs in panels.values() for run in runs))
+    for index, (title, runs) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(down, across, index, title=title, xlabel=label)
+        for kind, line in _group(runs, _without_s).items():
+            points = {x: ys for x, cell in _group(line, x_of).items() if (ys := percentages(cell))}
+            xs, is_plain = sorted(points), kind.startswith("no ")
+            handles[kind] = axes.errorbar(
+                xs,
+                [statistics.mean(points[x]) for x in xs],
+                [statistics.stdev(points[x]) if len(points[x]) > 1 else 0 for x in xs],
+                fmt="o--" if is_plain else "o-",
+                color="black" if is_plain else _COLOURS[kinds.index(kind) % len(_COLOURS)],
+                markersize=4,
+                capsize=2,
+            )
+        axes.set(xscale="log" if is_logarithmic else "linear", ylabel="test accuracy (%)")
+        slanted: dict[str, Any] = {"rotation": 30, "ha": "right", "size": 8} if names else {}
+        axes.set_xticks(ticks, names or [f"{tick:g}" for tick in ticks], **slanted)
+        axes.minorticks_off()
+        axes.grid(alpha=0.3)
+    figure.legend(handles.values(), handles, loc="outside right upper", frameon=False)
+    return figure
+
+
+def _without_s(run: Record) -> str:
+    rest = run["split"].partition("-")[2]
+    return rest if run["n_unsupervised"] else f"no pretraining, {rest}".rstrip(", ")

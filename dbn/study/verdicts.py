@@ -1,0 +1,100 @@
+"""Does pretraining help? Paired differences over seeds, with Holm's correction over a table."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scipy.special import stdtr, stdtrit
+
+from .runs import Record
+
+_LEVEL = 0.05
+
+Cell = tuple[str, str, float]  # split, layers, α
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Gain:
+    """In points of accuracy. With one seed there is only a mean."""
+
+    mean: float
+    low: float | None = None
+    high: float | None = None
+    verdict: str | None = None
+
+
+def cell_of(record: Record) -> Cell:
+    return record["split"], record["layers"], record["alpha"]
+
+
+def paired_differences(records: Sequence[Record]) -> dict[Cell, dict[int, float]]:
+    """For each pretrained cell whose twin without pretraining is there, each seed's gain.
+
+    A cell with a failed or missing run on either side is left out whole.
+    """
+
+    def twin_key(record: Record) -> tuple[object, ...]:
+        names = ("layers", "alpha", "seed", "n_supervised", "n_test")
+        return tuple(record[name] for name in names)
+
+    plain = {twin_key(record): record for record in records if record.get("pretrain_layers") == 0}
+    pairs = defaultdict(list)
+    for record in records:
+        if record.get("pretrain_layers") and (twin := plain.get(twin_key(record))):
+            pairs[cell_of(record)].append((record, twin))
+    return {
+        cell: {a["seed"]: 100 * (a["accuracy"] - b["accuracy"]) for a, b in runs}
+        for cell, runs in pairs.items()
+        if all(run.get("accuracy") is not None for pair in runs for run in pair)
+    }
+
+
+def t_interval(values: Sequence[float], resolution: float = 0) -> Estimate:
+    """The mean of two or more values. `resolution` is the smallest step that they can take."""
+    mean, n = statistics.mean(values), len(values)
+    deviation = statistics.stdev(values)
+    if deviation < resolution / 1000:
+        # Equal counts of test rows are a coincidence, not certainty.
+        deviation = resolution
+    error = deviation / math.sqrt(n)
+    margin = float(stdtrit(n - 1, 1 - _LEVEL / 2)) * error
+    return Estimate(mean, mean - margin, mean + margin, 2 * float(stdtr(n - 1, -abs(mean) / error)))
+
+
+def holm(p_values: Sequence[float]) -> list[bool]:
+    """Which are significant: the smallest against level/m, the next against level/(m-1), …"""
+    significant = [False] * len(p_values)
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        if p_values[index] > _LEVEL / (len(p_values) - rank):
+            break
+        significant[index] = True
+    return significant
+
+
+def gains(records: Sequence[Record]) -> dict[Cell, Gain]:
+    one_row = {cell_of(record): 100 / record["n_test"] for record in records}
+    differences = {
+        cell: [*by_seed.values()] for cell, by_seed in paired_differences(records).items()
+    }
+    result = {cell: Gain(statistics.mean(values)) for cell, values in differences.items()}
+    estimates = {
+        cell: t_interval(values, one_row[cell])
+        for cell, values in differences.items()
+        if len(values) > 1
+    }
+    significant = holm([estimate.p_value for estimate in estimates.values()])
+    for (cell, (mean, low, high, _)), is_clear in zip(estimates.items(), significant, strict=True):
+        result[cell] = Gain(
+            mean, low, high, ("helps" if mean > 0 else "hurts") if is_clear else "unclear"
+        )
+    return result
