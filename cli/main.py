@@ -13,6 +13,7 @@ from dbn.errors import InputError, StorageError
 from .datasets import datasets
 from .report import report
 from .reproduce import reproduce
+from .startup import hurry_imports
 from .study import run, sweep
 
 
@@ -55,9 +56,8 @@ for command in (run, sweep, reproduce, report, datasets):
 def main() -> None:
     # The tables have ± and α, which a redirected stream's default encoding may lack.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    # Imports create a million long-lived objects. Scanning them for cycles is a fifth of start-up.
-    gc.set_threshold(200_000)
+    hurry_imports()
     try:
         commands()
     finally:
-        gc.freeze()
+        gc.freeze()  # or the exit would scan every object once more
