@@ -10,6 +10,7 @@ import click
 import joblib
 from tqdm import tqdm
 
+from dbn.data.dataset import Dataset
 from dbn.models.checks import memory_available
 from dbn.study.grid import Grid
 from dbn.study.rendering import to_json
@@ -25,11 +26,13 @@ def cores(jobs: int | None) -> int:
     return min(jobs or joblib.cpu_count(), joblib.cpu_count())
 
 
-def with_baselines(runs: Sequence[Run]) -> list[Run]:
-    from dbn.study.baselines import BASELINES, BaselineRun
+def with_baselines(runs: Sequence[Run], data: Dataset) -> list[Run]:
+    from dbn.study.baselines import BaselineRun, baselines_for
 
     shared = [{field.name: getattr(run, field.name) for field in fields(Run)} for run in runs]
-    baselines = (BaselineRun(model=model, **rows) for model in BASELINES for rows in shared)
+    baselines = (
+        BaselineRun(model=model, **rows) for model in baselines_for(data) for rows in shared
+    )
     return [*runs, *dict.fromkeys(baselines)]
 
 

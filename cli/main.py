@@ -3,17 +3,18 @@
 import gc
 import os
 import sys
+import warnings
 from typing import Any
 
 import click
 
 from dbn import __version__
-from dbn.errors import InputError, StorageError
+from dbn.errors import DivergenceError, InputError, StorageError
 
 from .datasets import datasets
+from .models import fit, predict
 from .report import report
 from .reproduce import reproduce
-from .startup import hurry_imports
 from .study import run, sweep
 
 
@@ -25,8 +26,12 @@ class _Commands(click.Group):
             raise _Mistake(error.format_message()) from error
         except InputError as error:
             raise _Mistake(str(error)) from error
-        except (StorageError, ConnectionAbortedError) as error:
+        except (DivergenceError, StorageError, ConnectionAbortedError) as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "Out of memory. Use fewer rows or smaller layers."
+            ) from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             os._exit(130)  # a normal exit would wait for threads that are compiling or training
@@ -49,14 +54,16 @@ def commands() -> None:
     """
 
 
-for command in (run, sweep, reproduce, report, datasets):
+for command in (run, sweep, reproduce, report, fit, predict, datasets):
     commands.add_command(command)
 
 
 def main() -> None:
     # The tables have ± and α, which a redirected stream's default encoding may lack.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    hurry_imports()
+    # Imports create a million long-lived objects, and scanning them for cycles finds none.
+    gc.set_threshold(1_000_000)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         commands()
     finally:

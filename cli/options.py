@@ -64,6 +64,18 @@ def parse_count(text: str) -> int:
     return int(text)
 
 
+def parse_metric(text: str) -> str:
+    from dbn.study.metrics import METRICS
+
+    name = text.lower().replace("-", "_")
+    name = {"f1": "macro_f1", "f1_macro": "macro_f1", "balanced": "balanced_accuracy"}.get(
+        name, name
+    )
+    if name not in METRICS:
+        raise ValueError(f"Unknown metric {text!r}. Use one of: {', '.join(METRICS)}.")
+    return name
+
+
 def check_run_count(n_runs: int) -> None:
     if n_runs > MOST_RUNS:
         raise click.UsageError(
@@ -109,8 +121,8 @@ splits = bundle(
     ),
     click.option(
         "--test",
-        type=click.Choice(["official"], case_sensitive=False),
-        help="Test on the data set's own test set. The codes then have no T.",
+        metavar="official|FILE",
+        help="Test on the data set's own test set, or on a file. The codes then have no T.",
     ),
 )
 
@@ -119,6 +131,11 @@ training = bundle(
     count("--cd-epochs", 0, "CD epochs for each layer."),
     count("--top-epochs", 0, "Rprop epochs on the output layer alone, after full pretraining."),
     count("--epochs", 0, "Rprop epochs on the whole network."),
+    click.option(
+        "--visible-units",
+        type=click.Choice(["auto", "bernoulli", "gaussian"], case_sensitive=False),
+        help="The first layer's kind of input.",
+    ),
     count("--cd-steps", 1, "The k of CD-k."),
     click.option("--persistent", is_flag=True, default=None, help="Use persistent CD."),
     count("--batch-size", 1, "Rows in a CD mini-batch."),
@@ -129,8 +146,15 @@ training = bundle(
     click.option("--l2", type=float, help="Weight penalty in fine-tuning."),
 )
 
+machine = bundle(
+    count("--jobs", 1, "Cores to use; all by default. It changes no result."),
+    click.option("--device", type=click.Choice(["cpu"]), default="cpu", show_default=True),
+)
+
+seed_and_machine = bundle(count("--seed", 0, "Repeat i uses this seed plus i.", default=0), machine)
+
 execution = bundle(
-    count("--seed", 0, "Repeat i uses this seed plus i.", default=0),
+    seed_and_machine,
     click.option("--stratify", is_flag=True, help="Keep the class shares in S, U and T."),
     click.option("--baselines", is_flag=True, help="Add SVC, MLP and label spreading."),
     click.option(
@@ -144,8 +168,6 @@ execution = bundle(
         help="Store each run in this folder, and reuse the runs that are there.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
-    count("--jobs", 1, "Cores to use; all by default. It changes no result."),
-    click.option("--device", type=click.Choice(["cpu"]), default="cpu", show_default=True),
     output_format,
 )
 

@@ -81,7 +81,7 @@ def reproduce(
             )
             for cell, repeat in product(paper.cells, range(repeats))
         ]
-        runs_of[paper.number] = with_baselines(runs) if baselines else runs
+        runs_of[paper.number] = with_baselines(runs, datasets[paper.dataset]) if baselines else runs
     if dry_run:
         grids = {number: Grid(datasets, runs, store) for number, runs in runs_of.items()}
         _show_plan(grids, cores(jobs), style)

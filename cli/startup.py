@@ -1,29 +1,33 @@
-"""Shortening the command's start, most of which is scikit-learn's imports."""
+"""Importing scikit-learn in half the time."""
 
-import gc
 import importlib
 import sys
 from types import ModuleType
-from typing import Any
+
+# scikit-learn imports these for a few helpers that a run on a named data set never calls.
+_DEFERRED = ("scipy.stats", "pandas")
 
 
-def hurry_imports() -> None:
-    # Imports create a million long-lived objects, and scanning them for cycles finds none.
-    gc.set_threshold(1_000_000)
-    _defer("scipy.stats")  # a second, for something that scikit-learn imports and we seldom use
+def import_scikit_learn() -> None:
+    """Hand it stand-ins that import the real module on first use.
 
-
-def _defer(name: str) -> None:
-    """Make `import name` free, until something in it is used.
-
-    The standard LazyLoader will not do: a second `import` statement is enough to trigger it.
+    The standard LazyLoader will not do: an `import` statement is enough to trigger it.
     """
+    stand_ins = {name: _StandIn(name) for name in _DEFERRED if name not in sys.modules}
+    sys.modules.update(stand_ins)
+    try:
+        importlib.import_module("sklearn")
+    finally:
+        for name in stand_ins:
+            _withdraw(name)
 
-    def load(attribute: str) -> Any:
-        if sys.modules.get(name) is stand_in:
-            del sys.modules[name]
-        return getattr(importlib.import_module(name), attribute)
 
-    stand_in = ModuleType(name)
-    stand_in.__getattr__ = load  # type: ignore[method-assign, assignment]
-    sys.modules.setdefault(name, stand_in)
+class _StandIn(ModuleType):
+    def __getattr__(self, attribute: str) -> object:
+        _withdraw(self.__name__)
+        return getattr(importlib.import_module(self.__name__), attribute)
+
+
+def _withdraw(name: str) -> None:
+    if isinstance(sys.modules.get(name), _StandIn):
+        del sys.modules[name]

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from . import options
+from . import files, options
 from .options import Parsed
+from .startup import import_scikit_learn
 
 _grid_options = options.bundle(
     options.recipe(default="standard"),
@@ -15,6 +16,13 @@ _grid_options = options.bundle(
     options.training,
     options.count("--repeats", 1, "Runs per cell.", default=1),
     options.execution,
+    files.columns,
+    click.option("--group", metavar="COLUMN", help="Keep each group on one side of the split."),
+    click.option(
+        "--metric",
+        type=Parsed("name", options.parse_metric),
+        help="accuracy, balanced-accuracy or macro-f1; for regression r2 or rmse.",
+    ),
 )
 
 
@@ -29,7 +37,7 @@ _grid_options = options.bundle(
 @click.option("--alpha", type=Parsed("number", options.parse_alpha), help="CD learning rate.")
 @_grid_options
 def run(layers: tuple[int, ...] | None, alpha: float | None, **rest: Any) -> None:
-    """Train one network on DATASET under each split code.
+    """Train one network on DATASET, a name or a file, under each split code.
 
     \b
     dbn run penbased --split S25-U75-T25,S25-T25 --layers 60-45-30 --repeats 5
@@ -88,6 +96,7 @@ def _run_grid(
     codes: list[str] | None,
     labels: list[int] | None,
     test: str | None,
+    metric: str | None,
     networks: list[Any],
     alphas: list[Any],
     recipe: str,
@@ -103,14 +112,19 @@ def _run_grid(
     style: str,
     **training: Any,
 ) -> None:
-    from dbn.data.named import load_dataset
+    from dbn.study.metrics import REGRESSION_METRICS
     from dbn.study.splits import SplitCode
 
     codes = codes or ["S100-U100" if test else "S75-U75-T25"]
     counts: list[Any] = labels or [None]
     splits = dict.fromkeys(SplitCode.parse(code, bool(test), n) for n in counts for code in codes)
     options.check_run_count(len(splits) * len(networks) * len(alphas) * repeats)
-    data = load_dataset(dataset, data_dir)
+    data = files.open_data(dataset, test, data_dir, files.take_file_options(training))
+    metric = metric or ("r2" if data.is_regression else "accuracy")
+    if (metric in REGRESSION_METRICS) != data.is_regression:
+        fitting = "r2 or rmse" if data.is_regression else "accuracy, balanced-accuracy or macro-f1"
+        raise click.UsageError(f"That --metric does not suit this target. Use {fitting}.")
+    import_scikit_learn()
 
     from dbn.models.recipes import DEFAULT_LAYERS
     from dbn.study.dbn_runs import DBNRun
@@ -134,8 +148,8 @@ def _run_grid(
         for split, layers, alpha, repeat in product(splits, networks, alphas, range(repeats))
     ]
     store = Store(out) if out else None
-    grid = Grid({data.name: data}, with_baselines(runs) if baselines else runs, store)
-    views = [View(grid.records)]
+    grid = Grid({data.name: data}, with_baselines(runs, data) if baselines else runs, store)
+    views = [View(grid.records, metric=metric)]
     execute(grid, views, jobs, scheduler)
     show(views, style, is_one_grid=True)
     raise_failures(grid)

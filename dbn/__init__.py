@@ -5,14 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .models.classifier import DBNClassifier
+    from .models.files import load
     from .models.rbm import RBM
+    from .models.regressor import DBNRegressor
     from .models.stack import DBN
 
 __version__ = "0.1.0"
-__all__ = ["DBN", "RBM", "DBNClassifier"]
+__all__ = ["DBN", "RBM", "DBNClassifier", "DBNRegressor", "load"]
 
 # Imported on first use: scikit-learn takes seconds, and `dbn --help` does not need it.
-_MODULES = {"DBN": "stack", "RBM": "rbm", "DBNClassifier": "classifier"}
+_MODULES = {
+    "DBN": "stack",
+    "RBM": "rbm",
+    "DBNClassifier": "classifier",
+    "DBNRegressor": "regressor",
+    "load": "files",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,19 +5,27 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
 
-_listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
+_listener: ContextVar[Callable[[float], object] | None] = ContextVar("listener", default=None)
 
 _FLOPS_PER_UNIT = 50  # a sigmoid takes about as long as this much of a matrix product
 
 
 @contextmanager
-def listening(listener: Callable[[float], None]) -> Iterator[None]:
+def listening(listener: Callable[[float], object]) -> Iterator[None]:
     """Call `listener(work)` after each epoch on this thread. It may raise to stop training."""
     token = _listener.set(listener)
     try:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """For work that no estimate foresaw. The listener still gets its chance to stop it."""
+    outer = _listener.get() or (lambda work: None)
+    with listening(lambda work: outer(0)):
+        yield
 
 
 def report(work: float) -> None:

@@ -47,7 +47,13 @@ class CD:
             return expit(s.steepness * (v @ self.W + self.c + R))
 
         def down(h):
-            return expit(s.steepness * (h @ self.W.T + self.b))
+            sums = h @ self.W.T + self.b
+            return sums if s.gaussian else expit(s.steepness * sums)
+
+        def sample_visible(mean, draw):
+            if not s.gaussian:
+                return sample(mean, draw)
+            return mean + normal(draw_key(seed, draw), mean.shape) / np.sqrt(s.steepness)
 
         def sample(p, draw):
             return (uniform(draw_key(seed, draw), p.shape) < p).astype(float)
@@ -61,7 +67,7 @@ class CD:
         else:
             h = self.chain[:n] if s.persistent else h
             for step in range(s.cd_steps):
-                v1 = sample(down(h), 3 * step + 2)
+                v1 = sample_visible(down(h), 3 * step + 2)
                 p1 = up(v1, 3 * step + 3)
                 h = sample(p1, 3 * step + 4)
         self.chain[:n] = h

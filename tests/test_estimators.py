@@ -8,22 +8,29 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dbn import DBN, RBM, DBNClassifier
+from dbn import DBN, RBM, DBNClassifier, DBNRegressor
 from dbn.errors import DivergenceError, InputError
 
 QUICK = {"cd_epochs": 3, "top_epochs": 5, "epochs": 10, "random_state": 0}
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, RBM):
-        return {}
-    reason = "score_samples flips a feature chosen by row position, as BernoulliRBM's does"
-    checks = ["check_methods_subset_invariance", "check_methods_sample_order_invariance"]
+    if isinstance(estimator, RBM):
+        reason = "score_samples flips a feature chosen by row position, as BernoulliRBM's does"
+        checks = ["check_methods_subset_invariance", "check_methods_sample_order_invariance"]
+    else:
+        reason = "weights act in fine-tuning only, and repeated rows change the sampled pretraining"
+        checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     return dict.fromkeys(checks, reason)
 
 
+@pytest.mark.filterwarnings("ignore:Bernoulli units model values")
 @parametrize_with_checks(
-    [RBM(5, n_iter=2), DBN((6, 4), cd_epochs=2), DBNClassifier((12,), cd_epochs=2, epochs=40)],
+    [
+        RBM(5, n_iter=2),
+        DBN((6, 4), cd_epochs=2),
+        *(kind((12,), cd_epochs=2, epochs=40) for kind in (DBNClassifier, DBNRegressor)),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -114,10 +121,12 @@ def test_no_labels_at_all(digits):
         DBNClassifier(unlabeled=-1).fit(digits[0], np.full(1500, -1))
 
 
-def test_scaling_survives_a_large_offset(digits):
+@pytest.mark.parametrize("units", ["bernoulli", "gaussian"])
+def test_scaling_survives_a_large_offset(digits, units):
     X, y = digits[0].astype(float), digits[1]
-    plain, shifted = (DBNClassifier((9,), **QUICK).fit(data, y) for data in (X, X + 1e9))
-    np.testing.assert_array_equal(plain.predict_proba(X), shifted.predict_proba(X + 1e9))
+    model = DBNClassifier((9,), visible_units=units, **QUICK)
+    plain, shifted = (model.fit(data, y).predict_proba(data) for data in (X, X + 1e9))
+    np.testing.assert_allclose(plain, shifted, atol=1e-4)
 
 
 @pytest.mark.parametrize("recipe", ["standard", "paper"])

@@ -8,7 +8,7 @@ import reference
 import torch
 
 from dbn.backends import get_backend
-from dbn.backends.interface import Layer, RpropSettings
+from dbn.backends.interface import Layer, RpropSettings, Targets
 from dbn.backends.rows import Rows
 
 LOSSES = ["squared_error", "cross_entropy"]
@@ -30,21 +30,25 @@ def tensors(layers):
     return [torch.tensor(a, dtype=float, requires_grad=True) for layer in layers for a in layer]
 
 
-def summed_loss(parameters, X, labels, loss):
-    values, labels = torch.tensor(X, dtype=float), torch.tensor(labels).long()
+def summed_loss(parameters, X, y, loss, row_weights=None):
+    values, y = torch.tensor(X, dtype=float), torch.tensor(y)
     for weights, bias in zip(parameters[::2], parameters[1::2], strict=True):
         sums = values @ weights + bias
         values = sums.sigmoid()
     if loss == "cross_entropy":
-        return torch.nn.functional.cross_entropy(sums, labels, reduction="sum")
-    return ((values - torch.eye(len(bias))[labels]) ** 2).sum() / 2
+        losses = torch.nn.functional.cross_entropy(sums, y.long(), reduction="none")
+    else:
+        errors = sums - y if loss == "regression" else values - torch.eye(len(bias))[y.long()]
+        losses = (errors**2).sum(1) / 2
+    return losses.sum() if row_weights is None else losses @ torch.tensor(row_weights, dtype=float)
 
 
-def assert_gradients_match(layers, X, labels, loss, tolerance=2e-5):
-    trainer = get_backend("cpu", 1).rprop_trainer(layers, Rows(X), labels, RpropSettings(loss))
+def assert_gradients_match(layers, X, labels, loss, tolerance=2e-5, weights=None):
+    targets = Targets(labels, weights)
+    trainer = get_backend("cpu", 1).rprop_trainer(layers, Rows(X), targets, RpropSettings(loss))
     mean_loss = trainer._accumulate_gradients()
     parameters = tensors(layers)
-    expected = summed_loss(parameters, X, labels, loss)
+    expected = summed_loss(parameters, X, labels, loss, weights)
     expected.backward()
     assert mean_loss == pytest.approx(expected.item() / len(X), rel=1e-5, abs=1e-7)
     gradients = [
@@ -69,6 +73,14 @@ def test_gradients_with_saturated_units(loss):
     assert_gradients_match(*problem(300, (20, 40, 30, 5), deviation=10), loss, tolerance=1e-3)
 
 
+@pytest.mark.parametrize("sizes", SIZES, ids=str)
+@pytest.mark.parametrize("loss", [*LOSSES, "regression"])
+def test_weighted_gradients_match_autograd(rng, loss, sizes):
+    layers, X, y = problem(700, sizes)
+    y = rng.standard_normal((700, sizes[-1]), np.float32) if loss == "regression" else y
+    assert_gradients_match(layers, X, y, loss, weights=3 * rng.random(700, np.float32))
+
+
 def test_gradients_over_several_chunks(monkeypatch):
     monkeypatch.setattr("dbn.backends.rows.CHUNK_VALUES", 1000)
     assert_gradients_match(*problem(777, (20, 30, 5)), "cross_entropy")
@@ -84,7 +96,7 @@ def test_gradients_over_several_chunks(monkeypatch):
 )
 def test_rprop_follows_torch_step_for_step(settings):
     layers, X, labels = problem(60, (6, 9, 5, 3))
-    trainer = get_backend("cpu", 1).rprop_trainer(layers, Rows(X), labels, settings)
+    trainer = get_backend("cpu", 1).rprop_trainer(layers, Rows(X), Targets(labels), settings)
     parameters = tensors(layers)
     optimiser = torch.optim.Rprop(
         parameters, lr=0.0125, etas=(0.5, 1.2), step_sizes=(settings.min_step, settings.max_step)
@@ -114,7 +126,9 @@ def test_threads_change_no_bit(eager_threads, n_threads):
     layers, X, labels = problem(2100, (40, 70, 30, 4), density=0.3)
 
     def outcome(backend):
-        trainer = backend.rprop_trainer(layers, Rows(X), labels, RpropSettings("cross_entropy"))
+        trainer = backend.rprop_trainer(
+            layers, Rows(X), Targets(labels), RpropSettings("cross_entropy")
+        )
         losses = [trainer.epoch() for _ in range(10)]
         return losses, trainer.layers(), backend.forward(layers, Rows(X), "linear")
 

@@ -43,7 +43,9 @@ def test_shared_results_are_let_go():
         alive.add(stack := Stack())
         return stack
 
-    roots = [Task(i, make, 1, 1, [Task((i, 0), lambda *_: len(alive), 1, 1)]) for i in range(50)]
+    roots = [
+        Task(i, make, 1, 1, children=[Task((i, 0), lambda *_: len(alive), 1, 1)]) for i in range(50)
+    ]
     assert max(o.result for o in run(roots, jobs=2) if not o.task.children) <= 6
 
 

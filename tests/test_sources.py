@@ -83,7 +83,7 @@ def test_files_are_downloaded_once(server):
     for _ in range(2):
         dataset = load_dataset("mnist")
         np.testing.assert_array_equal(dataset.X, IMAGES.reshape(60, -1))
-        assert dataset.n_official_test == 20
+        assert dataset.n_separate_test == 20
     assert server.requests == list(server.files)
 
 

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dbn.data.named import Dataset
+from dbn.data.dataset import Dataset
 from dbn.errors import InputError
 from dbn.study.splits import SplitCode
 
 
-def blank(n_rows, n_official_test=0, y=None):
+def blank(n_rows, n_separate_test=0, y=None):
     y = np.zeros(n_rows, int) if y is None else y
-    return Dataset("blank", np.zeros((n_rows, 1)), y, 1, None, n_official_test)
+    return Dataset("blank", np.zeros((n_rows, 1)), y, 1, None, n_separate_test)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_labels_as_a_count():
 
 def test_a_separate_test_set():
     code = SplitCode.parse("S10-U100", separate_test=True)
-    labelled, unlabelled, test = code.rows(blank(700, n_official_test=100), seed=0)
+    labelled, unlabelled, test = code.rows(blank(700, n_separate_test=100), seed=0)
     assert (len(labelled), sorted(unlabelled), list(test)) == (
         60,
         [*range(600)],

@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 from .rows import Floats, Rows
 
 Indices = NDArray[np.int32]
-Loss = Literal["squared_error", "cross_entropy"]
+Loss = Literal["squared_error", "cross_entropy", "regression"]
 Output = Literal["sigmoid", "linear"]
 
 
 class Layer(NamedTuple):
     weights: Floats  # (inputs, outputs)
     bias: Floats  # (outputs,)
+
+
+class Targets(NamedTuple):
+    values: Indices | Floats  # class indices (rows,), or for "regression" (rows, outputs)
+    weights: Floats | None = None  # of each row in the loss
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class CDSettings:
     persistent: bool
     noise: float
     steepness: float
+    gaussian: bool = False  # linear visible units with a variance of 1 / steepness
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,7 @@ class Backend(Protocol):
     def cd_trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer: ...
 
     def rprop_trainer(
-        self, layers: Sequence[Layer], rows: Rows, labels: Indices, settings: RpropSettings
+        self, layers: Sequence[Layer], rows: Rows, targets: Targets, settings: RpropSettings
     ) -> RpropTrainer: ...
 
     def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:

@@ -66,6 +66,9 @@ class Rows:
         size = max(1, CHUNK_VALUES // (self.width * multiple_of)) * multiple_of
         return (slice(start, start + size) for start in range(0, len(self), size))
 
+    def select(self, which: NDArray[np.intp]) -> "Rows":
+        return Rows(self.source, self.scaling, which if self.subset is None else self.subset[which])
+
     def for_many_passes(self) -> "Rows":
         """Convert small input once instead of in every epoch."""
         if self.is_ready or len(self) * self.width > CONVERT_ONCE_VALUES:

@@ -48,7 +48,10 @@ def read_csv(files: Sequence[Traversable]) -> list[Part]:
 def read_idx(files: Sequence[Traversable]) -> list[Part]:
     parts = []
     for images_file, labels_file in zip(files[::2], files[1::2], strict=True):
-        images, labels = _idx_array(images_file, n_axes=3), _idx_array(labels_file, n_axes=1)
+        images, labels = (
+            read_idx_array(images_file, n_axes=3),
+            read_idx_array(labels_file, n_axes=1),
+        )
         with blaming(labels_file):
             if len(images) != len(labels) or len(labels) == 0:
                 raise ValueError(f"it has {len(labels):,} labels for {len(images):,} images")
@@ -56,7 +59,7 @@ def read_idx(files: Sequence[Traversable]) -> list[Part]:
     return parts
 
 
-def _idx_array(file: Traversable, n_axes: int) -> Bytes:
+def read_idx_array(file: Traversable, n_axes: int) -> Bytes:
     with blaming(file):
         content = _content(file)
         if content[:4] != bytes([0, 0, 8, n_axes]):

@@ -1,42 +1,14 @@
 """Loading a named data set."""
 
-import hashlib
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError
 from .catalogue import Entry, catalogue, find
+from .dataset import Dataset
 from .formats import READERS, Part, blaming
 from .sources import candidates
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    name: str
-    X: NDArray[np.number]
-    y: NDArray[np.integer]
-    largest: float  # features run from 0 to this
-    pixels: NDArray[np.bool_] | None = None  # for images: where in the picture the features lie
-    n_official_test: int = 0  # the last rows are the data set's own test set
-    is_imitation: bool = False
-
-    def within_unit_range(self, rows: NDArray[np.intp]) -> NDArray[np.number]:
-        return self.X[rows] / np.float32(self.largest)
-
-    @cached_property
-    def n_classes(self) -> int:
-        return len(np.unique(self.y))
-
-    @cached_property
-    def digest(self) -> str:
-        content = hashlib.sha256(repr((self.X.shape, self.largest, self.n_official_test)).encode())
-        for array in (self.X, self.y):
-            content.update(np.ascontiguousarray(array).data)
-        return content.hexdigest()[:16]
 
 
 def load_dataset(name: str, data_dir: Path | None = None, download: bool = True) -> Dataset:
@@ -75,5 +47,5 @@ def _assemble(entry: Entry, parts: list[Part]) -> Dataset:
             f"and {entry.classes} classes"
         )
     pixels = kept.reshape(entry.image) if entry.image else None
-    n_official_test = sum(len(labels) for _, labels in parts[1:])
-    return Dataset(entry.name, X.compress(kept, axis=1), y, entry.largest, pixels, n_official_test)
+    n_separate_test = sum(len(labels) for _, labels in parts[1:])
+    return Dataset(entry.name, X.compress(kept, axis=1), y, entry.largest, pixels, n_separate_test)

@@ -1,5 +1,6 @@
 """What all the estimators share."""
 
+import os
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -28,6 +29,12 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that `dbn.load` reads."""
+        from .files import save  # which imports every estimator
+
+        save(self, path)
 
     def _backend(self) -> Backend:
         return get_backend(self.device, self.n_threads)

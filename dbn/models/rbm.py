@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from ..backends.interface import CDSettings, CDState, Layer, RBMParameters
 from ..backends.rows import Floats, Rows
+from ..errors import InputError
 from .base import Data, Estimator, Transformer
 from .checks import check_memory, check_settings, checked_layer
+from .scaling import warn_unless_unit_range
 from .training import train_cd
 
 INITIAL_DEVIATION = 0.1
@@ -17,15 +19,16 @@ INITIAL_DEVIATION = 0.1
 
 @dataclass(eq=False, repr=False)
 class RBM(Transformer, Estimator):
-    """A restricted Boltzmann machine with binary units, trained by contrastive divergence.
+    """A restricted Boltzmann machine with binary hidden units, trained by contrastive divergence.
 
     It has the arguments, methods and weight attributes of scikit-learn's `BernoulliRBM`.
-    Features should lie within [0, 1].
 
     Parameters
     ----------
     n_components : number of hidden units.
-    learning_rate : the α of Rusiecki & Kordos.
+    visible_units : "bernoulli" for features within [0, 1], or "gaussian" for standardised ones.
+    learning_rate : the α of Rusiecki & Kordos. Gaussian units divide it by
+        `max(10, n_components / 8)`, since nothing bounds their reconstruction.
     batch_size : rows in a mini-batch. They are shuffled in every epoch.
     n_iter : epochs.
     momentum : share of the last update that is added to the next.
@@ -48,6 +51,7 @@ class RBM(Transformer, Estimator):
 
     n_components: int = 256
     _: KW_ONLY
+    visible_units: str = "bernoulli"
     learning_rate: float = 0.1
     batch_size: int = 10
     n_iter: int = 10
@@ -60,18 +64,18 @@ class RBM(Transformer, Estimator):
     verbose: int = 0
 
     def fit(self, X: Data, y: Any = None) -> Self:
-        return self._fit_rows(Rows(self._training_data(X)))
+        return self._fit_rows(self._suitable_rows(self._training_data(X)))
 
     def partial_fit(self, X: Data, y: Any = None) -> Self:
         """Train for one more epoch on these rows, keeping the momentum and the chains."""
         if not self.__sklearn_is_fitted__():
-            return self._fit_rows(Rows(self._training_data(X)), epochs=1)
+            return self._fit_rows(self._suitable_rows(self._training_data(X)), epochs=1)
         check_settings(vars(self))
-        parameters = self._parameters()
+        rows, parameters = self._suitable_rows(self._new_data(X)), self._parameters()
         checked_layer(self.n_features_in_, self._velocity.weights, parameters.hidden_bias)
         chain = np.resize(self.h_samples_, (self.batch_size, len(self.components_)))
         state = CDState(parameters, self._velocity, chain)
-        self.reconstruction_errors_ += self._train(state, Rows(self._new_data(X)), epochs=1)
+        self.reconstruction_errors_ += self._train(state, rows, epochs=1)
         return self
 
     def transform(self, X: Data) -> Floats:
@@ -79,18 +83,27 @@ class RBM(Transformer, Estimator):
         rows = Rows(self._new_data(X))
         return self._backend().forward([self._upward()], rows, "sigmoid")
 
-    def gibbs(self, v: Data) -> NDArray[np.bool_]:
+    def gibbs(self, v: Data) -> NDArray[Any]:
         """Sample the hidden units given `v`, then the visible ones given those."""
         rows = Rows(self._new_data(np.atleast_2d(v) if np.ndim(v) == 1 else v))
-        downward = self._steepened(self.components_, self.intercept_visible_)
-        for layer in (self._upward(), downward):
-            probabilities = self._backend().forward([layer], rows, "sigmoid")
-            rows = Rows(self._rng.random(probabilities.shape, np.float32) < probabilities)
-        return rows.source[0] if np.ndim(v) == 1 else rows.source
+        forward, rng = self._backend().forward, self._rng
+        p = forward([self._upward()], rows, "sigmoid")
+        hidden = Rows(rng.random(p.shape, np.float32) < p)
+        downward = [self._steepened(self.components_, self.intercept_visible_)]
+        visible: NDArray[Any]
+        if self._is_gaussian:
+            mean = forward(downward, hidden, "linear") / self.steepness
+            visible = rng.normal(mean, self.steepness**-0.5)
+        else:
+            p = forward(downward, hidden, "sigmoid")
+            visible = rng.random(p.shape, np.float32) < p
+        return visible[0] if np.ndim(v) == 1 else visible
 
     def score_samples(self, X: Data) -> NDArray[np.float64]:
         """Each row's log pseudo-likelihood, estimated from one randomly flipped feature."""
         rows = Rows(self._new_data(X))
+        if self._is_gaussian:
+            raise InputError("The pseudo-likelihood flips bits, so it needs Bernoulli units.")
         flips = np.random.default_rng(self._seed()).integers(rows.width, size=len(rows))
         scores = []
         for chunk in rows.chunks():
@@ -106,6 +119,17 @@ class RBM(Transformer, Estimator):
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+    @property
+    def _is_gaussian(self) -> bool:
+        return self.visible_units == "gaussian"
+
+    def _suitable_rows(self, X: Data) -> Rows:
+        if self.visible_units == "auto":
+            raise InputError("An RBM does not scale its input. Use bernoulli or gaussian units.")
+        if not self._is_gaussian:
+            warn_unless_unit_range(X)
+        return Rows(X)
 
     def _fit_rows(self, rows: Rows, epochs: int | None = None) -> Self:
         check_settings(vars(self))
@@ -125,7 +149,18 @@ class RBM(Transformer, Estimator):
         return self
 
     def _train(self, state: CDState, rows: Rows, epochs: int) -> list[float]:
-        settings = CDSettings(**{name: getattr(self, name) for name in CDSettings.__match_args__})
+        slowdown = max(10, self.n_components / 8) if self._is_gaussian else 1
+        settings = CDSettings(
+            learning_rate=self.learning_rate / slowdown,
+            momentum=self.momentum,
+            weight_decay=self.weight_decay,
+            batch_size=self.batch_size,
+            cd_steps=self.cd_steps,
+            persistent=self.persistent,
+            noise=self.noise,
+            steepness=self.steepness,
+            gaussian=self._is_gaussian,
+        )
         state, errors = train_cd(
             self._backend(), state, rows, settings, epochs, self._rng, bool(self.verbose)
         )

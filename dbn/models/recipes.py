@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from ..backends.interface import Loss
 from ..errors import InputError
@@ -14,6 +14,7 @@ DEFAULT_LAYERS = (256, 128)
 @dataclass(frozen=True)
 class Recipe:
     # Pretraining
+    visible_units: str
     learning_rate: float
     momentum: float
     weight_decay: float
@@ -24,13 +25,14 @@ class Recipe:
     top_epochs: int
     epochs: int
     max_step: float
-    l2: float
+    l2: float | Literal["auto"]
     # Layers that are not pretrained start at N(0, 0.1²), or else scaled to their size.
     scaled_initialisation: bool
 
 
 RECIPES = {
     "paper": Recipe(
+        visible_units="bernoulli",
         learning_rate=0.1,
         momentum=0.5,
         weight_decay=0.001,
@@ -44,6 +46,7 @@ RECIPES = {
         scaled_initialisation=False,
     ),
     "standard": Recipe(
+        visible_units="auto",
         learning_rate=0.1,
         momentum=0.5,
         weight_decay=0.0002,
@@ -53,7 +56,7 @@ RECIPES = {
         top_epochs=50,
         epochs=200,
         max_step=0.05,
-        l2=0.01,
+        l2="auto",
         scaled_initialisation=True,
     ),
 }

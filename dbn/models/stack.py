@@ -11,7 +11,7 @@ from .base import Data, Estimator, Transformer, derive_seed
 from .checks import check_layers, check_memory
 from .rbm import RBM
 from .recipes import DEFAULT_LAYERS, Recipe, resolve_recipe
-from .scaling import fit_scaling
+from .scaling import fit_scaling, warn_unless_unit_range
 
 _PRETRAINING = 0  # the branch of the run's seed that the RBMs draw from
 
@@ -23,6 +23,7 @@ class StackEstimator(Estimator):
     hidden_layer_sizes: Sequence[int] = DEFAULT_LAYERS
     _: KW_ONLY
     recipe: str = "standard"
+    visible_units: str | None = None
     learning_rate: float | None = None
     momentum: float | None = None
     weight_decay: float | None = None
@@ -36,12 +37,16 @@ class StackEstimator(Estimator):
     pretrained: Any = None
 
     def _pretrain(self, X: Data, sizes: tuple[int, ...], recipe: Recipe, seed: int) -> None:
-        """Set `scaling_` and `rbms_`, taking from `pretrained` what it has."""
+        """Set the fitted attributes of a `DBN`, taking from `pretrained` what it has."""
         rbms: list[RBM] = []
-        if self.pretrained is None:
-            scaling = fit_scaling(Rows(X)) if self.scale else None
+        if self.pretrained is not None:
+            rbms = self._inherit(X.shape[1], sizes)
+            units, scaling = self.pretrained.visible_units_, self.pretrained.scaling_
         else:
-            scaling, rbms = self._inherit(X.shape[1], sizes)
+            units, scaling = fit_scaling(X, recipe.visible_units)
+            scaling = scaling if self.scale else None
+            if sizes and units == "bernoulli" and not self.scale:
+                warn_unless_unit_range(X)
         for depth in range(len(rbms), len(sizes)):
             # Each layer's input comes from the data anew, so that only one is ever in memory.
             rows = Rows(X, scaling)
@@ -49,6 +54,7 @@ class StackEstimator(Estimator):
                 rows = Rows(self._backend().forward(layers_of(rbms), rows, "sigmoid"))
             rbm = RBM(
                 sizes[depth],
+                visible_units="bernoulli" if depth else units,
                 learning_rate=recipe.learning_rate,
                 momentum=recipe.momentum,
                 weight_decay=recipe.weight_decay,
@@ -64,10 +70,11 @@ class StackEstimator(Estimator):
                 n_threads=self.n_threads,
             )
             rbms.append(rbm._fit_rows(rows))
+        self.visible_units_: str = units
         self.scaling_: Scaling | None = scaling
         self.rbms_: list[RBM] = rbms
 
-    def _inherit(self, n_features: int, sizes: tuple[int, ...]) -> tuple[Scaling | None, list[RBM]]:
+    def _inherit(self, n_features: int, sizes: tuple[int, ...]) -> list[RBM]:
         if not hasattr(self.pretrained, "rbms_"):
             raise InputError(
                 "`pretrained` must be a fitted DBN. Pass FrozenEstimator(dbn), from "
@@ -81,7 +88,7 @@ class StackEstimator(Estimator):
                 f"The features and layers of `pretrained`, {theirs}, differ from this model's, "
                 f"{ours}. Give both the same columns and the same first layers."
             )
-        return self.pretrained.scaling_, rbms
+        return rbms
 
 
 def layers_of(rbms: Sequence[RBM]) -> list[Layer]:
@@ -98,6 +105,7 @@ class DBN(Transformer, StackEstimator):
     Attributes
     ----------
     rbms_ : the fitted `RBM`s from the bottom up, each with its training curve.
+    visible_units_ : the first layer's kind of input, "bernoulli" or "gaussian".
     scaling_ : `(low, factor)`, applied as `(X - low) * factor`, or None.
     """
 

@@ -1,12 +1,12 @@
 """The CD loop and the fine-tuning loop. Recipes and devices are arguments to them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from .. import progress
-from ..backends.interface import Backend, CDSettings, CDState, Indices, Layer, RpropSettings
+from ..backends.interface import Backend, CDSettings, CDState, Layer, RpropSettings, Targets
 from ..backends.rows import Floats, Rows
 from ..errors import DivergenceError
 
@@ -22,8 +22,8 @@ def train_cd(
 ) -> tuple[CDState, list[float]]:
     """Return the state after `epochs` shuffled passes, and each pass's reconstruction error."""
     failure = (
-        f"CD diverged at a learning rate (α) of {settings.learning_rate:g}: the weights are no "
-        "longer finite. Use a smaller one, such as 0.1, and features within [0, 1]."
+        "CD diverged: the weights are no longer finite. Use a smaller learning rate (α), "
+        "such as 0.1 or less, and scaled features."
     )
     trainer = backend.cd_trainer(state, rows, settings)
     errors = []
@@ -46,13 +46,14 @@ def train_rprop(
     backend: Backend,
     layers: Sequence[Layer],
     rows: Rows,
-    labels: Indices,
+    targets: Targets,
     settings: RpropSettings,
     epochs: int,
+    should_stop: Callable[[list[Layer]], bool] | None = None,
 ) -> tuple[list[Layer], list[float]]:
-    """Return the layers after `epochs` full-batch steps, and the loss before each."""
+    """Return the layers after up to `epochs` full-batch steps, and the loss before each."""
     failure = "Fine-tuning diverged: the weights are no longer finite. Scale the features."
-    trainer = backend.rprop_trainer(layers, rows, labels, settings)
+    trainer = backend.rprop_trainer(layers, rows, targets, settings)
     work = progress.rprop_work(len(rows), [rows.width, *(len(layer.bias) for layer in layers)])
     losses = []
     for _ in range(epochs):
@@ -60,6 +61,8 @@ def train_rprop(
         if not math.isfinite(losses[-1]):
             raise DivergenceError(failure)
         progress.report(work)
+        if should_stop and should_stop(trainer.layers()):
+            break
     trained = trainer.layers()
     if not _all_finite(array for layer in trained for array in layer):
         raise DivergenceError(failure)

@@ -1,4 +1,4 @@
-"""scikit-learn's classifiers on the same rows as a DBN."""
+"""scikit-learn's models on the same rows as a DBN."""
 
 import time
 import warnings
@@ -6,18 +6,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import LabelSpreading
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 from threadpoolctl import threadpool_limits
 
 from .. import progress
-from ..data.named import Dataset
+from ..data.dataset import Dataset
+from .metrics import scores
 from .runs import Record, Result, Run, Step
 
-BASELINES = ("SVC", "MLP", "label spreading")
 _NEIGHBOURS = 7
+
+
+def baselines_for(data: Dataset) -> tuple[str, ...]:
+    return ("SVR", "MLP") if data.is_regression else ("SVC", "MLP", "label spreading")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,37 +35,55 @@ class BaselineRun(Run):
         return {**super().describe(data), "model": self.model, **not_a_dbn}
 
     def steps(self, data: Dataset) -> list[Step]:
-        sizes = self.split.sizes(data)
-        n_rows = self._n_training_rows(data)
-        rows = (self.dataset, self.seed, self.stratify, self.split.test, sizes.supervised, n_rows)
-        return [Step((self.model, rows), self.evaluate, self._work(data), 8 * data.X.size)]
+        counts = tuple(map(len, self.rows(data)))
+        rows = (self.dataset, self.seed, self.stratify, self.split.test, counts)
+        return [
+            Step((self.model, rows), self.evaluate, self._work(data), 8 * len(data.X) * data.width)
+        ]
 
     def evaluate(self, data: Dataset, nothing: None, n_threads: int) -> Result:
         # Both settings are the process's, so they cannot be undone while other runs go on.
         threadpool_limits(1)  # BLAS rounds differently on more threads
         warnings.simplefilter("ignore", ConvergenceWarning)
-        start, (labelled, unlabelled, test) = time.perf_counter(), self.rows(data)
-        rows = max(labelled, unlabelled, key=len)[: self._n_training_rows(data)]
-        y = np.full(len(rows), -1)
-        y[: len(labelled)] = data.y[labelled]
-        model = self._estimator(len(rows)).fit(data.within_unit_range(rows), y)
+        start, split, rows = time.perf_counter(), self.rows(data), self._training_rows(data)
+        y = np.full(len(rows), -1, float if data.is_regression else int)
+        y[: len(split.supervised)] = data.y[split.supervised]
+        X, X_test, X_scaling = (
+            data.features(which, split.for_preprocessing)
+            for which in (rows, split.test, split.for_preprocessing)
+        )
+        if data.largest is None:
+            X, X_test = map(StandardScaler().fit(X_scaling).transform, (X, X_test))
+        else:
+            X, X_test = X / np.float32(data.largest), X_test / np.float32(data.largest)
+        model = self._estimator(len(rows), data.is_regression).fit(X, y)
         with np.errstate(invalid="ignore"):  # 0/0 for a row that no label has spread to
-            accuracy = float(model.score(data.within_unit_range(test), data.y[test]))
+            found = scores(data.y[split.test], model.predict(X_test), data.is_regression)
         progress.report(self._work(data))
-        return Result({"accuracy": accuracy, "seconds": round(time.perf_counter() - start, 3)}, {})
+        return Result({**found, "seconds": round(time.perf_counter() - start, 3)}, {})
 
-    def _estimator(self, n_rows: int) -> Any:
-        if self.model == "SVC":
-            return SVC(C=10)
+    def _estimator(self, n_rows: int, is_regression: bool) -> Any:
+        if self.model == "label spreading":
+            return LabelSpreading("knn", n_neighbors=min(_NEIGHBOURS, n_rows), alpha=0.8)
         if self.model == "MLP":
-            return MLPClassifier(max_iter=1000, random_state=self.seed % 2**32)
-        return LabelSpreading("knn", n_neighbors=min(_NEIGHBOURS, n_rows), alpha=0.8)
+            kind = MLPRegressor if is_regression else MLPClassifier
+            model = kind(max_iter=1000, random_state=self.seed % 2**32)
+        else:
+            model = SVR() if is_regression else SVC(C=10)
+        return (
+            TransformedTargetRegressor(model, transformer=StandardScaler())
+            if is_regression
+            else model
+        )
 
-    def _n_training_rows(self, data: Dataset) -> int:
-        sizes = self.split.sizes(data)
-        return max(sizes[:2]) if self.model == "label spreading" else sizes.supervised
+    def _training_rows(self, data: Dataset) -> np.ndarray:
+        """The labelled ones first."""
+        labelled, unlabelled, _ = self.rows(data)
+        if self.model != "label spreading":
+            return labelled
+        return np.concatenate([labelled, unlabelled[~np.isin(unlabelled, labelled)]])
 
     def _work(self, data: Dataset) -> float:
         """A rough guess, for the progress bar."""
-        n_rows, n_features = self._n_training_rows(data), data.X.shape[1]
+        n_rows, n_features = len(self._training_rows(data)), data.width
         return n_rows * (n_features + 100.0) * (2e5 if self.model == "MLP" else 2 * n_rows)

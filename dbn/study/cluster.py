@@ -61,7 +61,7 @@ def run_on_cluster(
         warnings.filterwarnings("ignore", "Sending large graph")
         for root in sorted(roots, key=Task.family_work, reverse=True):
             submit(root, None)
-    for future in as_completed(list(pending)):
+    for future in as_completed(list(pending), loop=client.loop):
         task = pending.pop(future)
         if not task.children:
             try:

@@ -7,16 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.named import Dataset
+from ..data.dataset import Dataset
 from ..models.checks import check_layers, check_memory, memory_needed
 from ..models.classifier import DBNClassifier
 from ..models.recipes import resolve_recipe
+from ..models.regressor import DBNRegressor
 from ..models.stack import DBN
 from ..progress import cd_work, rprop_work
 from .filters import filter_sheet
+from .metrics import scores
 from .runs import Record, Result, Run, Step
 
-_ROWS = ("dataset", "seed", "stratify", "recipe", "device", "n_test", "n_unsupervised")
+_ROWS = (
+    "dataset",
+    "seed",
+    "stratify",
+    "recipe",
+    "visible_units",
+    "device",
+    "n_test",
+    "n_unsupervised",
+)
 _CHAIN = ("cd_steps", "persistent", "noise", "steepness")
 _CD = ("alpha", "cd_epochs", "momentum", "weight_decay", "batch_size", *_CHAIN)
 _FINE_TUNING = ("n_supervised", "layers", "top_epochs", "epochs", "l2")
@@ -57,7 +68,7 @@ class DBNRun(Run):
     def steps(self, data: Dataset) -> list[Step]:
         record = self.describe(data)
         n_labelled, n_unlabelled = record["n_supervised"], record["n_unsupervised"]
-        sizes = (data.X.shape[1], *self.layers, data.n_classes)
+        sizes = (data.width, *self.layers, data.n_outputs)
         extent = max(n_labelled, n_unlabelled), sizes, record["batch_size"]
         check_memory(*extent)
         memory = memory_needed(*extent)
@@ -77,41 +88,48 @@ class DBNRun(Run):
 
     def pretrain(self, depth: int, data: Dataset, below: Trained | None, n_threads: int) -> Trained:
         """Train the stack up to `depth`, on the U rows."""
-        arguments = self._arguments(below, n_threads)
+        arguments = self._arguments(data, below, n_threads)
         model = DBN(
             self.layers[:depth], **{k: arguments[k] for k in arguments.keys() & vars(DBN())}
         )
         return _fit(model, below, self._features(data, self.rows(data).unsupervised))
 
     def fine_tune(self, data: Dataset, stack: Trained | None, n_threads: int) -> Trained:
-        """Train the classifier on the S rows, the only ones whose labels it gets."""
-        rows, arguments = self.rows(data).supervised, self._arguments(stack, n_threads)
-        model = DBNClassifier(self.layers, pretrain_layers=self.n_pretrained, **arguments)
+        """Train the network on the S rows, the only ones whose labels it gets."""
+        rows, arguments = self.rows(data).supervised, self._arguments(data, stack, n_threads)
+        kind = DBNRegressor if data.is_regression else DBNClassifier
+        model = kind(self.layers, pretrain_layers=self.n_pretrained, **arguments)
         return _fit(model, stack, self._features(data, rows), data.y[rows])
 
     def evaluate(self, data: Dataset, stack: Trained | None, n_threads: int) -> Result:
         model, seconds = self.fine_tune(data, stack, n_threads)
         rows = self.rows(data).test
-        accuracy = model.score(self._features(data, rows), data.y[rows])
+        found = scores(data.y[rows], model.predict(self._features(data, rows)), data.is_regression)
         curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
         curves |= {"top": model.top_loss_curve_, "fine_tuning": model.loss_curve_}
         has_filters = model.rbms_ and data.pixels is not None
         filters = filter_sheet(model.rbms_[0].components_, data.pixels) if has_filters else None
-        return Result({"accuracy": accuracy, "seconds": round(seconds, 3)}, curves, filters)
+        return Result({**found, "seconds": round(seconds, 3)}, curves, filters)
 
-    def _arguments(self, pretrained: Trained | None, n_threads: int) -> dict[str, Any]:
+    def _arguments(
+        self, data: Dataset, pretrained: Trained | None, n_threads: int
+    ) -> dict[str, Any]:
         return {
             **self.settings,
             "recipe": self.recipe,
-            "scale": self.recipe != "paper",
+            "scale": not self._has_fixed_scale(data),
             "pretrained": pretrained.model if pretrained else None,
             "random_state": self.seed,
             "n_threads": n_threads,
         }
 
+    def _has_fixed_scale(self, data: Dataset) -> bool:
+        """`paper` divides by a named data set's known range. Otherwise the estimator scales."""
+        return self.recipe == "paper" and data.largest is not None
+
     def _features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
-        """`paper` divides by the data set's known range. Other recipes fit their own scaling."""
-        return data.within_unit_range(rows) if self.recipe == "paper" else data.X[rows]
+        X = data.features(rows, self.rows(data).for_preprocessing)
+        return X / np.float32(data.largest) if self._has_fixed_scale(data) else X
 
 
 def _fit(model: Any, built_on: Trained | None, *data: np.ndarray) -> Trained:

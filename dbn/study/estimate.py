@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from ..data.named import Dataset
+from ..data.dataset import Dataset
 from .dbn_runs import DBNRun
 
 _TRIAL_WORK = 2e10

@@ -10,9 +10,10 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from .metrics import METRICS
 from .runs import Record
 from .store import Store
-from .tables import Runs, cells_of, dbn_runs, percentages
+from .tables import Runs, cells_of, dbn_runs, shown_scores
 from .verdicts import cell_of, gains
 
 Key = TypeVar("Key")
@@ -22,29 +23,33 @@ _MOST_SHEETS = 6
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b", "#999933"]
 
 
-def against_labels(records: Runs) -> Figure | None:
+def against_labels(records: Runs, metric: str) -> Figure | None:
     panels = _group(records, _column_namer(records))
-    return _lines(panels, lambda run: run["n_supervised"], "labelled rows", is_logarithmic=True)
+    return _lines(
+        panels, metric, lambda run: run["n_supervised"], "labelled rows", is_logarithmic=True
+    )
 
 
-def against_depth(records: Runs) -> Figure | None:
+def against_depth(records: Runs, metric: str) -> Figure | None:
     runs = dbn_runs(records)
     networks = sorted(dict.fromkeys(run["layers"] for run in runs), key=lambda n: n.count("-"))
     depths = [network.count("-") + 1 for network in networks]
     panels = _group(runs, _panel_namer(runs, "alpha", "α="))
     if len(set(depths)) == len(depths):
-        return _lines(panels, lambda run: run["layers"].count("-") + 1, "hidden layers")
-    return _lines(panels, lambda run: networks.index(run["layers"]), "network", names=networks)
+        return _lines(panels, metric, lambda run: run["layers"].count("-") + 1, "hidden layers")
+    return _lines(
+        panels, metric, lambda run: networks.index(run["layers"]), "network", names=networks
+    )
 
 
-def against_alpha(records: Runs) -> Figure | None:
+def against_alpha(records: Runs, metric: str) -> Figure | None:
     runs = dbn_runs(records)
     panels = _group(runs, _panel_namer(runs, "layers", ""))
-    return _lines(panels, lambda run: run["alpha"], "α", is_logarithmic=True)
+    return _lines(panels, metric, lambda run: run["alpha"], "α", is_logarithmic=True)
 
 
-def gain_map(records: Runs) -> Figure | None:
-    if not (found := gains(records)):
+def gain_map(records: Runs, metric: str) -> Figure | None:
+    if not (found := gains(records, metric)):
         return None
     grid = {
         split: {
@@ -57,17 +62,18 @@ def gain_map(records: Runs) -> Figure | None:
     means = np.full((len(splits), len(columns)), np.nan)
     figure = Figure((3.2 + 0.9 * len(columns), 2 + 0.35 * len(splits)), layout="constrained")
     axes = figure.subplots()
-    limit = max(0.5, *(abs(gain.mean) for gain in found.values()))
+    limit = max(abs(gain.mean) for gain in found.values()) or 1
     for y, split in enumerate(splits):
         for name, gain in grid[split].items():
             means[y, columns.index(name)] = gain.mean
-            text = f"{gain.mean:+.1f}{'*' * (gain.verdict in ('helps', 'hurts'))}"
+            text = f"{gain.mean:+{METRICS[metric].number_format}}"
+            text += "*" * (gain.verdict in ("helps", "hurts"))
             colour = "white" if abs(gain.mean) > 0.6 * limit else "black"
             axes.text(columns.index(name), y, text, ha="center", va="center", color=colour)
     picture = axes.imshow(means, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
     axes.set_xticks(range(len(columns)), columns, rotation=30, ha="right")
     axes.set_yticks(range(len(splits)), splits)
-    figure.colorbar(picture, label="points (* clear verdict)")
+    figure.colorbar(picture, label=f"{METRICS[metric].title}; * is a clear verdict")
     return figure
 
 
@@ -145,6 +151,7 @@ def _panel_namer(runs: Runs, other: str, prefix: str) -> Callable[[Record], str]
 
 def _lines(
     panels: dict[str, list[Record]],
+    metric: str,
     x_of: Callable[[Record], Any],
     label: str,
     is_logarithmic: bool = False,
@@ -162,7 +169,11 @@ def _lines(
     for index, (title, runs) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(down, across, index, title=title, xlabel=label)
         for kind, line in _group(runs, _without_s).items():
-            points = {x: ys for x, cell in _group(line, x_of).items() if (ys := percentages(cell))}
+            points = {
+                x: ys
+                for x, cell in _group(line, x_of).items()
+                if (ys := shown_scores(cell, metric))
+            }
             xs, is_plain = sorted(points), kind.startswith("no ")
             handles[kind] = axes.errorbar(
                 xs,
@@ -173,7 +184,9 @@ def _lines(
                 markersize=4,
                 capsize=2,
             )
-        axes.set(xscale="log" if is_logarithmic else "linear", ylabel="test accuracy (%)")
+        axes.set(
+            xscale="log" if is_logarithmic else "linear", ylabel=f"test {METRICS[metric].title}"
+        )
         slanted: dict[str, Any] = {"rotation": 30, "ha": "right", "size": 8} if names else {}
         axes.set_xticks(ticks, names or [f"{tick:g}" for tick in ticks], **slanted)
         axes.minorticks_off()

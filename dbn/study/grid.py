@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..data.named import Dataset
+from ..data.dataset import Dataset
 from .runner import Outcome, Task
 from .runs import Record, Run
 from .store import Store, run_id
@@ -56,7 +56,7 @@ class Grid:
         lacking = defaultdict(list)
         for run in {(run.dataset, run.split, run.seed): run for run in self.runs}.values():
             data = self.datasets[run.dataset]
-            if len(np.unique(data.y[run.rows(data).supervised])) < data.n_classes:
+            if len(np.unique(data.y[run.rows(data).supervised])) < data.n_outputs:
                 lacking[run.dataset, run.split].append(run.seed)
         for (name, split), seeds in lacking.items():
             yield (

@@ -68,10 +68,14 @@ def _failures(view: View) -> list[str]:
 def _figures(store: Store, view: View) -> Iterator[tuple[str, str, Figure]]:
     runs = view.records
     for stem, title, figure in [
-        ("labels", "Accuracy against the number of labels", figures.against_labels(runs)),
-        ("depth", "Accuracy against depth", figures.against_depth(runs)),
-        ("alpha", "Accuracy against α", figures.against_alpha(runs)),
-        ("gain", "Gain from pretraining", figures.gain_map(runs)),
+        (
+            "labels",
+            "Accuracy against the number of labels",
+            figures.against_labels(runs, view.metric),
+        ),
+        ("depth", "Accuracy against depth", figures.against_depth(runs, view.metric)),
+        ("alpha", "Accuracy against α", figures.against_alpha(runs, view.metric)),
+        ("gain", "Gain from pretraining", figures.gain_map(runs, view.metric)),
         ("curves", "Training curves", figures.training_curves(runs, store)),
         ("filters", "First-layer filters after CD", figures.learned_filters(runs, store)),
     ]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..data.named import Dataset
+from ..data.dataset import Dataset
 from .splits import Split, SplitCode
 
 Record = dict[str, Any]
@@ -38,15 +38,15 @@ class Run:
 
     def describe(self, data: Dataset) -> Record:
         """The record, short of its outcome: all that the result depends on, beside the data."""
-        sizes = self.split.sizes(data)
+        rows = self.rows(data)
         return {
             "dataset": self.dataset,
             "split": str(self.split),
             "seed": self.seed,
             "stratify": self.stratify,
-            "n_supervised": sizes.supervised,
-            "n_unsupervised": sizes.unsupervised,
-            "n_test": sizes.test,
+            "n_supervised": len(rows.supervised),
+            "n_unsupervised": len(rows.unsupervised),
+            "n_test": len(rows.test),
         }
 
     def steps(self, data: Dataset) -> list[Step]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.named import Dataset
+from ..data.dataset import Dataset
 from ..errors import InputError
 
 _PART = re.compile(r"[SULT][0-9]*\.?[0-9]+|N[0-9]+")
@@ -24,6 +24,11 @@ class Split(NamedTuple):
     supervised: NDArray[np.intp]
     unsupervised: NDArray[np.intp]
     test: NDArray[np.intp]
+
+    @property
+    def for_preprocessing(self) -> NDArray[np.intp]:
+        """Not S where there is U, so that a pretrained layer never depends on S."""
+        return self.unsupervised if len(self.unsupervised) else self.supervised
 
 
 @dataclass(frozen=True)
@@ -94,18 +99,19 @@ class SplitCode:
         return 1 if self.first_layer_only else depth
 
     def sizes(self, dataset: Dataset) -> Sizes:
-        if not self.test and not dataset.n_official_test:
+        """Among the labelled rows, and before whole groups move the boundary."""
+        if not self.test and not dataset.n_separate_test:
             raise InputError(
                 f"{dataset.name} has no official test set. Leave out --test and give the code a "
                 "T, as in S25-U75-T25."
             )
-        n_rows = len(dataset.y) - (0 if self.test else dataset.n_official_test)
+        n_rows = len(dataset.y) - (0 if self.test else dataset.n_separate_test)
         shares = (self.supervised, self.unsupervised, self.test)
         s, u, t = (int((share * n_rows / 100).to_integral(ROUND_HALF_UP)) for share in shares)
         pool = n_rows - t  # one row short when two halves round up
         if self.is_count and (s := int(self.supervised)) > pool:
             raise InputError(f"{self} asks for more labels than the {pool:,} training rows have.")
-        sizes = Sizes(min(s, pool), min(u, pool), t if self.test else dataset.n_official_test)
+        sizes = Sizes(min(s, pool), min(u, pool), t if self.test else dataset.n_separate_test)
         for name, share, size in zip(Sizes._fields, shares, sizes, strict=True):
             if share and not size:
                 raise InputError(
@@ -116,18 +122,40 @@ class SplitCode:
 
     def rows(self, dataset: Dataset, seed: int, stratify: bool = False) -> Split:
         """S and U are both the start of the pool, so one seed gives nested, paired splits."""
+        if stratify and dataset.is_regression:
+            raise InputError("--stratify keeps the shares of classes, and a regression has none.")
         sizes, rng, n_rows = self.sizes(dataset), np.random.default_rng(seed), len(dataset.y)
-        if self.test:
-            order = rng.permutation(n_rows)
-            order = _interleave_classes(order, dataset.y) if stratify else order
-            test, pool = order[: sizes.test], order[sizes.test :]
-        else:
+        unlabelled = np.arange(n_rows, len(dataset.X))
+        if not self.test:
             test, pool = (
                 np.arange(n_rows - sizes.test, n_rows),
                 rng.permutation(n_rows - sizes.test),
             )
+        elif dataset.groups is None:
+            order = rng.permutation(n_rows)
+            order = _interleave_classes(order, dataset.y) if stratify else order
+            test, pool = order[: sizes.test], order[sizes.test :]
+        else:
+            is_test = _test_groups(dataset.groups, n_rows, sizes.test, rng)
+            test, pool = np.flatnonzero(is_test[:n_rows]), np.flatnonzero(~is_test[:n_rows])
+            pool, unlabelled = rng.permutation(pool), unlabelled[~is_test[n_rows:]]
         pool = _interleave_classes(pool, dataset.y) if stratify else pool
-        return Split(pool[: sizes.supervised], pool[: sizes.unsupervised], test)
+        unsupervised = np.concatenate([pool[: sizes.unsupervised], unlabelled])
+        return Split(
+            pool[: sizes.supervised], unsupervised if self.unsupervised else pool[:0], test
+        )
+
+
+def _test_groups(
+    groups: NDArray[np.intp], n_labelled: int, n_wanted: int, rng: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Mark the rows of as many random groups as come closest to the wanted test rows."""
+    names, counts = np.unique(groups[:n_labelled], return_counts=True)
+    if len(names) < 2:
+        raise InputError("All labelled rows are in one group. Name another column with --group.")
+    order = rng.permutation(len(names))
+    n_groups = 1 + np.argmin(np.abs(np.cumsum(counts[order])[:-1] - n_wanted))
+    return np.isin(groups, names[order[:n_groups]])
 
 
 def _interleave_classes(rows: NDArray[np.intp], y: NDArray[np.integer]) -> NDArray[np.intp]:

@@ -15,6 +15,7 @@ import numpy as np
 from .. import __version__
 from ..errors import InputError, StorageError
 from ..files import write_atomically
+from .metrics import METRICS
 from .runs import Record, Result
 
 FORMAT = 1
@@ -29,6 +30,7 @@ class View(NamedTuple):
 
     records: list[Record]
     paper_table: int | None = None
+    metric: str = "accuracy"
 
 
 def run_id(settings: Record) -> str:
@@ -45,10 +47,10 @@ class Store:
         self.damaged: set[Path] = set()
 
     def add_view(self, view: View) -> None:
-        outcomes = ("accuracy", "seconds", "error")
+        outcomes = (*METRICS, "seconds", "error")
         planned = [{k: v for k, v in run.items() if k not in outcomes} for run in view.records]
         name = _digest(repr([view.paper_table, [run["id"] for run in planned]]).encode())
-        self._write_json(f"tables/{name}.json", {"paper_table": view.paper_table, "runs": planned})
+        self._write_json(f"tables/{name}.json", {**view._asdict(), "records": planned})
 
     def add_run(self, record: Record, result: Result | None) -> None:
         content: dict[str, Any] = {"record": record, "versions": _versions()}
@@ -82,12 +84,16 @@ class Store:
     def views(self) -> list[View]:
         """The stored tables, without those that a larger one contains."""
         files = sorted((self.folder / "tables").glob("*.json"), key=lambda f: f.stat().st_mtime)
-        tables = [table for path in files if (table := self._read(path, "runs"))]
+        tables = [table for path in files if (table := self._read(path, "records"))]
         if not tables:
             raise InputError(f"{self.folder} holds no results. Make some with --out {self.folder}.")
-        ids = [{run["id"] for run in table["runs"]} for table in tables]
+        ids = [{run["id"] for run in table["records"]} for table in tables]
         views = [
-            View([self.record(run["id"]) or run for run in table["runs"]], table["paper_table"])
+            View(
+                [self.record(run["id"]) or run for run in table["records"]],
+                table["paper_table"],
+                table["metric"],
+            )
             for index, table in enumerate(tables)
             if not _is_superseded(index, tables, ids)
         ]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..models.recipes import RECIPES
+from .metrics import METRICS, REGRESSION_METRICS
 from .published import PaperCell, paper_table
 from .rendering import Table
 from .runs import Record
@@ -16,8 +17,11 @@ Runs = Sequence[Record]
 
 
 def tables_of(view: View) -> list[Table]:
-    accuracy = _beside_the_paper(view) if view.paper_table else accuracy_table(view.records)
-    return [accuracy, *filter(None, [gain_table(view.records)])]
+    """The chosen metric's table comes first. A regression gets both of its metrics."""
+    others = REGRESSION_METRICS if view.metric in REGRESSION_METRICS else ()
+    tables = [accuracy_table(view.records, name) for name in dict.fromkeys([view.metric, *others])]
+    tables = [_beside_the_paper(view)] if view.paper_table else tables
+    return [*tables, *filter(None, [gain_table(view.records, view.metric)])]
 
 
 def dbn_runs(records: Runs) -> list[Record]:
@@ -36,22 +40,25 @@ def cells_of(records: Runs) -> dict[str, dict[str, list[Record]]]:
     return cells
 
 
-def percentages(runs: Runs) -> list[float]:
+def shown_scores(runs: Runs, metric: str = "accuracy") -> list[float]:
     """Nothing if a run failed or is missing: the survivors alone would flatter the cell."""
-    values = [run.get("accuracy") for run in runs]
-    return [] if None in values else [100 * value for value in values if value is not None]
+    if any(run.get(metric) is None for run in runs):
+        return []
+    return [METRICS[metric].factor * run[metric] for run in runs]
 
 
-def accuracy_table(records: Runs) -> Table:
-    header, rows = _tabulate(records, _summarise)
-    return Table(header, rows, _caption(records), _notes(records))
+def accuracy_table(records: Runs, metric: str = "accuracy") -> Table:
+    header, rows = _tabulate(records, lambda runs: _summarise(runs, metric))
+    return Table(header, rows, _caption(records, metric), _notes(records))
 
 
-def gain_table(records: Runs) -> Table | None:
-    if not (found := gains(records)):
+def gain_table(records: Runs, metric: str) -> Table | None:
+    if not (found := gains(records, metric)):
         return None
-    header, rows = _tabulate(dbn_runs(records), lambda runs: _describe(found.get(cell_of(runs[0]))))
-    caption = "Gain from pretraining, in points, over the same labelled rows without it"
+    header, rows = _tabulate(
+        dbn_runs(records), lambda runs: _describe(found.get(cell_of(runs[0])), metric)
+    )
+    caption = f"Gain in {METRICS[metric].title} from pretraining, on the same labelled rows"
     if any(gain.verdict for gain in found.values()):
         note = (
             "Brackets are 95% intervals, paired by seed. Verdicts are Holm-corrected over this "
@@ -64,36 +71,55 @@ def gain_table(records: Runs) -> Table | None:
 
 def long_table(views: Sequence[View]) -> Table:
     """A row per cell and a number per column, so that several tables fit one CSV file."""
-    header = ["table", "dataset", "recipe", "model", "split", "layers", "alpha", "repeats", "mean"]
-    header += ["std", "published", "difference", "gain", "gain_low", "gain_high", "verdict"]
+    header = [
+        "table",
+        "dataset",
+        "recipe",
+        "model",
+        "split",
+        "layers",
+        "alpha",
+        "repeats",
+        "metric",
+    ]
+    header += ["mean", "std", "published", "difference", "gain", "gain_low", "gain_high", "verdict"]
     rows = []
     for view in views:
-        found, published = gains(view.records), published_cells(view)
+        found, published = gains(view.records, view.metric), published_cells(view)
         for runs in (runs for row in cells_of(view.records).values() for runs in row.values()):
-            cell, values = cell_of(runs[0]), percentages(runs)
+            cell, values = cell_of(runs[0]), shown_scores(runs, view.metric)
             mean = statistics.mean(values) if values else None
             spread = statistics.stdev(values) if len(values) > 1 else None
             paper = published[cell].accuracy if cell in published else None
             difference = mean - paper if mean is not None and paper else None
             gain = vars(found[cell]).values() if cell in found else [None] * 4
-            labels = [view.paper_table, *(runs[0][name] for name in header[1:7]), len(runs)]
+            labels = [
+                view.paper_table,
+                *(runs[0][name] for name in header[1:7]),
+                len(runs),
+                view.metric,
+            ]
             figures = [mean, spread, paper, difference, *gain]
-            rows.append([_text(value) for value in labels] + [_text(v, ".2f") for v in figures])
+            rows.append(
+                [_text(value) for value in labels]
+                + [_text(v, METRICS[view.metric].number_format) for v in figures]
+            )
     return Table(header, rows)
 
 
 def annotated(view: View) -> list[Record]:
     """The records for JSON, each with its cell's gain and published accuracy, from 0 to 1."""
-    found, published, result = gains(view.records), published_cells(view), []
+    found, published, result = gains(view.records, view.metric), published_cells(view), []
+    factor = METRICS[view.metric].factor
     for record in view.records:
-        extra: Record = {"accuracy": record.get("accuracy"), "seconds": record.get("seconds")}
+        extra: Record = {name: record.get(name) for name in ("accuracy", view.metric, "seconds")}
         if view.paper_table:
             paper = published.get(cell_of(record))
             extra |= {"table": view.paper_table, "published": paper and paper.accuracy / 100}
         if gain := found.get(cell_of(record)):
-            extra |= {"gain": gain.mean / 100, "verdict": gain.verdict}
+            extra |= {"gain": gain.mean / factor, "verdict": gain.verdict}
             if gain.low is not None and gain.high is not None:
-                extra["gain_interval"] = [gain.low / 100, gain.high / 100]
+                extra["gain_interval"] = [gain.low / factor, gain.high / factor]
         result.append(record | extra)
     return result
 
@@ -109,7 +135,7 @@ def means_beside_the_paper(view: View) -> tuple[float, float] | None:
         cell_of(runs[0]): runs for row in cells_of(view.records).values() for runs in row.values()
     }
     pairs = [
-        (percentages(by_cell[cell]), paper.accuracy)
+        (shown_scores(by_cell[cell]), paper.accuracy)
         for cell, paper in published_cells(view).items()
         if not paper.is_doubtful
     ]
@@ -127,7 +153,7 @@ def _beside_the_paper(view: View) -> Table:
         return f"{'?' * paper.is_doubtful}{paper.accuracy:.2f}" if paper else ""
 
     def difference(runs: Runs) -> str:
-        paper, values = published.get(cell_of(runs[0])), percentages(runs)
+        paper, values = published.get(cell_of(runs[0])), shown_scores(runs)
         return f"{statistics.mean(values) - paper.accuracy:+.2f}" if paper and values else ""
 
     theirs, differences = (_tabulate(view.records, f)[1] for f in (paper_figure, difference))
@@ -167,20 +193,22 @@ def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], li
     return ["split", *columns], rows
 
 
-def _summarise(runs: Runs) -> str:
+def _summarise(runs: Runs, metric: str) -> str:
     if n_failed := sum("error" in run for run in runs):
         return f"failed ({n_failed} of {len(runs)})"
-    if not (values := percentages(runs)):
-        return f"unfinished ({sum('accuracy' in run for run in runs)} of {len(runs)} done)"
-    spread = f" ± {statistics.stdev(values):.2f}" if len(values) > 1 else ""
-    return f"{statistics.mean(values):.2f}{spread}"
+    if not (values := shown_scores(runs, metric)):
+        return f"unfinished ({sum(metric in run for run in runs)} of {len(runs)} done)"
+    style = METRICS[metric].number_format
+    spread = f" ± {statistics.stdev(values):{style}}" if len(values) > 1 else ""
+    return f"{statistics.mean(values):{style}}{spread}"
 
 
-def _describe(gain: Gain | None) -> str:
+def _describe(gain: Gain | None, metric: str) -> str:
     if gain is None:
         return ""
-    interval = f" [{gain.low:+.2f}, {gain.high:+.2f}] {gain.verdict}" if gain.verdict else ""
-    return f"{gain.mean:+.2f}{interval}"
+    style = "+" + METRICS[metric].number_format
+    interval = f" [{gain.low:{style}}, {gain.high:{style}}] {gain.verdict}" if gain.verdict else ""
+    return f"{gain.mean:{style}}{interval}"
 
 
 def _text(value: Any, number_format: str = "") -> str:
@@ -189,17 +217,17 @@ def _text(value: Any, number_format: str = "") -> str:
     return format(value, number_format) if isinstance(value, float) else str(value)
 
 
-def _caption(records: Runs) -> str:
+def _caption(records: Runs, metric: str) -> str:
     runs = dbn_runs(records)
     first, n_seeds = runs[0], len({run["seed"] for run in runs})
     facts = [first["dataset"], f"recipe {first['recipe']}"]
     if len({run["alpha"] for run in runs}) > 1 and len({run["layers"] for run in runs}) == 1:
         facts.append(f"layers {first['layers']}")
-    facts += ["stratified"] * first["stratify"] + ["official test set"] * (
+    facts += ["stratified"] * first["stratify"] + ["separate test set"] * (
         "T" not in first["split"]
     )
     spread = f"mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "one seed"
-    return f"Test accuracy (%): {', '.join(facts)}; {spread}"
+    return f"Test {METRICS[metric].title}: {', '.join(facts)}; {spread}"
 
 
 def _notes(records: Runs) -> list[str]:

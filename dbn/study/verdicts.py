@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scipy.special import stdtr, stdtrit
 
+from .metrics import METRICS
 from .runs import Record
 
 _LEVEL = 0.05
@@ -25,7 +26,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Gain:
-    """In points of accuracy. With one seed there is only a mean."""
+    """As the metric is shown, and positive if pretraining is better. One seed gives a mean."""
 
     mean: float
     low: float | None = None
@@ -37,7 +38,9 @@ def cell_of(record: Record) -> Cell:
     return record["split"], record["layers"], record["alpha"]
 
 
-def paired_differences(records: Sequence[Record]) -> dict[Cell, dict[int, float]]:
+def paired_differences(
+    records: Sequence[Record], metric: str = "accuracy"
+) -> dict[Cell, dict[int, float]]:
     """For each pretrained cell whose twin without pretraining is there, each seed's gain.
 
     A cell with a failed or missing run on either side is left out whole.
@@ -52,10 +55,11 @@ def paired_differences(records: Sequence[Record]) -> dict[Cell, dict[int, float]
     for record in records:
         if record.get("pretrain_layers") and (twin := plain.get(twin_key(record))):
             pairs[cell_of(record)].append((record, twin))
+    factor = METRICS[metric].factor * (-1 if METRICS[metric].is_error else 1)
     return {
-        cell: {a["seed"]: 100 * (a["accuracy"] - b["accuracy"]) for a, b in runs}
+        cell: {a["seed"]: factor * (a[metric] - b[metric]) for a, b in runs}
         for cell, runs in pairs.items()
-        if all(run.get("accuracy") is not None for pair in runs for run in pair)
+        if all(run.get(metric) is not None for pair in runs for run in pair)
     }
 
 
@@ -63,7 +67,7 @@ def t_interval(values: Sequence[float], resolution: float = 0) -> Estimate:
     """The mean of two or more values. `resolution` is the smallest step that they can take."""
     mean, n = statistics.mean(values), len(values)
     deviation = statistics.stdev(values)
-    if deviation < resolution / 1000:
+    if deviation < resolution * 1e-9:
         # Equal counts of test rows are a coincidence, not certainty.
         deviation = resolution
     error = deviation / math.sqrt(n)
@@ -81,10 +85,10 @@ def holm(p_values: Sequence[float]) -> list[bool]:
     return significant
 
 
-def gains(records: Sequence[Record]) -> dict[Cell, Gain]:
-    one_row = {cell_of(record): 100 / record["n_test"] for record in records}
+def gains(records: Sequence[Record], metric: str = "accuracy") -> dict[Cell, Gain]:
+    one_row = {cell_of(record): METRICS[metric].factor / record["n_test"] for record in records}
     differences = {
-        cell: [*by_seed.values()] for cell, by_seed in paired_differences(records).items()
+        cell: [*by_seed.values()] for cell, by_seed in paired_differences(records, metric).items()
     }
     result = {cell: Gain(statistics.mean(values)) for cell, values in differences.items()}
     estimates = {

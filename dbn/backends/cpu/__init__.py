@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..interface import CDSettings, CDState, Indices, Layer, Output, RpropSettings
+from ..interface import CDSettings, CDState, Layer, Output, RpropSettings, Targets
 from ..rows import Floats, Rows
 from .cd import CDTrainer
 from .forward import forward
@@ -17,9 +17,9 @@ class CPUBackend:
         return CDTrainer(state, rows, settings, self.n_threads)
 
     def rprop_trainer(
-        self, layers: Sequence[Layer], rows: Rows, labels: Indices, settings: RpropSettings
+        self, layers: Sequence[Layer], rows: Rows, targets: Targets, settings: RpropSettings
     ) -> RpropTrainer:
-        return RpropTrainer(layers, rows, labels, settings, self.n_threads)
+        return RpropTrainer(layers, rows, targets, settings, self.n_threads)
 
     def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
         return forward(layers, rows, output, self.n_threads)

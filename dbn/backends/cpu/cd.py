@@ -13,19 +13,17 @@ from .products import Block, multiply, transpose
 from .random import draw_key
 from .simd import PANEL, fma, zeros
 from .team import Team, share, team_size, wait_for_all
-from .units import activate, add_noise, sample
+from .units import activate, add_bias, add_noise, sample
 
 _PARAMETERS = np.dtype([("weights", MATRIX), ("visible_bias", MATRIX), ("hidden_bias", MATRIX)])
 _RBM = np.dtype(
     [("parameters", _PARAMETERS), ("velocity", _PARAMETERS)]
     + [(name, MATRIX) for name in ("transposed", "v0", "p0", "h", "v1", "p1", "chain", "error")]
-    + [(name, float) for name in ("learning_rate", "momentum", "weight_decay", "noise")]
     + [
-        ("steepness", float),
-        ("batch_size", np.intp),
-        ("cd_steps", np.intp),
-        ("persistent", np.intp),
+        (name, float)
+        for name in ("learning_rate", "momentum", "weight_decay", "noise", "steepness")
     ]
+    + [(name, np.intp) for name in ("batch_size", "cd_steps", "persistent", "gaussian")]
 )
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
@@ -114,7 +112,7 @@ def _train(
             if rbm.persistent != 0 or step > 0:
                 _down(worker, rbm, rbm.chain, n)
             if is_gibbs:
-                sample(rbm.v1, rbm.v1, draw_key(batch_seed, 3 * step + 2), n, visible)
+                _sample_visible(rbm, draw_key(batch_seed, 3 * step + 2), n, visible)
             _up(worker, rbm, rbm.v1, rbm.p1, n, draw_key(batch_seed, 3 * step + 3))
             if is_gibbs:
                 sample(rbm.p1, rbm.chain, draw_key(batch_seed, 3 * step + 4), n, hidden)
@@ -142,7 +140,18 @@ def _down(worker: Record, rbm: Record, h: Matrix, n: int) -> None:
     wait_for_all(worker)
     visible = share(worker, rbm.v1.columns, PANEL)
     multiply(worker, h, False, rbm.transposed, rbm.v1, Block((0, n), visible, (0, h.columns)), 0.0)
-    activate(rbm.v1, rbm.parameters.visible_bias, rbm.steepness, (0, n), visible)
+    if rbm.gaussian:
+        add_bias(rbm.v1, rbm.parameters.visible_bias, (0, n), visible)
+    else:
+        activate(rbm.v1, rbm.parameters.visible_bias, rbm.steepness, (0, n), visible)
+
+
+@kernel
+def _sample_visible(rbm: Record, key: int, n: int, visible: Span) -> None:
+    if rbm.gaussian:
+        add_noise(rbm.v1, rbm.steepness**-0.5, key, n, visible)
+    else:
+        sample(rbm.v1, rbm.v1, key, n, visible)
 
 
 @kernel

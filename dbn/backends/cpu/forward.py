@@ -7,14 +7,14 @@ import numpy as np
 from ..interface import Layer, Output
 from ..rows import Floats, Rows
 from .jit import Record, Span, entry_point, kernel
-from .matrix import MATRIX, Arena, copy_in, copy_out, load, read_only, record, store
+from .matrix import MATRIX, Arena, copy_in, copy_out, read_only, record
 from .products import Block, multiply
 from .simd import PANEL, fma, read, read_first, write
 from .team import Team, share, team_size
-from .units import activate, sigmoid
+from .units import activate, add_bias, sigmoid
 
 LAYER = np.dtype([(name, MATRIX) for name in ("inputs", "weights", "bias", "outputs")])
-ROWS_PER_THREAD = 120
+ROWS_PER_THREAD = 240
 
 _FEW_ROWS = 8  # for which packing the weights would take longer than using them
 
@@ -41,9 +41,10 @@ def forward(layers: Sequence[Layer], rows: Rows, output: Output, n_threads: int 
     flops = 2 * len(rows) * sum(layer.weights.size for layer in layers)
     team = Team(team_size(n_threads, flops))
     arena = Arena()
-    packed = pack_layers(arena, layers, ROWS_PER_THREAD * team.size)
+    n_rows = ROWS_PER_THREAD * team.size
+    packed = pack_layers(arena, layers, n_rows)
     result = np.empty((len(rows), len(layers[-1].bias)), np.float32)
-    for chunk in rows.chunks(ROWS_PER_THREAD * team.size):
+    for chunk in rows.chunks(n_rows):
         team.run(_forward, packed, read_only(rows.take(chunk)), output == "linear", result[chunk])
     return result
 
@@ -71,10 +72,7 @@ def propagate(worker: Record, layers: np.ndarray, rows: Span, is_linear: bool) -
         block = Block(rows, units, (0, layer.inputs.columns))
         multiply(worker, layer.inputs, False, layer.weights, outputs, block, 0.0)
         if is_linear and index == len(layers) - 1:
-            for column in range(0, outputs.columns, PANEL):
-                bias = load(layer.bias, 0, column)
-                for row in range(rows[0], rows[1]):
-                    store(outputs, row, column, load(outputs, row, column) + bias)
+            add_bias(outputs, layer.bias, rows, units)
         else:
             activate(outputs, layer.bias, 1.0, rows, units)
 

@@ -56,3 +56,21 @@ def cross_entropy(logits: Matrix, row: int, label: int, deltas: Matrix) -> float
         y = load(deltas, row, column) / normaliser
         store(deltas, row, column, where(_units(column) == label, y - 1.0, y))
     return shift - lane_sum(of_label) + math.log(normaliser)
+
+
+@kernel
+def regression_error(outputs: Matrix, row: int, deltas: Matrix) -> float:
+    """½ Σ (y - t)², for linear outputs y. The targets t arrive in `deltas`."""
+    total = zeros()
+    for column in range(0, outputs.columns, PANEL):
+        error = load(outputs, row, column) - load(deltas, row, column)
+        error = where(_units(column) < outputs.columns, error, 0.0)
+        store(deltas, row, column, error)
+        total = fma(error, error, total)
+    return 0.5 * lane_sum(total)
+
+
+@kernel
+def weigh(deltas: Matrix, row: int, weight: float) -> None:
+    for column in range(0, deltas.columns, PANEL):
+        store(deltas, row, column, load(deltas, row, column) * weight)

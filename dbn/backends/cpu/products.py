@@ -11,7 +11,7 @@ from .matrix import MATRIX, ROW_BYTES, Arena, Matrix, address, load, record
 from .simd import PANEL, REGISTER, lane_bits, lane_sum, pointer, where, zeros
 from .tiles import DENSE_ROWS, SPARSE_REGISTERS, dense_tile, sparse_tile, transpose_tile
 
-BLOCK_ROWS = 128  # of `a`, which then stay in L2 while the panels of `b` pass
+BLOCK_ROWS = 240  # of `a`, which then stay in L2 while the panels of `b` pass
 DENSE_DEPTH = 4096 // PANEL  # 16 KiB of one panel of `b`, reused from L1 by every tile
 SPARSE_DEPTH = 112 // PANEL * PANEL  # 28 KiB of four AVX2 panels, reused from L1 by every row
 _LIST_BYTES = 8 * (SPARSE_DEPTH + 1)

@@ -6,14 +6,15 @@ follows from the problem alone, and they are added in order, so the threads chan
 """
 
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 
-from ..interface import Indices, Layer, RpropSettings
+from ..interface import Indices, Layer, Loss, RpropSettings, Targets
 from ..rows import Floats, Rows
 from .forward import ROWS_PER_THREAD, pack_layers, propagate
 from .jit import Record, Span, entry_point, kernel
-from .losses import cross_entropy, squared_error
+from .losses import cross_entropy, regression_error, squared_error, weigh
 from .matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
 from .products import Block, multiply, transpose
 from .simd import PANEL, at_least, at_most, fma, where, zeros
@@ -25,6 +26,11 @@ _BACKWARD = np.dtype(
 )
 _GRADIENT = np.dtype([("weights", MATRIX), ("bias", MATRIX)])
 _RULE = np.dtype([(name, float) for name in ("l2", "min_step", "max_step", "growth", "shrinkage")])
+
+_SQUARED_ERROR, _CROSS_ENTROPY, _REGRESSION = range(3)  # in the order of `Loss`
+_NO_LABELS = read_only(np.zeros(0, np.int32))
+_NO_VALUES = read_only(np.zeros((0, 0), np.float32))
+_NO_WEIGHTS = read_only(np.zeros(0, np.float32))
 
 # Smaller deltas become zero: times an activation they would be slow denormals.
 _SMALLEST_DELTA = 1e-24
@@ -45,11 +51,11 @@ class RpropTrainer:
         self,
         layers: Sequence[Layer],
         rows: Rows,
-        labels: Indices,
+        targets: Targets,
         settings: RpropSettings,
         n_threads: int | None,
     ) -> None:
-        self._rows, self._labels, self._settings = rows.for_many_passes(), labels, settings
+        self._rows, self._targets, self._settings = rows.for_many_passes(), targets, settings
         n_weights = sum(layer.weights.size for layer in layers)
         n_shards = count_shards(len(rows), n_weights)
         self._team = Team(min(n_shards, team_size(n_threads, 6 * n_weights * len(rows))))
@@ -82,11 +88,16 @@ class RpropTrainer:
 
     def _accumulate_gradients(self) -> float:
         network = self._layers, self._backward, self._shards
-        is_softmax, total = self._settings.loss == "cross_entropy", 0.0
+        loss, total = get_args(Loss).index(self._settings.loss), 0.0
+        values, weights = self._targets
         for chunk in self._rows.chunks(ROWS_PER_THREAD * self._shards.shape[1]):
-            source, labels = read_only(self._rows.take(chunk)), read_only(self._labels[chunk])
+            source, known = read_only(self._rows.take(chunk)), read_only(values[chunk])
+            targets = (
+                *((_NO_LABELS, known) if loss == _REGRESSION else (known, _NO_VALUES)),
+                _NO_WEIGHTS if weights is None else read_only(weights[chunk]),
+            )
             losses = np.empty(len(source), np.float32)
-            self._team.run(_backpropagate, *network, source, labels, is_softmax, losses)
+            self._team.run(_backpropagate, *network, source, targets, loss, losses)
             total += losses.sum(dtype=float)
         return total / len(self._rows)
 
@@ -109,12 +120,13 @@ def _backpropagate(
     backward: np.ndarray,
     shards: np.ndarray,
     source: Floats,
-    labels: Indices,
-    is_softmax: bool,
+    targets: tuple[Indices, Floats, Floats],
+    loss: int,
     losses: Floats,
 ) -> None:
     top, n_shards = len(layers) - 1, shards.shape[1]
     outputs, deltas = layers[top].outputs, backward[top].deltas
+    labels, values, weights = targets
     slot = worker.rank * ROWS_PER_THREAD
     for shard in range(worker.rank, n_shards, worker.size):
         last = len(source) * (shard + 1) // n_shards
@@ -123,13 +135,19 @@ def _backpropagate(
             rows = (slot, slot + n)
             for row in range(n):
                 copy_in(source, start + row, layers[0].inputs, slot + row)
-            propagate(worker, layers, rows, is_softmax)
-            for row in range(n):
-                label = labels[start + row]
-                if is_softmax:
-                    losses[start + row] = cross_entropy(outputs, slot + row, label, deltas)
+            propagate(worker, layers, rows, loss != _SQUARED_ERROR)
+            for index in range(start, start + n):
+                row = slot + index - start
+                if loss == _REGRESSION:
+                    copy_in(values, index, deltas, row)
+                    losses[index] = regression_error(outputs, row, deltas)
+                elif loss == _CROSS_ENTROPY:
+                    losses[index] = cross_entropy(outputs, row, labels[index], deltas)
                 else:
-                    losses[start + row] = squared_error(outputs, slot + row, label, deltas)
+                    losses[index] = squared_error(outputs, row, labels[index], deltas)
+                if len(weights):
+                    weigh(deltas, row, weights[index])
+                    losses[index] *= weights[index]
             for index in range(top, -1, -1):
                 layer = layers[index]
                 _add_gradient(worker, layer, backward[index].deltas, rows, shards[index, shard])

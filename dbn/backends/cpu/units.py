@@ -41,8 +41,17 @@ def activate(units: Matrix, bias: Matrix, steepness: float, rows: Span, columns:
 
 
 @kernel
+def add_bias(units: Matrix, bias: Matrix, rows: Span, columns: Span) -> None:
+    """All that a linear unit does."""
+    for column in range(columns[0], columns[1], PANEL):
+        offset = load(bias, 0, column)
+        for row in range(rows[0], rows[1]):
+            store(units, row, column, load(units, row, column) + offset)
+
+
+@kernel
 def add_noise(units: Matrix, deviation: float, key: int, n_rows: int, columns: Span) -> None:
-    """The R of equation 1."""
+    """The R of equation 1, or the sampling of Gaussian units."""
     for column in range(columns[0], columns[1], PANEL):
         for row in range(n_rows):
             noise = normal(key, row * units.columns + column)

@@ -1,0 +1,51 @@
+"""A data set as the study sees it."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+RowNumbers = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The rows run: labelled ones, the separate test set, and those beyond `y` with no label."""
+
+    name: str
+    X: Any
+    y: NDArray[Any]  # class numbers, or floats for regression
+    largest: float | None  # features run from 0 to this, where that is known
+    pixels: NDArray[np.bool_] | None = None  # for images: where in the picture the features lie
+    n_separate_test: int = 0
+    groups: NDArray[np.intp] | None = None  # rows of one group stay on one side of a split
+    is_imitation: bool = False
+
+    def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
+        """These rows as numbers. Whatever that takes is learned from the rows `fitted_on`."""
+        return self.X[rows]
+
+    @property
+    def width(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.y.dtype.kind == "f"
+
+    @cached_property
+    def n_outputs(self) -> int:
+        return 1 if self.is_regression else len(np.unique(self.y))
+
+    @cached_property
+    def digest(self) -> str:
+        content = hashlib.sha256(repr((self.X.shape, self.largest, self.n_separate_test)).encode())
+        for array in (self._fingerprint(), self.y, *([] if self.groups is None else [self.groups])):
+            content.update(np.ascontiguousarray(array).data)
+        return content.hexdigest()[:16]
+
+    def _fingerprint(self) -> NDArray[Any]:
+        return self.X

@@ -1,0 +1,69 @@
+"""An estimator with the preprocessing that lets it take a raw table. `dbn fit` makes these."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..data.encoding import Encoding
+from .base import Data
+
+
+class TableModel(BaseEstimator):
+    """Takes a DataFrame, whose columns it matches by name, or an array of the features in order.
+
+    Parameters
+    ----------
+    estimator : a `DBNClassifier` or a `DBNRegressor`.
+    target : the name of the column that is predicted.
+    columns : all columns of the training file in order, to read new files that have no header.
+    """
+
+    def __init__(self, estimator: Any, target: str = "target", columns: Any = None) -> None:
+        self.estimator, self.target, self.columns = estimator, target, columns
+
+    def fit(self, X: Data, y: Any) -> Self:
+        self.encoding_ = Encoding.fit(X)
+        self.estimator_ = clone(self.estimator).fit(self.encoding_.apply(X), y)
+        return self
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        features = self._features(X)
+        return self.estimator_.predict(features)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Data) -> NDArray[np.float64]:
+        features = self._features(X)
+        return self.estimator_.predict_proba(features)
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        features = self._features(X)
+        return self.estimator_.score(features, y, sample_weight)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from .files import save
+
+        save(self, path)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.estimator_.classes_
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return np.array([column.name for column in self.encoding_.columns], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = get_tags(self.estimator)
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = False
+        return tags
+
+    def _features(self, X: Data) -> NDArray[np.float32]:
+        check_is_fitted(self)
+        return self.encoding_.apply(X)

@@ -1,0 +1,71 @@
+"""Judging a network on labelled rows that it is not trained on."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, log_softmax
+
+from ..backends.interface import Backend, Layer, Loss, Targets
+from ..backends.rows import Rows
+
+
+class Examples(NamedTuple):
+    rows: Rows
+    targets: Targets
+
+    def select(self, which: NDArray[np.intp]) -> "Examples":
+        values, weights = self.targets
+        targets = Targets(values[which], None if weights is None else weights[which])
+        return Examples(self.rows.select(which), targets)
+
+
+def hold_out(
+    examples: Examples, share: float, seed: int, fold: int = 0
+) -> tuple[Examples, Examples]:
+    """Training and validation rows, each with its share of every class. Folds do not overlap."""
+    values = examples.targets.values
+    order = np.random.default_rng(seed).permutation(len(values))
+    if values.ndim == 1:
+        order = order[np.argsort(values[order], kind="stable")]
+    n_held = min(max(1, int(share * len(values))), len(values) - 1)
+    is_held = np.zeros(len(values), bool)
+    is_held[order[(np.arange(n_held) * len(values) // n_held + fold) % len(values)]] = True
+    return examples.select(np.flatnonzero(~is_held)), examples.select(np.flatnonzero(is_held))
+
+
+def summed_loss(backend: Backend, layers: list[Layer], examples: Examples, loss: Loss) -> float:
+    outputs = backend.forward(layers, examples.rows, "linear").astype(float)
+    values, weights = examples.targets
+    if loss == "cross_entropy":
+        losses = -log_softmax(outputs, axis=1)[np.arange(len(values)), values]
+    else:
+        if loss == "squared_error":
+            outputs, values = (
+                expit(outputs),
+                np.eye(outputs.shape[1], dtype=np.float32)[values.astype(int)],
+            )
+        losses = np.square(outputs - values).sum(axis=1) / 2
+    return float(losses.sum() if weights is None else losses @ weights)
+
+
+@dataclass
+class EarlyStopping:
+    """Called after each epoch. It keeps the best layers, and says when to give up."""
+
+    backend: Backend
+    validation: Examples
+    loss: Loss
+    patience: int
+    losses: list[float] = field(default_factory=list)
+    best: list[Layer] | None = None
+
+    def __call__(self, layers: list[Layer]) -> bool:
+        loss = summed_loss(self.backend, layers, self.validation, self.loss)
+        loss /= len(self.validation.rows)
+        if loss < min(self.losses, default=math.inf):
+            self.best = layers
+        self.losses.append(loss)
+        return len(self.losses) - np.argmin(self.losses).item() > self.patience

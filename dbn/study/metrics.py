@@ -1,0 +1,40 @@
+"""The scores of a run. scikit-learn's module for them would add a second to every start."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Metric(NamedTuple):
+    title: str
+    factor: float = 100  # for display
+    number_format: str = ".2f"
+    is_error: bool = False  # lower is better
+
+
+METRICS = {
+    "accuracy": Metric("accuracy (%)"),
+    "balanced_accuracy": Metric("balanced accuracy (%)"),
+    "macro_f1": Metric("macro-F1 (%)"),
+    "r2": Metric("R²", 1, ".3f"),
+    "rmse": Metric("RMSE", 1, ".4g", is_error=True),
+}
+REGRESSION_METRICS = ("r2", "rmse")
+
+
+def scores(truth: NDArray[Any], predicted: NDArray[Any], is_regression: bool) -> dict[str, float]:
+    if is_regression:
+        error, variance = float(np.mean((truth - predicted) ** 2)), float(np.var(truth))
+        return {"r2": 1 - error / variance if variance else float(not error), "rmse": error**0.5}
+    classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    truth, predicted = np.split(codes, 2)
+    n_true, n_predicted, n_right = (
+        np.bincount(labels, minlength=len(classes))
+        for labels in (truth, predicted, truth[truth == predicted])
+    )
+    return {
+        "accuracy": float(n_right.sum() / len(truth)),
+        "balanced_accuracy": float(np.mean(n_right[n_true > 0] / n_true[n_true > 0])),
+        "macro_f1": float(np.mean(2 * n_right / (n_true + n_predicted))),
+    }
