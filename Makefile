@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench gpu-check
 
 demo: .venv/installed
 	$(BIN)/dbn sweep penbased --split S25-U75-T25,S03-U75-T25,S03-T25 --depth 1-3 --width 60 --repeats 3
@@ -16,6 +16,15 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/speed.py
+
+# In an environment of its own, since the development one may hold torch's CPU build.
+gpu-check: .venv-cuda/installed
+	.venv-cuda/bin/python benchmarks/gpu_check.py
+
+.venv-cuda/installed: setup.cfg
+	$(PYTHON) -m venv .venv-cuda
+	.venv-cuda/bin/pip install --quiet --editable '.[cuda]' pytest
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -20,6 +20,7 @@ from dbn.study.store import Store, View
 from dbn.study.tables import annotated, long_table, tables_of
 
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
+_RUNS_PER_GPU = 8  # one of the study's networks is too small to fill it
 
 
 def cores(jobs: int | None) -> int:
@@ -69,7 +70,9 @@ def execute(grid: Grid, views: Sequence[View], jobs: int | None, scheduler: str 
         if scheduler:
             outcomes = run_on_cluster(client, grid.roots, bar.update)
         else:
-            outcomes = run_locally(grid.roots, cores(jobs), memory_available(), bar.update)
+            is_on_gpu = any(record.get("device") == "cuda" for record in grid.records)
+            n_workers = (jobs or _RUNS_PER_GPU) if is_on_gpu else cores(jobs)
+            outcomes = run_locally(grid.roots, n_workers, memory_available(), bar.update)
         for outcome in stack.enter_context(closing(outcomes)):
             n_done += grid.enter(outcome)
             bar.set_description_str(f"{n_done}/{n_runs} runs", refresh=False)

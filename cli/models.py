@@ -44,6 +44,7 @@ def fit(
     dbn fit train.csv --target species --out model.dbn
     """
     _check_destination(out)
+    options.check_device(settings["device"])
     table = files.read_training_file(file, files.take_file_options(settings))
     if balanced and table.is_regression:
         raise click.UsageError("--balanced weighs classes. Add --classification, or leave it out.")
@@ -107,6 +108,7 @@ def predict(
     from dbn.study.metrics import METRICS, scores
     from dbn.study.rendering import inert
 
+    options.check_device(device)
     model = _load_for_tables(model_file)
     model.estimator_.set_params(device=device, n_threads=jobs)
     classes = model.classes_.tolist() if hasattr(model, "classes_") else None

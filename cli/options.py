@@ -83,6 +83,14 @@ def check_run_count(n_runs: int) -> None:
         )
 
 
+def check_device(device: str, scheduler: str | None = None) -> None:
+    """Before anything slow is read. On a cluster, only the workers need a GPU."""
+    if device != "cpu" and not scheduler:
+        from dbn.backends import get_backend
+
+        get_backend(device)
+
+
 def bundle(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(command: Any) -> Any:
         for option in reversed(options):
@@ -147,8 +155,8 @@ training = bundle(
 )
 
 machine = bundle(
-    count("--jobs", 1, "Cores to use; all by default. It changes no result."),
-    click.option("--device", type=click.Choice(["cpu"]), default="cpu", show_default=True),
+    count("--jobs", 1, "Cores, or runs side by side on a GPU. It changes no result."),
+    click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True),
 )
 
 seed_and_machine = bundle(count("--seed", 0, "Repeat i uses this seed plus i.", default=0), machine)

@@ -56,6 +56,7 @@ def reproduce(
     numbers = dict.fromkeys(n for argument in tables for item in argument for n in item)
     papers = [paper_table(number) for number in numbers]
     options.check_run_count(repeats * sum(len(paper.cells) for paper in papers))
+    options.check_device(training["device"], None if dry_run else scheduler)
     load = load_or_imitate if dry_run else load_dataset
     datasets = {name: load(name, data_dir) for name in dict.fromkeys(p.dataset for p in papers)}
 
@@ -84,7 +85,7 @@ def reproduce(
         runs_of[paper.number] = with_baselines(runs, datasets[paper.dataset]) if baselines else runs
     if dry_run:
         grids = {number: Grid(datasets, runs, store) for number, runs in runs_of.items()}
-        _show_plan(grids, cores(jobs), style)
+        _show_plan(grids, cores(jobs) if training["device"] == "cpu" else 1, style)
         return
 
     grid = Grid(datasets, [run for runs in runs_of.values() for run in runs], store)

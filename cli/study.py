@@ -119,6 +119,7 @@ def _run_grid(
     counts: list[Any] = labels or [None]
     splits = dict.fromkeys(SplitCode.parse(code, bool(test), n) for n in counts for code in codes)
     options.check_run_count(len(splits) * len(networks) * len(alphas) * repeats)
+    options.check_device(training["device"], scheduler)
     data = files.open_data(dataset, test, data_dir, files.take_file_options(training))
     metric = metric or ("r2" if data.is_regression else "accuracy")
     if (metric in REGRESSION_METRICS) != data.is_regression:

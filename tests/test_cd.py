@@ -36,8 +36,8 @@ def problem(n_rows, n_visible, n_hidden, settings, density=1.0, deviation=0.1):
     return X, CDState(parameters(deviation), parameters(0.01), chain)
 
 
-def train(X, state, settings, n_threads=1):
-    trainer = get_backend("cpu", n_threads).cd_trainer(state, Rows(X), settings)
+def train(X, state, settings, n_threads=1, device="cpu"):
+    trainer = get_backend(device, n_threads).cd_trainer(state, Rows(X), settings)
     errors = [trainer.epoch(order_of(X, epoch), seed=epoch) for epoch in range(2)]
     return trainer.state(), errors
 
@@ -46,8 +46,8 @@ def order_of(X, epoch):
     return np.random.default_rng(epoch).permutation(len(X)).astype(np.int32)
 
 
-def assert_matches_reference(X, state, settings, atol=5e-6):
-    actual, errors = train(X, state, settings)
+def assert_matches_reference(X, state, settings, atol=5e-6, device="cpu"):
+    actual, errors = train(X, state, settings, device=device)
     expected = reference.CD(state, settings)
     expected_errors = [expected.epoch(X, order_of(X, epoch), epoch) for epoch in range(2)]
     np.testing.assert_allclose(errors, expected_errors, rtol=1e-4)

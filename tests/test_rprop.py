@@ -86,22 +86,25 @@ def test_gradients_over_several_chunks(monkeypatch):
     assert_gradients_match(*problem(777, (20, 30, 5)), "cross_entropy")
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        RpropSettings("squared_error"),
-        RpropSettings("cross_entropy", l2=0.5, max_step=0.02, min_step=0.005),
-    ],
-    ids=lambda settings: settings.loss,
-)
+RULES = [
+    RpropSettings("squared_error"),
+    RpropSettings("cross_entropy", l2=0.5, max_step=0.02, min_step=0.005),
+]
+
+
+@pytest.mark.parametrize("settings", RULES, ids=lambda settings: settings.loss)
 def test_rprop_follows_torch_step_for_step(settings):
+    assert_follows_torch(settings, "cpu", n_steps=25)
+
+
+def assert_follows_torch(settings, device, n_steps):
     layers, X, labels = problem(60, (6, 9, 5, 3))
-    trainer = get_backend("cpu", 1).rprop_trainer(layers, Rows(X), Targets(labels), settings)
+    trainer = get_backend(device, 1).rprop_trainer(layers, Rows(X), Targets(labels), settings)
     parameters = tensors(layers)
     optimiser = torch.optim.Rprop(
         parameters, lr=0.0125, etas=(0.5, 1.2), step_sizes=(settings.min_step, settings.max_step)
     )
-    for _ in range(25):
+    for _ in range(n_steps):
         optimiser.zero_grad()
         penalty = settings.l2 / 2 * sum((weights**2).sum() for weights in parameters[::2])
         (summed_loss(parameters, X, labels, settings.loss) + penalty).backward()

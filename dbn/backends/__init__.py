@@ -1,12 +1,21 @@
 """All hot arithmetic, behind the interface in `interface.py`."""
 
+from importlib.util import find_spec
+
 from ..errors import InputError
 from .interface import Backend
 
 
 def get_backend(device: str, n_threads: int | None = None) -> Backend:
-    if device != "cpu":
-        raise InputError(f"Unknown device {device!r}. Use cpu.")
-    from .cpu import CPUBackend  # Numba takes half a second to import
+    """A back end is imported when it is first asked for, and never stands in for another."""
+    if device == "cpu":
+        from .cpu import CPUBackend
 
-    return CPUBackend(n_threads)
+        return CPUBackend(n_threads)
+    if device != "cuda":
+        raise InputError(f"Unknown device {device!r}. Use cpu or cuda.")
+    if not (find_spec("torch") and find_spec("numba_cuda")):
+        raise InputError("The device cuda needs an extra. Run: pip install 'dbn-toolkit[cuda]'.")
+    from .cuda import CUDABackend
+
+    return CUDABackend()

@@ -7,12 +7,11 @@ and, if there is one, the official test part.
 import gzip
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 
 import numpy as np
-import unlzw3
 from numpy.typing import NDArray
 
 from ..errors import InputError
@@ -20,7 +19,6 @@ from ..errors import InputError
 Bytes = NDArray[np.uint8]
 Part = tuple[Bytes, Bytes]
 
-_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {"gz": gzip.decompress, "z": unlzw3.unlzw}
 _BITMAP_SIDE = 32
 
 
@@ -36,8 +34,12 @@ def blaming(file: object) -> Iterator[None]:
 
 
 def _content(file: Traversable) -> bytes:
-    decompress = _DECOMPRESSORS.get(file.name.lower().rpartition(".")[2], bytes)
-    return decompress(file.read_bytes())
+    suffix = file.name.lower().rpartition(".")[2]
+    if suffix == "z":
+        from unlzw3 import unlzw
+
+        return unlzw(file.read_bytes())
+    return gzip.decompress(file.read_bytes()) if suffix == "gz" else file.read_bytes()
 
 
 def read_csv(files: Sequence[Traversable]) -> list[Part]:

@@ -45,7 +45,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
         `sklearn.frozen.FrozenEstimator` to keep it through `clone`.
     unlabeled : the value in `y` that marks a row without a label. Such rows only pretrain.
     random_state : the same integer gives the same model, whatever `n_threads` is.
-    device : "cpu".
+    device : "cpu" or "cuda".
     n_threads : the most threads to use. None is one for each core.
 
     Attributes

@@ -1,0 +1,26 @@
+"""The CUDA back end: torch for memory, cuBLAS and graphs; Numba kernels for element-wise steps."""
+
+from collections.abc import Sequence
+
+from ..interface import CDSettings, CDState, Layer, Output, RpropSettings, Targets
+from ..rows import Floats, Rows
+from .cd import CDTrainer
+from .forward import forward
+from .gpu import GPU
+from .rprop import RpropTrainer
+
+
+class CUDABackend:
+    def __init__(self) -> None:
+        self.gpu = GPU()
+
+    def cd_trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
+        return CDTrainer(self.gpu, state, rows, settings)
+
+    def rprop_trainer(
+        self, layers: Sequence[Layer], rows: Rows, targets: Targets, settings: RpropSettings
+    ) -> RpropTrainer:
+        return RpropTrainer(self.gpu, layers, rows, targets, settings)
+
+    def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
+        return forward(self.gpu, layers, rows, output)

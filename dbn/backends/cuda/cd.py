@@ -1,0 +1,155 @@
+"""Contrastive divergence on the device: nine launches for a step of CD-1, replayed as graphs."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..interface import CDSettings, CDState, Indices, Layer, RBMParameters
+from ..rows import Rows
+from . import kernels
+from .gpu import GPU
+from .layout import check_room, download, joined, padded, parted, upload, upload_rows, zeros
+from .replay import Replayer
+
+_BATCHES_PER_GRAPH = 25  # more would take longer to capture, and save little
+
+
+class CDTrainer:
+    def __init__(self, gpu: GPU, state: CDState, rows: Rows, settings: CDSettings) -> None:
+        self._gpu, self._settings, self._replayer = gpu, settings, Replayer(gpu)
+        self._n_visible, self._n_hidden = state.parameters.weights.shape
+        visible, hidden, batch = (
+            padded(self._n_visible),
+            padded(self._n_hidden),
+            settings.batch_size,
+        )
+        check_room(
+            gpu, len(rows) * (visible + 1), 3 * visible * hidden + 4 * batch * (visible + hidden)
+        )
+        with gpu.own_stream():
+            self._data = upload_rows(gpu, rows)
+            self._order = zeros(gpu, len(rows), dtype=torch.int32)
+            self._cursor = zeros(gpu, 2, dtype=torch.int64)
+            self._parameters, self._velocity = (
+                self._pack(state.parameters),
+                self._pack(state.velocity),
+            )
+            self._gradient = zeros(gpu, visible, hidden)
+            self._chain = upload_rows(gpu, Rows(state.chain))
+            self._states = zeros(gpu, batch, hidden)
+            # The positive phase above the negative one.
+            self._v, self._p = zeros(gpu, 2 * batch, visible), zeros(gpu, 2 * batch, hidden)
+            self._errors = zeros(gpu, batch, visible)
+
+    def epoch(self, order: Indices, seed: int) -> float:
+        rows_per_graph = _BATCHES_PER_GRAPH * self._settings.batch_size
+        with self._gpu.own_stream():
+            self._order.copy_(torch.from_numpy(order))
+            self._cursor.copy_(torch.tensor([seed, 0]))
+            self._errors.zero_()
+            for start in range(0, len(order), rows_per_graph):
+                n_rows = min(rows_per_graph, len(order) - start)
+                self._replayer.run(n_rows, partial(self._train, n_rows))
+            return self._errors.sum().item() / (len(order) * self._n_visible)
+
+    def state(self) -> CDState:
+        with self._gpu.own_stream():
+            chain = download(self._chain[:, : self._n_hidden])
+            return CDState(self._unpack(self._parameters), self._unpack(self._velocity), chain)
+
+    def _train(self, n_rows: int) -> None:
+        size = self._settings.batch_size
+        for batch, start in enumerate(range(0, n_rows, size)):
+            self._step(batch, min(size, n_rows - start))
+        self._cursor[kernels.FIRST_BATCH :].add_(_BATCHES_PER_GRAPH)
+
+    def _step(self, batch: int, n: int) -> None:
+        settings, launch, cursor = self._settings, self._gpu.launch, self._cursor
+        (v0, v1), (p0, p1) = self._v[: 2 * n].split(n), self._p[: 2 * n].split(n)
+        chain, spare = self._chain[:n], self._states[:n]
+        h = spare if settings.persistent else chain
+        is_gibbs = settings.persistent or settings.cd_steps > 1
+        steepness = np.float32(settings.steepness)
+
+        def up(v: Tensor, p: Tensor, states: Tensor, sign: int, draw: int) -> None:
+            torch.mm(v, self._parameters, out=p)
+            shaping = steepness, np.float32(settings.noise), np.float32(sign)
+            launch(
+                kernels.activate_hidden,
+                p.numel(),
+                p,
+                states,
+                self._n_hidden,
+                shaping,
+                cursor,
+                batch,
+                draw,
+            )
+
+        def down(states: Tensor, is_scored: bool) -> None:
+            torch.mm(states, self._parameters.T, out=v1)
+            flags = int(settings.gaussian), int(is_scored)
+            launch(
+                kernels.activate_visible,
+                v1.numel(),
+                v1,
+                v0,
+                self._errors,
+                self._n_visible,
+                steepness,
+                flags,
+            )
+
+        launch(
+            kernels.gather,
+            v0.numel(),
+            self._data,
+            self._order,
+            cursor,
+            batch,
+            settings.batch_size,
+            v0,
+        )
+        up(v0, p0, h, 1, draw=0)
+        down(h, is_scored=True)
+        for step in range(settings.cd_steps):
+            if settings.persistent or step > 0:
+                down(chain, is_scored=False)
+            if is_gibbs:
+                deviation = np.float32(settings.gaussian * settings.steepness**-0.5)
+                launch(
+                    kernels.sample_visible,
+                    v1.numel(),
+                    v1,
+                    self._n_visible,
+                    deviation,
+                    cursor,
+                    batch,
+                    3 * step + 2,
+                )
+            up(v1, p1, chain if is_gibbs else spare, -1, draw=3 * step + 3)
+
+        torch.mm(self._v[: 2 * n].T, self._p[: 2 * n], out=self._gradient)
+        alpha = settings.learning_rate
+        rule = tuple(map(np.float32, (alpha / n, settings.momentum, alpha * settings.weight_decay)))
+        matrices = self._parameters, self._velocity, self._gradient
+        launch(
+            kernels.momentum_step,
+            self._gradient.numel(),
+            *matrices,
+            (self._n_visible, self._n_hidden),
+            rule,
+        )
+
+    def _pack(self, parameters: RBMParameters) -> Tensor:
+        matrix = joined(Layer(parameters.weights, parameters.hidden_bias))
+        matrix[: self._n_visible, self._n_hidden] = parameters.visible_bias
+        return upload(self._gpu, matrix)
+
+    def _unpack(self, matrix: Tensor) -> RBMParameters:
+        weights, hidden_bias = parted(matrix, self._n_visible, self._n_hidden)
+        return RBMParameters(
+            weights, download(matrix[: self._n_visible, self._n_hidden]), hidden_bias
+        )

@@ -1,0 +1,169 @@
+"""The element-wise steps, each fused into one launch. Numba's CUDA target is imported only here.
+
+Every constant has a type, since one bare float would turn a kernel into double precision. The
+random numbers are those of `cpu/random.py`.
+"""
+
+import math
+from typing import Any
+
+from numba import cuda
+from numpy import float32, uint64
+
+Array = Any  # on the device, in the layout of `layout.py`
+
+_ZERO, _ONE = float32(0), float32(1)
+_LARGEST_EXPONENT = float32(43 * math.log(2))  # the CPU's cut-off
+_LOW_32 = uint64(0xFFFFFFFF)
+
+SEED, FIRST_BATCH = 0, 1  # the cursor, which lives on the device so that a graph can move it on
+
+
+@cuda.jit(device=True)
+def _draw_key(seed: Any, draw: Any) -> Any:
+    z = uint64(seed) + uint64(draw + 1) * uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return z ^ (z >> uint64(31))
+
+
+@cuda.jit(device=True)
+def _key(cursor: Array, batch: int, draw: int) -> Any:
+    return _draw_key(_draw_key(cursor[SEED], cursor[FIRST_BATCH] + batch), draw)
+
+
+@cuda.jit(device=True)
+def _uniform(key: Any, position: int) -> Any:
+    x = (uint64(position) + key) & _LOW_32
+    x = (((x ^ (x >> uint64(16))) * uint64(0x7FEB352D)) & _LOW_32) ^ (key >> uint64(32))
+    x = ((x ^ (x >> uint64(15))) * uint64(0x846CA68B)) & _LOW_32
+    return float32((x ^ (x >> uint64(16))) >> uint64(8)) * float32(2.0**-24)
+
+
+@cuda.jit(device=True, fastmath=True)
+def _cos_of_turn(turn: Any) -> Any:
+    """The hardware's cosine, accurate within ±π. The library's has double precision in it."""
+    return -float32(math.cos((turn - float32(0.5)) * float32(math.tau)))
+
+
+@cuda.jit(device=True)
+def _normal(key: Any, position: int) -> Any:
+    radius = float32(math.sqrt(float32(-2) * math.log(_ONE - _uniform(key, position))))
+    return radius * _cos_of_turn(_uniform(_draw_key(key, 0), position))
+
+
+@cuda.jit(device=True)
+def _sigmoid(x: Any) -> Any:
+    """Comparisons, unlike min and max, let a NaN through."""
+    return _ONE / (_ONE + float32(math.exp(_LARGEST_EXPONENT if x < -_LARGEST_EXPONENT else -x)))
+
+
+@cuda.jit(device=True)
+def _spare_unit(column: int, n_units: int) -> Any:
+    return _ONE if column == n_units else _ZERO
+
+
+@cuda.jit(cache=True)
+def gather(
+    data: Array, order: Array, cursor: Array, batch: int, batch_size: int, v0: Array
+) -> None:
+    start = (cursor[FIRST_BATCH] + batch) * batch_size
+    for index in range(cuda.grid(1), v0.size, cuda.gridsize(1)):
+        row, column = divmod(index, v0.shape[1])
+        v0[row, column] = data[order[start + row], column]
+
+
+@cuda.jit(cache=True)
+def activate(units: Array, n_units: int) -> None:
+    for index in range(cuda.grid(1), units.size, cuda.gridsize(1)):
+        row, column = divmod(index, units.shape[1])
+        is_real = column < n_units
+        units[row, column] = (
+            _sigmoid(units[row, column]) if is_real else _spare_unit(column, n_units)
+        )
+
+
+@cuda.jit(cache=True)
+def activate_hidden(
+    p: Array, states: Array, n_units: int, shaping: Any, cursor: Array, batch: int, draw: int
+) -> None:
+    """p = sign · σ(A (p + R)), and states sampled from it. `shaping` is (A, deviation of R, sign).
+
+    The negative phase is stored negated, so that one product gives the whole gradient.
+    """
+    steepness, noise, sign = shaping
+    for index in range(cuda.grid(1), p.size, cuda.gridsize(1)):
+        row, column = divmod(index, p.shape[1])
+        probability = state = _spare_unit(column, n_units)
+        if column < n_units:
+            x, position = p[row, column], row * n_units + column
+            if noise > _ZERO:
+                x += noise * _normal(_key(cursor, batch, draw), position)
+            probability = _sigmoid(steepness * x)
+            is_on = _uniform(_key(cursor, batch, draw + 1), position) < probability
+            state = _ONE if is_on else _ZERO
+        p[row, column], states[row, column] = sign * probability, state
+
+
+@cuda.jit(cache=True)
+def activate_visible(
+    v1: Array, v0: Array, errors: Array, n_units: int, steepness: Any, flags: Any
+) -> None:
+    """The visible units' means. `flags` is (they are Gaussian, add (v0 - v1)² to `errors`)."""
+    is_gaussian, is_scored = flags
+    for index in range(cuda.grid(1), v1.size, cuda.gridsize(1)):
+        row, column = divmod(index, v1.shape[1])
+        mean = _spare_unit(column, n_units)
+        if column < n_units:
+            mean = v1[row, column] if is_gaussian else _sigmoid(steepness * v1[row, column])
+        v1[row, column] = mean
+        if is_scored:
+            difference = v0[row, column] - mean
+            errors[row, column] += difference * difference
+
+
+@cuda.jit(cache=True)
+def sample_visible(
+    v: Array, n_units: int, deviation: Any, cursor: Array, batch: int, draw: int
+) -> None:
+    """Gaussian units if `deviation` is above 0, else Bernoulli ones."""
+    key = _key(cursor, batch, draw)
+    for position in range(cuda.grid(1), v.shape[0] * n_units, cuda.gridsize(1)):
+        row, column = divmod(position, n_units)
+        if deviation > _ZERO:
+            v[row, column] += deviation * _normal(key, position)
+        else:
+            v[row, column] = _ONE if _uniform(key, position) < v[row, column] else _ZERO
+
+
+@cuda.jit(cache=True)
+def momentum_step(values: Array, velocity: Array, gradient: Array, n_units: Any, rule: Any) -> None:
+    """`n_units` is (visible, hidden), and `rule` is (α/n, momentum, α · decay)."""
+    rate, momentum, decay = rule
+    for index in range(cuda.grid(1), values.size, cuda.gridsize(1)):
+        row, column = divmod(index, values.shape[1])
+        step = momentum * velocity[row, column] + rate * gradient[row, column]
+        velocity[row, column] = step
+        if row < n_units[0] and column < n_units[1]:  # biases do not decay
+            step -= decay * values[row, column]
+        values[row, column] += step
+
+
+@cuda.jit(cache=True)
+def rprop_step(values: Array, gradients: Array, history: Array, rule: Any) -> None:
+    """iRprop- on all layers at once. `history` has the rows: step, last sign and L2 penalty."""
+    growth, shrinkage, smallest, largest = rule
+    for index in range(cuda.grid(1), values.size, cuda.gridsize(1)):
+        gradient = gradients[index] + history[2, index] * values[index]
+        # Adding gradient · 0 carries a NaN or an infinity into the weight, where it is noticed.
+        sign = gradient * _ZERO + (
+            _ONE if gradient > _ZERO else -_ONE if gradient < _ZERO else _ZERO
+        )
+        step, agreement = history[0, index], sign * history[1, index]
+        if agreement > _ZERO:
+            step *= growth
+        elif agreement < _ZERO:
+            step, sign = step * shrinkage, _ZERO
+        step = max(min(step, largest), smallest)
+        values[index] -= sign * step
+        history[0, index], history[1, index], gradients[index] = step, sign, _ZERO
