@@ -1,6 +1,6 @@
 """Rerun the speed comparison, or the named parts of it, and update docs/performance.md.
 
-    python benchmarks/speed.py [cd rprop table_1 other_shapes prediction growth startup]
+    python benchmarks/speed.py [cd rprop table_1 other_shapes prediction growth reading startup]
 
 Run it on an idle machine. Optdigits is downloaded, unless DBN_DATA_DIR holds it.
 """
@@ -13,6 +13,7 @@ from growth import growth
 from matplotlib.figure import Figure
 from pages import DOCS, RESULTS, fill
 from prediction_speed import prediction
+from reading import reading
 from startup import startup
 from timing import CORES, THREAD_COUNTS, machine, sgemm_gflops
 from training_speed import cd, other_shapes, rprop, table_1
@@ -20,7 +21,9 @@ from training_speed import cd, other_shapes, rprop, table_1
 from dbn import DBNClassifier
 from dbn.study.rendering import Table
 
-PARTS = {f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, growth, startup)}
+PARTS = {
+    f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, growth, reading, startup)
+}
 PAGE, STORED = "performance.md", RESULTS / "speed.json"
 
 
@@ -85,6 +88,19 @@ def growth_table(rows: list[dict]) -> str:
     return Table(header, cells).render("markdown")
 
 
+def reading_table(rows: list[dict]) -> str:
+    cells = [
+        [
+            f"{r['rows']:,}",
+            f"{r['bytes'] / 1e6:,.0f}",
+            f"{r['seconds']:.1f}",
+            f"{r['peak_bytes'] / 1e6:,.0f}",
+        ]
+        for r in rows
+    ]
+    return Table(["rows", "file MB", "seconds", "peak MB"], cells).render("markdown")
+
+
 def startup_table(rows: list[dict]) -> str:
     def target(seconds: float, limit: float | None) -> str:
         return "" if limit is None else f"under {limit}" + (", missed" if seconds >= limit else "")
@@ -118,6 +134,7 @@ def publish(results: dict) -> None:
     for name in ("other_shapes", "prediction"):
         fill(PAGE, name, race_table(results[name], results["sgemm"]))
     fill(PAGE, "growth", growth_table(results["growth"]))
+    fill(PAGE, "reading", reading_table(results["reading"]))
     fill(PAGE, "startup", startup_table(results["startup"]))
     plot(training)
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 CORES = joblib.cpu_count()
 THREAD_COUNTS = sorted({1, CORES})
-REPEATS = 5
+REPEATS = 3
 
 
 @contextmanager

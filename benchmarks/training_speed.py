@@ -66,7 +66,7 @@ def _race_cd(name: str, X: np.ndarray, n_hidden: int, batch: int, epochs: int, n
 
 
 def rprop() -> Iterator[dict]:
-    networks = [("penbased", (100, 100, 100), 30, 2), ("mnist10k", (1000, 700, 500), 3, 1.3)]
+    networks = [("penbased", (100, 100, 100), 30, 2), ("mnist10k", (1000, 700, 500), 5, 1.3)]
     for (name, hidden, epochs, target), n in product(networks, THREAD_COUNTS):
         X, y = (array[: len(array) * 3 // 4] for array in inputs.named(name))
         sizes = (X.shape[1], *hidden, 10)

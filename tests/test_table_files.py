@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dbn.data.encoding import Encoding
+from dbn.data.encoding import Column, Encoding
 from dbn.data.raw_table import ReadOptions
-from dbn.data.user_tables import Roles, read_training_table
+from dbn.data.user_tables import Roles, read_matching_table, read_training_table
 from dbn.errors import InputError
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -131,6 +131,8 @@ def test_columns_separated_by_spaces(tmp_path):
             "Line 7 has 'seven' in the numeric column 'count'",
         ),
         (CLEAN.replace("5.5", "inf"), "Line 6 has inf"),
+        ("a,b\n1 kg,x\n2.5 kg,y\n3 kg,x\n", "Line 2 has '1 kg'"),
+        (CLEAN.replace("9,red,a", "9,red,a."), "Line 7 has the label 'a.'"),
         ("a,b\n1%,x\n2%,y\n3%,x\n", "Line 2 has '1%'"),
         (CLEAN.replace("2,dark blue,b", "2"), "Line 6 has 2 cells"),
         (CLEAN.replace("2,dark blue", "2,dark, blue"), "Line 6 has 5 cells"),
@@ -171,6 +173,17 @@ def test_ambiguities_can_be_settled(tmp_path):
 def test_the_target_by_name_or_position(tmp_path, target):
     table = read(write(tmp_path, CLEAN), target=target, drop=["1"])
     assert (table.target.name, list(table.features)) == ("colour", ["count", "kind"])
+
+
+def test_dates_and_ranks_are_categories_and_accents_have_one_spelling(tmp_path):
+    text = "day,rank,y\n20.02.2024,1st,\u00e9\n21.02.2024,2nd,e\u0301\n22.02.2024,3rd,a\n"
+    assert cells(read(write(tmp_path, text)))[1] == ["21.02.2024", "2nd", "\u00e9"]
+
+
+def test_a_test_file_gets_the_spelling_of_the_training_labels(tmp_path):
+    path, wanted = write(tmp_path, "x,y\n1,Yes.\n2,7\n3,new\n"), [Column("x")]
+    table = read_matching_table(path, wanted, "y", ["x", "y"], ["yes", "7"], ReadOptions())
+    assert table.target.tolist() == ["yes", "7", "new"]
 
 
 def test_limits(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Telling numbers, missing values and text apart in a column."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ MISSING_SPELLINGS = sorted(
     {f(word) for word in MISSING_NUMBER for f in (str, str.lower, str.upper)}
 )
 
-_NUMBER_WITH_UNIT = r"[(<>~$€£¥]?\s*[-+]?[$€£¥]?\d[\d.,' ]*\s*[%$€£¥)]?"
+_DIGITS = r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?"
+_NUMBER_WITH_UNIT = rf"[(<>~$€£¥]?\s*[-+]?[$€£¥]?{_DIGITS}\s*[%$€£¥)]?"
 
 
 def is_number(text: str) -> bool:
@@ -32,7 +34,7 @@ def to_text(column: pd.Series) -> pd.Series:
     """Trimmed text, in which 1 and 1.0 are both "1". Missing cells stay missing."""
 
     def spell(value: object) -> str | None:
-        text = " ".join(str(value).split())
+        text = " ".join(unicodedata.normalize("NFKC", str(value)).split())
         text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
         return None if text in MISSING else text
 
@@ -72,7 +74,14 @@ def require_numbers(column: pd.Series, decimal: str = ".", remedy: str = "") -> 
 
 def is_mostly_numbers(column: pd.Series, decimal: str = ".") -> bool:
     numbers, strays = to_numbers(column, decimal)
-    n_with_units = strays.astype("string").str.fullmatch(_NUMBER_WITH_UNIT).sum()
+    if strays.empty:
+        return True
+    n_with_units = strays.str.fullmatch(_NUMBER_WITH_UNIT).sum()
+    # "5 kg" and "7 kg" are measurements. "1st" and "2nd" are not.
+    units = strays.str.extract(rf"^[-+]?{_DIGITS}\s*(\D{{1,8}})$")[0]
+    if len(commonest := units.mode()):
+        measurements = strays[units.eq(commonest[0]).fillna(False)]
+        n_with_units = max(n_with_units, len(measurements) * (measurements.nunique() > 2))
     return bool(numbers.count() + n_with_units >= len(strays) - n_with_units)
 
 

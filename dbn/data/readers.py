@@ -51,7 +51,8 @@ def _read_spreadsheet(path: Path, options: ReadOptions) -> RawTable:
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
             sheets = (
-                book.parse(n, header=None, dtype=object, na_filter=False) for n in book.sheet_names
+                pd.read_excel(book, n, header=None, dtype=object, na_filter=False)
+                for n in book.sheet_names
             )
             cells = next((sheet for sheet in sheets if sheet.size), pd.DataFrame())
     except CalamineError as error:
@@ -74,8 +75,8 @@ def _read_parquet(path: Path, options: ReadOptions) -> RawTable:
     check_size(metadata.num_rows, metadata.num_columns)
     frame = pd.read_parquet(path)
     frame = frame.set_axis(column_names(list(frame.columns), frame.shape[1]), axis=1)
-    for name, column in frame.select_dtypes(object).items():
-        frame[name] = column.map(str, na_action="ignore")  # dates, decimals, lists
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        frame[name] = frame[name].map(str, na_action="ignore")  # dates, decimals, lists
     return RawTable(_numbered(frame), nominal=set(frame.select_dtypes("category").columns))
 
 

@@ -1,5 +1,6 @@
 """From a user's file to typed features and a target."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -122,7 +123,8 @@ def read_matching_table(
         y = None
         if source := locate(target):
             are_words = labels is not None and any(isinstance(label, str) for label in labels)
-            y = _target(raw, source, labels is None, is_text=are_words, keep_text=are_words)
+            y = _target(raw, source, labels is None, is_text=are_words)
+            y = y if labels is None else _as_known(y, labels)
         return UserTable(
             features, y, labels is None, names, _groups(frame[group]) if group else None
         )
@@ -221,20 +223,16 @@ def _is_quantity(raw: RawTable, target: str) -> bool:
     )
 
 
-def _target(
-    raw: RawTable, name: str, is_regression: bool, is_text: bool, keep_text: bool = False
-) -> pd.Series:
+def _target(raw: RawTable, name: str, is_regression: bool, is_text: bool) -> pd.Series:
+    """Labels are integers if all of them can be, and else text."""
     if is_regression:
         return require_numbers(raw.frame[name], raw.decimal)
     if not is_text and _is_numeric(raw, name):
         labels = to_text(_typed(raw.frame, [name], set(), raw.decimal)[name])
     else:
         labels = to_text(_with_text(raw, {name})[name])
-        labels = labels.mask(labels.isin(["NA", "NaN", "nan"]) & (not is_text or keep_text), None)
-    distinct = labels.dropna().unique()
-    if keep_text or not all(
-        label.removeprefix("-").isdecimal() and str(int(label)) == label for label in distinct
-    ):
+        labels = labels.mask(labels.isin(["NA", "NaN", "nan"]), None)
+    if not all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in labels.dropna().unique()):
         return labels
     return pd.Series([None if pd.isna(x) else int(x) for x in labels], labels.index, object, name)
 
@@ -252,11 +250,22 @@ def _check_target(y: pd.Series, is_regression: bool, is_exact: bool) -> None:
             f"limit is {MOST_CLASSES:,} classes, which must recur. Is it the right --target?"
         )
     firsts = y.dropna().drop_duplicates().astype(str)
-    if not is_exact and len(twins := firsts[firsts.str.casefold().duplicated()]):
+    if not is_exact and len(twins := firsts[firsts.map(_loosely).duplicated()]):
         raise InputError(
             f"{place(twins)} has the label {twins.iloc[0]!r}, which differs from another only in "
-            f"case. Spell them alike, or pass --categorical {y.name!r} to keep them apart."
+            f"case or a full stop. Spell them alike, or pass --categorical {y.name!r} to keep both."
         )
+
+
+def _loosely(label: object) -> str:
+    return str(label).casefold().removesuffix(".")
+
+
+def _as_known(y: pd.Series, labels: Collection[Any]) -> pd.Series:
+    """Spell labels as the training data did. UCI's test files, for one, add a full stop."""
+    known = {_loosely(label): label for label in labels} | {str(label): label for label in labels}
+    respelled = [None if pd.isna(x) else known.get(str(x), known.get(_loosely(x), x)) for x in y]
+    return pd.Series(respelled, y.index, object, y.name)
 
 
 def _groups(column: pd.Series) -> pd.Series:

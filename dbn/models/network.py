@@ -18,7 +18,8 @@ from .validation import EarlyStopping, Examples, hold_out, summed_loss
 
 _INITIALISATION = 1  # the branch of the run's seed that new layers draw from
 
-PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+WEAKEST_PENALTY = 0.01
+_PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, WEAKEST_PENALTY)
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 400  # rows; further folds are skipped
 
@@ -81,17 +82,18 @@ def choose_penalty(
 ) -> float:
     """The L2 penalty with the least held-out loss. Tables range from clean to mostly noise.
 
-    Each fold trains once at the weakest penalty, and goes on from there with stronger ones.
+    Each fold trains once at the strongest penalty, and goes on from there with weaker ones until
+    they clearly overfit.
     """
     n_rows = len(examples.rows)
     if n_rows < 2 * _FOLDS:
-        return PENALTIES[0]
-    losses = np.zeros(len(PENALTIES))
+        return WEAKEST_PENALTY
+    losses = np.zeros(len(_PENALTIES))
     with progress.uncounted():
         for fold in range(min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / n_rows))):
             training, validation = hold_out(examples, 1 / _FOLDS, seed, fold)
             trained, lengths = list(layers), (epochs[0], epochs[1] // 2)
-            for index, l2 in enumerate(PENALTIES):
+            for index, l2 in enumerate(_PENALTIES):
                 trained = fine_tune(
                     backend, trained, training, replace(settings, l2=l2), lengths
                 ).layers
@@ -101,4 +103,4 @@ def choose_penalty(
                     losses[index + 1 :] = math.inf
                 if index + 1 < len(losses) and losses[index + 1] == math.inf:
                     break
-    return PENALTIES[int(np.argmin(losses))]
+    return _PENALTIES[int(np.argmin(losses))]

@@ -12,7 +12,7 @@ from ..backends.rows import Floats, Rows
 from ..errors import InputError
 from .base import Data, derive_seed
 from .checks import check_layers, check_memory, checked_layer
-from .network import PENALTIES, choose_penalty, complete, fine_tune
+from .network import WEAKEST_PENALTY, choose_penalty, complete, fine_tune
 from .recipes import resolve_recipe
 from .stack import StackEstimator, layers_of
 from .validation import EarlyStopping, Examples, hold_out
@@ -64,7 +64,7 @@ class SupervisedDBN(StackEstimator):
         elif is_real_valued or loss == "regression":
             self.l2_ = choose_penalty(backend, layers, examples, settings, epochs, split_seed)
         else:
-            self.l2_ = PENALTIES[0]
+            self.l2_ = WEAKEST_PENALTY
         settings = RpropSettings(loss, l2=self.l2_, max_step=recipe.max_step)
         layers, self.top_loss_curve_, self.loss_curve_ = fine_tune(
             backend, layers, examples, settings, epochs, stopping

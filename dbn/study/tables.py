@@ -167,13 +167,13 @@ def _beside_the_paper(view: View) -> Table:
             f"Mean of the other cells: {here:.2f} here, {paper_mean:.2f} in the paper "
             f"({here - paper_mean:+.2f})."
         )
-    altered = "" if _follows_the_paper(view.records) else " (NOT the paper's settings)"
+    altered = "" if follows_recipe(view.records, "paper") else " (NOT the paper's settings)"
     caption = f"Table {view.paper_table}{altered}. {table.caption}"
     return Table(["split", "", *table.header[1:]], rows, caption, notes + table.notes)
 
 
-def _follows_the_paper(records: Runs) -> bool:
-    expected = {**vars(RECIPES["paper"]), "stratify": False, "cd_steps": 1, "persistent": False}
+def follows_recipe(records: Runs, recipe: str) -> bool:
+    expected = {**vars(RECIPES[recipe]), "stratify": False, "cd_steps": 1, "persistent": False}
     expected |= {"noise": 0, "steepness": 1}
     del expected["learning_rate"]
     top_epochs = expected.pop("top_epochs")
