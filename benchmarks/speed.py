@@ -114,13 +114,15 @@ def plot(rows: list[dict]) -> None:
     figure = Figure(figsize=(8, 0.4 * len(rows) + 1.2), layout="constrained")
     axes = figure.subplots()
     works = [row["work"] for row in rows]
-    bars = axes.barh(works, list(map(speedup, rows)), color="#0072b2")
-    axes.bar_label(bars, fmt="%.1f×", padding=12)
+    axes.barh(works, list(map(speedup, rows)), color="#0072b2")
+    for work, row in zip(works, rows, strict=True):
+        axes.text(max(speedup(row), row["target"]) + 0.3, work, f"{speedup(row):.1f}×", va="center")
     axes.scatter(
         [row["target"] for row in rows], works, marker="|", s=330, color="#e69f00", label="target"
     )
     axes.axvline(1, color="grey", linewidth=0.8)
-    axes.set(xlabel=f"times faster than the fastest peer, on {CORES} threads", xmargin=0.12)
+    axes.set(xlabel=f"times faster than the fastest peer, on {CORES} threads")
+    axes.set_xlim(0, 1.15 * max(max(speedup(row), row["target"]) for row in rows))
     axes.invert_yaxis()
     axes.legend(frameon=False, loc="upper right")
     axes.spines[["top", "right"]].set_visible(False)

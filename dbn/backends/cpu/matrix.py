@@ -6,6 +6,7 @@ call, which costs as much as the arithmetic at small batches; here everything st
 The lanes past a matrix's last column are computed along with the rest, and never read back.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ MATRIX = np.dtype([(name, np.intp) for name in ("address", "rows", "columns", "p
 ROW_BYTES = 4 * PANEL
 _PANEL_BITS = PANEL.bit_length() - 1
 _CACHE_LINE = 64
+_BAND_ROWS = 64
 
 
 class Arena:
@@ -44,14 +46,28 @@ class Arena:
         """Copy an array in. A vector becomes one row."""
         array = np.atleast_2d(array)
         matrix = self.zeros(*array.shape)
-        for index, panel in enumerate(self._panels[matrix["address"]]):
-            columns = array[:, index * PANEL : (index + 1) * PANEL]
-            panel[: len(array), : columns.shape[1]] = columns
+        for columns, panel in self._parts(array, matrix):
+            panel[...] = columns
         return matrix
 
     def unpack(self, matrix: Matrix) -> Floats:
-        panels = self._panels[matrix["address"]][:, : matrix["rows"]]
-        return panels.swapaxes(0, 1).reshape(matrix["rows"], -1)[:, : matrix["columns"]].copy()
+        array = np.empty((matrix["rows"], matrix["columns"]), np.float32)
+        for columns, panel in self._parts(array, matrix):
+            columns[...] = panel
+        return array
+
+    def _parts(self, array: Floats, matrix: Matrix) -> Iterator[tuple[Floats, Floats]]:
+        """Matching views of an array and of the panels, in bands that keep both in cache."""
+        panels, whole = self._panels[matrix["address"]], array.shape[1] // PANEL
+        for top in range(0, len(array), _BAND_ROWS):
+            band = array[top : top + _BAND_ROWS]
+            rows = panels[:, top : top + len(band)]
+            yield (
+                band[:, : whole * PANEL].reshape(len(band), whole, PANEL),
+                rows[:whole].swapaxes(0, 1),
+            )
+            if rest := array.shape[1] % PANEL:
+                yield band[:, whole * PANEL :], rows[whole, :, :rest]
 
 
 def record(dtype: np.dtype, **fields: object) -> Record:
