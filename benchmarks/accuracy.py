@@ -4,7 +4,6 @@ python benchmarks/accuracy.py
 """
 
 import json
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -31,9 +30,8 @@ def standard() -> Table:
     rows = []
     for name, target in [("penbased", 99.0), ("optdigits8", 98.0), ("mnist10k", 96.0)]:
         runs = dbn(f"run {name} --split S75-U75-T25")
-        seconds = statistics.mean(run["seconds"] for run in runs)
-        rows.append([name, summary(runs), f"{target}", f"{seconds:.0f}"])
-    return Table(["data set", "accuracy (%)", "target", "seconds per run"], rows)
+        rows.append([name, summary(runs), f"{target}"])
+    return Table(["data set", "accuracy (%)", "target"], rows)
 
 
 def paper() -> Table:

@@ -159,7 +159,9 @@ machine = bundle(
     click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True),
 )
 
-seed_and_machine = bundle(count("--seed", 0, "Repeat i uses this seed plus i.", default=0), machine)
+seed_and_machine = bundle(
+    count("--seed", 0, "The random seed. Repeat i adds i.", default=0), machine
+)
 
 execution = bundle(
     seed_and_machine,

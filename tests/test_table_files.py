@@ -115,6 +115,11 @@ def test_arrays_and_idx(tmp_path):
         assert cells(read(tmp_path / name)) == np.column_stack([X.reshape(6, 4), y]).tolist()
 
 
+def test_a_first_row_with_many_gaps_is_not_a_title(tmp_path):
+    table = read(write(tmp_path, "m,,,a\nm,1,2,b\nf,3,4,a\nm,5,6,b\n"))
+    assert cells(table)[0] == ["m", None, None, "a"]
+
+
 def test_columns_separated_by_spaces(tmp_path):
     table = read(write(tmp_path, "  1.5  2 a\n10.5\t 3 b\n 2.5  4 a\n", "uci.data"))
     assert cells(table) == [[1.5, 2, "a"], [10.5, 3, "b"], [2.5, 4, "a"]]

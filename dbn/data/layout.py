@@ -24,11 +24,15 @@ def find_layout(rows: Sequence[Row], has_header: bool | None) -> Layout:
     if not filled:
         raise InputError("It is empty.")
     typical = max(_n_filled(row) for _, row in filled[-max(1, len(filled) // 2) :])
+    titles = []
     while len(filled) > 1 and _is_title(filled[0][1], filled[1][1], typical):
-        del filled[0]
+        titles.append(filled.pop(0))
     (index, first), below = filled[0], [row for _, row in filled[1:]]
     if has_header is None:
         has_header = _is_header(index + 1, first, below)
+    if not has_header:  # a full-width "title" is then a row of data with many gaps
+        rows_of_data = (i for i, row in titles if len(row) == len(first) and _n_filled(row) > 1)
+        index = next(rows_of_data, index)
     return Layout(index + has_header, first if has_header else None, len(first))
 
 
