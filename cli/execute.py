@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import fields
+from typing import Any
 
 import click
 import joblib
@@ -13,11 +14,11 @@ from tqdm import tqdm
 from dbn.data.dataset import Dataset
 from dbn.models.checks import memory_available
 from dbn.study.grid import Grid
-from dbn.study.rendering import to_json
+from dbn.study.rendering import Table, to_json
 from dbn.study.runner import run_locally
-from dbn.study.runs import Run
+from dbn.study.runs import SplitRun
 from dbn.study.store import Store, View
-from dbn.study.tables import annotated, long_table, tables_of
+from dbn.study.tracks import annotated, long_table, tables_of
 
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
 _RUNS_PER_GPU = 8  # one of the study's networks is too small to fill it
@@ -27,10 +28,10 @@ def cores(jobs: int | None) -> int:
     return min(jobs or joblib.cpu_count(), joblib.cpu_count())
 
 
-def with_baselines(runs: Sequence[Run], data: Dataset) -> list[Run]:
+def with_baselines(runs: Sequence[SplitRun], data: Dataset) -> list[SplitRun]:
     from dbn.study.baselines import BaselineRun, baselines_for
 
-    shared = [{field.name: getattr(run, field.name) for field in fields(Run)} for run in runs]
+    shared = [{field.name: getattr(run, field.name) for field in fields(SplitRun)} for run in runs]
     baselines = (
         BaselineRun(model=model, **rows) for model in baselines_for(data) for rows in shared
     )
@@ -95,6 +96,32 @@ def show(views: Sequence[View], style: str, is_one_grid: bool = False) -> None:
         click.echo(long_table(views).render("csv"))
     for text in aside:
         click.echo(text, err=True)
+
+
+def show_plan(
+    parts: Sequence[tuple[Any, str, Grid, float]],
+    caption: str,
+    style: str,
+    notes: Iterable[str] = (),
+) -> None:
+    """Each part is a table's name, its data, its grid and its estimated seconds."""
+    plan = [
+        {"table": table, "dataset": data, "runs": len(grid.runs), "to_run": grid.n_missing}
+        | {"TFLOP": round(grid.work / 1e12, 1), "minutes": round(seconds / 60, 1)}
+        for table, data, grid, seconds in parts
+    ]
+    if style == "json":
+        click.echo(to_json(plan))
+        return
+    totals = [round(sum(row[name] for row in plan), 1) for name in list(plan[0])[2:]]
+    rows = [*(row.values() for row in plan), ["all", "", *totals]]
+    absent = {name for *_, grid, _ in parts for name, d in grid.datasets.items() if d.is_imitation}
+    notes = ["Times come from a short trial on this machine.", *notes]
+    notes += [
+        f"{name} is not on this machine yet, and will be downloaded." for name in sorted(absent)
+    ]
+    texts = [["" if value is None else str(value) for value in row] for row in rows]
+    click.echo(Table(list(plan[0]), texts, caption, notes).render(style))
 
 
 def raise_failures(grid: Grid) -> None:

@@ -89,15 +89,21 @@ def read_options(given: dict[str, Any]) -> Any:
     return ReadOptions(given.get("has_header"), given.get("decimal"))
 
 
+def is_name(source: str) -> bool:
+    from dbn.data.catalogue import catalogue
+
+    path = Path(source)
+    return source.lower() in catalogue() or not (path.exists() or path.suffix or path.parent.name)
+
+
 def open_data(
     source: str, test: str | None, data_dir: Path | None, given: dict[str, Any]
 ) -> "Dataset":
     """A named data set, or else a file."""
-    from dbn.data.catalogue import catalogue
     from dbn.data.named import load_dataset
 
     path = Path(source)
-    if source.lower() in catalogue() or not (path.exists() or path.suffix or path.parent.name):
+    if is_name(source):
         if given or (test and test.lower() != "official"):
             raise click.UsageError(
                 f"Options about columns and test files go with a file, and {source} is a name. "

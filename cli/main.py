@@ -11,10 +11,13 @@ import click
 from dbn import __version__
 from dbn.errors import DivergenceError, InputError, StorageError
 
+from .csm import csm
 from .datasets import datasets
+from .diagnose import diagnose
 from .models import fit, predict
 from .report import report
 from .reproduce import reproduce
+from .sample import sample
 from .study import run, sweep
 
 
@@ -54,7 +57,7 @@ def commands() -> None:
     """
 
 
-for command in (run, sweep, reproduce, report, fit, predict, datasets):
+for command in (run, sweep, reproduce, report, fit, predict, sample, diagnose, csm, datasets):
     commands.add_command(command)
 
 

@@ -38,7 +38,7 @@ def fit(
     jobs: int | None,
     **settings: Any,
 ) -> None:
-    """Train a model on every row of FILE. Rows without a label only pretrain.
+    """Train a model on every row of FILE. Rows without a label pretrain, and under semi also teach.
 
     \b
     dbn fit train.csv --target species --out model.dbn

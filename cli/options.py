@@ -64,6 +64,12 @@ def parse_count(text: str) -> int:
     return int(text)
 
 
+def parse_pretrained(text: str) -> int | None:
+    if not re.fullmatch("[0-9]+|all", text.lower()):
+        raise ValueError(f"{text!r} is not a number of layers or all, as in 1 or all,0.")
+    return int(text) if text.isdigit() else None
+
+
 def parse_metric(text: str) -> str:
     from dbn.study.metrics import METRICS
 
@@ -105,6 +111,11 @@ def count(name: str, least: int, help: str, **more: Any) -> Callable[[Any], Any]
     return click.option(name, type=kind, metavar="N", help=help, show_default=True, **more)
 
 
+def choice(name: str, values: list[str], help: str, **more: Any) -> Callable[[Any], Any]:
+    kind = click.Choice(values, case_sensitive=False)
+    return click.option(name, type=kind, help=help, show_default=True, **more)
+
+
 output_format = click.option(
     "--format",
     "style",
@@ -136,13 +147,11 @@ splits = bundle(
 
 # Named as the arguments of DBNClassifier, which checks them.
 training = bundle(
-    count("--cd-epochs", 0, "CD epochs for each layer."),
-    count("--top-epochs", 0, "Rprop epochs on the output layer alone, after full pretraining."),
-    count("--epochs", 0, "Rprop epochs on the whole network."),
-    click.option(
-        "--visible-units",
-        type=click.Choice(["auto", "bernoulli", "gaussian"], case_sensitive=False),
-        help="The first layer's kind of input.",
+    count("--cd-epochs", 0, "Pretraining epochs for each layer."),
+    count("--top-epochs", 0, "Epochs on the output layer alone, after full pretraining."),
+    count("--epochs", 0, "Epochs on the whole network."),
+    choice(
+        "--visible-units", ["auto", "bernoulli", "gaussian"], "The first layer's kind of input."
     ),
     count("--cd-steps", 1, "The k of CD-k."),
     click.option("--persistent", is_flag=True, default=None, help="Use persistent CD."),
@@ -152,6 +161,13 @@ training = bundle(
     click.option("--unit-noise", "noise", type=float, help="Deviation of R in equation 1."),
     click.option("--steepness", type=float, help="A in equation 1."),
     click.option("--l2", type=float, help="Weight penalty in fine-tuning."),
+    choice("--optimizer", ["rprop", "sgd", "adam"], "For fine-tuning; sgd has momentum."),
+    click.option("--fine-tuning-rate", type=float, help="The learning rate of sgd and adam."),
+    choice("--pretrain", ["rbm", "autoencoder"], "The kind of layer that pretrains."),
+    click.option("--corruption", type=float, help="Share of inputs that an autoencoder loses."),
+    click.option("--csm", type=float, metavar="λ", help="Weight of the CSM regulariser."),
+    click.option("--output-penalty", type=float, metavar="λ", help="Of λ‖v‖², on the last layer."),
+    click.option("--radius", type=float, help="How far fine-tuning may move a hidden layer."),
 )
 
 machine = bundle(
@@ -163,15 +179,15 @@ seed_and_machine = bundle(
     count("--seed", 0, "The random seed. Repeat i adds i.", default=0), machine
 )
 
-execution = bundle(
+data_dir = click.option(
+    "--data-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder with the data set's original files, or set DBN_DATA_DIR.",
+)
+
+grid = bundle(
     seed_and_machine,
-    click.option("--stratify", is_flag=True, help="Keep the class shares in S, U and T."),
-    click.option("--baselines", is_flag=True, help="Add SVC, MLP and label spreading."),
-    click.option(
-        "--data-dir",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        help="A folder with the data set's original files, or set DBN_DATA_DIR.",
-    ),
+    data_dir,
     click.option(
         "--out",
         type=click.Path(file_okay=False, path_type=Path),
@@ -181,11 +197,17 @@ execution = bundle(
     output_format,
 )
 
+execution = bundle(
+    click.option("--stratify", is_flag=True, help="Keep the class shares in S, U and T."),
+    click.option("--baselines", is_flag=True, help="Add SVC, MLP and label spreading."),
+    grid,
+)
+
 
 def recipe(default: str) -> Callable[[Any], Any]:
     return click.option(
         "--recipe",
-        type=click.Choice(["standard", "paper"], case_sensitive=False),
+        type=click.Choice(["standard", "semi", "paper"], case_sensitive=False),
         default=default,
         show_default=True,
         help="Supplies every training setting that is not given.",

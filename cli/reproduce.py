@@ -62,7 +62,7 @@ def reproduce(
 
     from dbn.study.dbn_runs import DBNRun
     from dbn.study.grid import Grid
-    from dbn.study.runs import Run
+    from dbn.study.runs import SplitRun
     from dbn.study.store import Store, View
 
     from .execute import cores, execute, raise_failures, show, with_baselines
@@ -70,7 +70,7 @@ def reproduce(
     given = {name: value for name, value in training.items() if value is not None}
     store, runs_of = Store(out) if out else None, {}
     for paper in papers:
-        runs: list[Run] = [
+        runs: list[SplitRun] = [
             DBNRun(
                 dataset=paper.dataset,
                 split=cell.split,
@@ -99,30 +99,15 @@ def reproduce(
 def _show_plan(grids: dict[int, "Grid"], n_cores: int, style: str) -> None:
     from dbn.study.dbn_runs import DBNRun
     from dbn.study.estimate import work_per_second
-    from dbn.study.rendering import Table, to_json
 
-    plan: list[dict[str, Any]] = []
-    notes = {"Times come from a short trial on this machine.": None}
+    from .execute import show_plan
+
+    plan = []
     for number, grid in grids.items():
-        first_row = [
-            r for r in grid.runs if isinstance(r, DBNRun) and r.split == grid.runs[0].split
-        ]
+        runs = [run for run in grid.runs if isinstance(run, DBNRun)]
+        first_row = [run for run in runs if run.split == runs[0].split]
         typical = first_row[len(first_row) // 2]
         data = grid.datasets[typical.dataset]
         seconds = grid.work / work_per_second(typical, data) / n_cores if grid.work else 0
-        counts = {
-            "runs": len(grid.runs),
-            "to_run": grid.n_missing,
-            "TFLOP": round(grid.work / 1e12, 1),
-        }
-        plan.append(
-            {"table": number, "dataset": data.name, **counts, "minutes": round(seconds / 60, 1)}
-        )
-        if data.is_imitation:
-            notes[f"{data.name} is not on this machine yet, and will be downloaded."] = None
-    if style == "json":
-        click.echo(to_json(plan))
-        return
-    totals = [round(sum(row[name] for row in plan), 1) for name in list(plan[0])[2:]]
-    rows = [list(map(str, row)) for row in [*(row.values() for row in plan), ["all", "", *totals]]]
-    click.echo(Table(list(plan[0]), rows, f"Work on {n_cores} cores", list(notes)).render(style))
+        plan.append((number, data.name, grid, seconds))
+    show_plan(plan, f"Work on {n_cores} cores", style)

@@ -12,7 +12,11 @@ from .startup import import_scikit_learn
 
 _grid_options = options.bundle(
     options.recipe(default="standard"),
-    options.count("--pretrain-layers", 0, "Pretrain this many layers in codes with U or L."),
+    click.option(
+        "--pretrain-layers",
+        type=Parsed("counts", options.parse_pretrained, many=True),
+        help="Pretrain this many layers in codes with U or L. all,0 compares with none.",
+    ),
     options.training,
     options.count("--repeats", 1, "Runs per cell.", default=1),
     options.execution,
@@ -100,7 +104,7 @@ def _run_grid(
     networks: list[Any],
     alphas: list[Any],
     recipe: str,
-    pretrain_layers: int | None,
+    pretrain_layers: list[int | None] | None,
     repeats: int,
     seed: int,
     stratify: bool,
@@ -118,7 +122,8 @@ def _run_grid(
     codes = codes or ["S100-U100" if test else "S75-U75-T25"]
     counts: list[Any] = labels or [None]
     splits = dict.fromkeys(SplitCode.parse(code, bool(test), n) for n in counts for code in codes)
-    options.check_run_count(len(splits) * len(networks) * len(alphas) * repeats)
+    depths = pretrain_layers or [None]
+    options.check_run_count(len(splits) * len(depths) * len(networks) * len(alphas) * repeats)
     options.check_device(training["device"], scheduler)
     data = files.open_data(dataset, test, data_dir, files.take_file_options(training))
     metric = metric or ("r2" if data.is_regression else "accuracy")
@@ -143,11 +148,20 @@ def _run_grid(
             stratify=stratify,
             layers=layers or DEFAULT_LAYERS,
             recipe=recipe,
-            pretrain_layers=pretrain_layers,
+            pretrain_layers=depth,
             settings={**given, "learning_rate": alpha},
         )
-        for split, layers, alpha, repeat in product(splits, networks, alphas, range(repeats))
+        for split, depth, layers, alpha, repeat in product(
+            splits, depths, networks, alphas, range(repeats)
+        )
     ]
+    # Several depths come to the same in a shallow network, or in a code without U or L.
+    runs = list(
+        {
+            (r.split, r.n_pretrained, r.layers, r.settings["learning_rate"], r.seed): r
+            for r in runs
+        }.values()
+    )
     store = Store(out) if out else None
     grid = Grid({data.name: data}, with_baselines(runs, data) if baselines else runs, store)
     views = [View(grid.records, metric=metric)]

@@ -61,6 +61,8 @@ def launches(monkeypatch):
     settings = CDSettings(0.1, 0.5, 0, 2, 2, True, 0, 1)
     trainer = backend.cd_trainer(CDState(parameters, parameters, X[:2]), Rows(X), settings)
     trainer.epoch(np.arange(5, dtype=np.int32), 0)
+    trainer = backend.autoencoder_trainer(CDState(parameters, parameters, X[:2]), Rows(X), settings)
+    trainer.epoch(np.arange(5, dtype=np.int32), 0)
     targets = Targets(np.zeros(5, np.int32))
     backend.rprop_trainer(
         [Layer(X[:3], zeros)], Rows(X), targets, RpropSettings("squared_error")

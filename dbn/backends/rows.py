@@ -62,9 +62,10 @@ class Rows:
             block *= self.scaling.factor.astype(precision)
         return np.ascontiguousarray(block, dtype=np.float32)
 
-    def chunks(self, multiple_of: int = 1) -> Iterator[slice]:
+    def chunks(self, multiple_of: int = 1, length: int | None = None) -> Iterator[slice]:
+        """Slices of the rows, or of a list of `length` row numbers."""
         size = max(1, CHUNK_VALUES // (self.width * multiple_of)) * multiple_of
-        return (slice(start, start + size) for start in range(0, len(self), size))
+        return (slice(start, start + size) for start in range(0, length or len(self), size))
 
     def select(self, which: NDArray[np.intp]) -> "Rows":
         return Rows(self.source, self.scaling, which if self.subset is None else self.subset[which])

@@ -20,6 +20,9 @@ class Entry:
     format: str
     files: list[str]
     image: list[int] | None = None
+    channels: int = 1
+    may_be_mirrored: bool = False  # an image keeps its class when flipped left to right
+    test_rows: int = 0  # of the rows, those in the official test set
     drop_constant: bool = False
     downloads: dict[str, str] = field(default_factory=dict)  # address: SHA-256; none if bundled
     first_labels: list[int] | None = None  # tells apart data sets whose files have the same names

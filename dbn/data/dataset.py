@@ -23,6 +23,7 @@ class Dataset:
     n_separate_test: int = 0
     groups: NDArray[np.intp] | None = None  # rows of one group stay on one side of a split
     is_imitation: bool = False
+    channels: int = 1  # of images; the features run through one channel after the other
 
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
         """These rows as numbers. Whatever that takes is learned from the rows `fitted_on`."""
@@ -43,6 +44,8 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         content = hashlib.sha256(repr((self.X.shape, self.largest, self.n_separate_test)).encode())
+        if self.pixels is not None and self.largest is None:  # a user's images
+            content.update(repr(self.pixels.shape).encode())
         for array in (self._fingerprint(), self.y, *([] if self.groups is None else [self.groups])):
             content.update(np.ascontiguousarray(array).data)
         return content.hexdigest()[:16]

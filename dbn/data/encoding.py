@@ -52,6 +52,15 @@ class Column:
         if self.flags_missing:
             out[:, -1] = values.isna()
 
+    def decode(self, features: NDArray[Any]) -> pd.Series:
+        """The value that these features come closest to."""
+        if self.categories is None:
+            values = pd.Series(features[:, 0] + self.offset)
+        else:
+            values = pd.Series(self.categories).take(features[:, : len(self.categories)].argmax(1))
+        values = values.reset_index(drop=True)
+        return values.mask(features[:, -1] > 0.5) if self.flags_missing else values
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -77,6 +86,11 @@ class Encoding:
             column.encode(values, matrix[:, start : start + column.width])
             start += column.width
         return matrix
+
+    def decode(self, matrix: NDArray[Any]) -> pd.DataFrame:
+        ends = np.cumsum([column.width for column in self.columns])
+        parts = zip(self.columns, np.split(matrix, ends[:-1], axis=1), strict=True)
+        return pd.DataFrame({column.name: column.decode(part) for column, part in parts})
 
     def unknown_categories(self, table: Any) -> Iterator[tuple[str, list[str]]]:
         for column, values in self._match(table):

@@ -5,6 +5,8 @@ and, if there is one, the official test part.
 """
 
 import gzip
+import io
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from .catalogue import Entry
 
 Bytes = NDArray[np.uint8]
 Part = tuple[Bytes, Bytes]
@@ -29,7 +32,14 @@ def blaming(file: object) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        zlib.error,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+    ) as error:
         raise InputError(f"Cannot read {file}: {error}. Replace it by the original.") from error
 
 
@@ -94,6 +104,33 @@ def read_bitmaps(files: Sequence[Traversable]) -> list[Part]:
             raise ValueError("a label is not a digit")
         X, y = (np.frombuffer(b"".join(text), np.uint8) - ord("0") for text in (body, labels))
         return [(X.reshape(len(y), -1), y)]
+
+
+def read_cifar(files: Sequence[Traversable], entry: Entry) -> list[Part]:
+    """The binary archive, or its batches with the test batch last. The fine label counts."""
+    size, batches = entry.features + (2 if entry.classes == 100 else 1), []
+    for name, content in _unpacked(files[0], entry) if len(files) == 1 else _each(files):
+        with blaming(name):
+            if not content or len(content) % size:
+                raise ValueError(f"it does not hold whole records of {size:,} bytes")
+        batches.append(np.frombuffer(content, np.uint8).reshape(-1, size))
+    parts = np.concatenate(batches[:-1]), batches[-1]
+    return [(part[:, -entry.features :], part[:, -entry.features - 1]) for part in parts]
+
+
+def _each(files: Sequence[Traversable]) -> Iterator[tuple[object, bytes]]:
+    for file in files:
+        with blaming(file):
+            yield file, _content(file)
+
+
+def _unpacked(file: Traversable, entry: Entry) -> Iterator[tuple[object, bytes]]:
+    with blaming(file), tarfile.open(fileobj=io.BytesIO(_content(file))) as archive:
+        members = {member.name.rpartition("/")[2]: member for member in archive if member.isfile()}
+        for name in entry.files:
+            if not (content := name in members and archive.extractfile(members[name])):
+                raise ValueError(f"it has no {name}, so it is cut short or not the binary version")
+            yield f"{name} in {file}", content.read()
 
 
 READERS = {"csv": read_csv, "idx": read_idx, "bitmaps": read_bitmaps}

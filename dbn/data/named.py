@@ -1,20 +1,23 @@
 """Loading a named data set."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from .catalogue import Entry, catalogue, find
 from .dataset import Dataset
-from .formats import READERS, Part, blaming
+from .formats import READERS, Part, blaming, read_cifar
 from .sources import candidates
 
 
 def load_dataset(name: str, data_dir: Path | None = None, download: bool = True) -> Dataset:
     entry = find(name)
     for files in candidates(entry, data_dir, download):
-        parts = READERS[entry.format](files)
+        parts = (
+            read_cifar(files, entry) if entry.format == "cifar" else READERS[entry.format](files)
+        )
         if not _is_another(entry, parts):
             with blaming(" or ".join(map(str, files))):
                 return _assemble(entry, parts)
@@ -27,9 +30,19 @@ def load_or_imitate(name: str, data_dir: Path | None = None) -> Dataset:
         return load_dataset(name, data_dir, download=False)
     except FileNotFoundError:
         entry, rng = find(name), np.random.default_rng(0)
-        X = entry.largest * (rng.random((entry.rows, entry.features), np.float32) < 0.25)
+        X = (rng.integers(4, size=(entry.rows, entry.features), dtype=np.uint8) == 0).view(np.uint8)
         y = rng.integers(entry.classes, size=entry.rows)
-        return Dataset(entry.name, X, y, entry.largest, is_imitation=True)
+        pixels = np.ones(entry.image, bool) if entry.image else None
+        sizes: dict[str, Any] = {"n_separate_test": entry.test_rows, "channels": entry.channels}
+        return Dataset(
+            entry.name,
+            X * np.uint8(entry.largest),
+            y,
+            entry.largest,
+            pixels,
+            is_imitation=True,
+            **sizes,
+        )
 
 
 def _is_another(entry: Entry, parts: list[Part]) -> bool:
@@ -46,6 +59,9 @@ def _assemble(entry: Entry, parts: list[Part]) -> Dataset:
             f"{entry.name} has {entry.features} features from 0 to {entry.largest}, "
             f"and {entry.classes} classes"
         )
-    pixels = kept.reshape(entry.image) if entry.image else None
+    pixels = kept.reshape(-1, *entry.image)[0] if entry.image else None
     n_separate_test = sum(len(labels) for _, labels in parts[1:])
-    return Dataset(entry.name, X.compress(kept, axis=1), y, entry.largest, pixels, n_separate_test)
+    X = X if kept.all() else X.compress(kept, axis=1)
+    return Dataset(
+        entry.name, X, y, entry.largest, pixels, n_separate_test, channels=entry.channels
+    )

@@ -68,7 +68,20 @@ def _files_in(folder: Path, entry: Entry) -> list[Traversable]:
                 members = zipfile.Path(str(archive)).iterdir()
                 present = {_plain(member.name): member for member in members} | present
     wanted = [_plain(name) for name in entry.files]
+    if entry.format == "cifar":
+        return _cifar_files(present, wanted, entry)
     return [present[name] for name in wanted] if present.keys() >= set(wanted) else []
+
+
+def _cifar_files(
+    present: dict[str, Traversable], wanted: list[str], entry: Entry
+) -> list[Traversable]:
+    """The test batch with any of the training batches, or else the archive."""
+    batches = [present[name] for name in wanted if name in present]
+    if wanted[-1] in present and len(batches) > 1:
+        return batches
+    archives = (_plain(_file_name(address)) for address in entry.downloads)
+    return [present[name] for name in archives if name in present]
 
 
 def _download(address: str, sha256: str, folder: Path) -> None:

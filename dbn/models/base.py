@@ -39,12 +39,13 @@ class Estimator(BaseEstimator):
     def _backend(self) -> Backend:
         return get_backend(self.device, self.n_threads)
 
-    def _seed(self) -> int:
-        if not isinstance(self.random_state, Integral):
-            return int(check_random_state(self.random_state).randint(2**31))
-        if self.random_state < 0:
-            raise InputError(f"random_state must be 0 or more, such as 0; got {self.random_state}.")
-        return int(self.random_state)
+    def _seed(self, instead: Any = None) -> int:
+        state = self.random_state if instead is None else instead
+        if not isinstance(state, Integral):
+            return int(check_random_state(state).randint(2**31))
+        if int(state) < 0:
+            raise InputError(f"random_state must be 0 or more, such as 0; got {state}.")
+        return int(state)
 
     def _training_data(self, X: Data) -> Data:
         """Forget the last fit too, so that a failure cannot leave parts of two models."""
@@ -57,6 +58,9 @@ class Estimator(BaseEstimator):
             return X
         check_is_fitted(self)
         return validate_data(self, X, accept_sparse="csr", reset=False)
+
+    def _check_fitted(self) -> None:
+        check_is_fitted(self)
 
     def _is_plain_and_small(self, X: Data) -> bool:
         """For a few rows, scikit-learn's validation takes longer than the network."""

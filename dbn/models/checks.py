@@ -34,6 +34,13 @@ def _not_negative(example: float) -> Rule:
     return lambda value: _is_number(value) and value >= 0, f"0 or more, such as {example}"
 
 
+def _one_of(*names: str) -> Rule:
+    return (
+        lambda value: isinstance(value, str) and value in names,
+        f"{', '.join(names[:-1])} or {names[-1]}",
+    )
+
+
 _FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
 _RULES: dict[str, Rule] = {
     "n_components": _whole_from(1, 256),
@@ -52,10 +59,19 @@ _RULES: dict[str, Rule] = {
     "l2": (lambda v: v == "auto" or (_is_number(v) and v >= 0), "0 or more, such as 0.01"),
     "validation_fraction": (lambda v: _is_number(v) and 0 < v < 1, "between 0 and 1, such as 0.1"),
     "n_iter_no_change": _whole_from(1, 20),
-    "visible_units": (
-        lambda v: v in ("auto", "bernoulli", "gaussian"),
-        "bernoulli, gaussian or auto",
-    ),
+    "visible_units": _one_of("bernoulli", "gaussian", "auto"),
+    "pretrain": _one_of("rbm", "autoencoder"),
+    "optimizer": _one_of("rprop", "sgd", "adam"),
+    "method": _one_of("exact", "ais", "auto"),
+    "corruption": (lambda v: _is_number(v) and 0 <= v < 1, "from 0 to below 1, such as 0.3"),
+    "fine_tuning_rate": _positive(0.01),
+    "csm": _not_negative(1.0),
+    "output_penalty": _not_negative(0.001),
+    "radius": _not_negative(5.0),
+    "n_samples": _whole_from(1, 100),
+    "n_chains": _whole_from(2, 100),
+    "n_steps": _whole_from(1, 1000),
+    "learning_rate_decay": _FLAG,
     "early_stopping": _FLAG,
     "momentum": (lambda v: _is_number(v) and 0 <= v < 1, "from 0 to below 1, such as 0.5"),
     "persistent": _FLAG,

@@ -1,4 +1,4 @@
-"""A classifier: greedy pretraining, then fine-tuning with Rprop."""
+"""A classifier: greedy pretraining, then fine-tuning."""
 
 import warnings
 from dataclasses import dataclass
@@ -21,13 +21,16 @@ from .supervised import SupervisedDBN, normalised, row_weights
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DBNClassifier(ClassifierMixin, SupervisedDBN):
-    """A deep belief network with an output layer, fine-tuned with full-batch Rprop.
+    """A deep belief network with an output layer, fine-tuned by back-propagation.
 
     Parameters
     ----------
     hidden_layer_sizes : units in each hidden layer, from the input up.
-    recipe : "standard", or "paper" for the settings of Rusiecki & Kordos (2015). It supplies
-        every training setting that is left at None.
+    recipe : "standard"; "semi", which also learns from unlabelled rows while it fine-tunes; or
+        "paper" for the settings of Rusiecki & Kordos (2015). It supplies every training setting
+        that is left at None.
+    pretrain : "rbm", or "autoencoder" for tied-weight autoencoders.
+    corruption : the share of an autoencoder's inputs that is set to zero, for it to denoise.
     visible_units : "bernoulli", "gaussian", or "auto": Bernoulli for data like pixels or bits.
     learning_rate, momentum, weight_decay, batch_size, cd_steps, persistent, noise, steepness :
         the settings of each `RBM`. `learning_rate` is the paper's α.
@@ -35,6 +38,11 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
     pretrain_layers : pretrain only this many layers, from the input up. None is all of them.
     top_epochs : epochs on the output layer alone, run if every hidden layer is pretrained.
     epochs : epochs on the whole network.
+    optimizer : "rprop" on the full batch, or "sgd" with momentum or "adam" on mini-batches.
+    fine_tuning_rate : their learning rate; 0.1 for SGD and 0.02 for Adam by default.
+    csm : the λ of the CSM regulariser on the top hidden layer (Yao et al. 2021, eq. 18).
+    output_penalty : the λ of `λ ‖v‖²` on the output weights, against the mean loss (eq. 2).
+    radius : each hidden layer stays within this distance of where it started. 0 freezes them.
     l2 : fine-tuning adds `l2 / 2 * Σ w²` to the loss summed over the labelled rows. "auto" is
         chosen on held-out rows for real-valued features or targets, and otherwise 0.01.
     early_stopping : hold out `validation_fraction` of the labelled rows, stop after
@@ -43,7 +51,8 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
     scale : stretch features to [0, 1] for Bernoulli units; standardise them for Gaussian ones.
     pretrained : a fitted `DBN` whose scaling and layers are taken instead of trained. Wrap it in
         `sklearn.frozen.FrozenEstimator` to keep it through `clone`.
-    unlabeled : the value in `y` that marks a row without a label. Such rows only pretrain.
+    unlabeled : the value in `y` that marks a row without a label. Such rows pretrain, and
+        under "semi" get targets of their own.
     random_state : the same integer gives the same model, whatever `n_threads` is.
     device : "cpu" or "cuda".
     n_threads : the most threads to use. None is one for each core.
@@ -54,6 +63,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
     coefs_, intercepts_ : each layer's weights, of shape (inputs, outputs), and biases.
     rbms_ : the pretrained `RBM`s as they were before fine-tuning, with their training curves.
     l2_ : the penalty that was used.
+    self_trained_ : whether "semi" found neighbours a good guide. If not, it ran as "standard".
     scaling_, visible_units_ : as in `DBN`.
     top_loss_curve_, loss_curve_ : the mean training loss in each epoch of the two phases.
     validation_loss_curve_ : with early stopping, the mean held-out loss after each epoch.

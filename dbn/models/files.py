@@ -20,6 +20,7 @@ from ..backends.rows import Scaling
 from ..data.encoding import Column, Encoding
 from ..errors import InputError, StorageError
 from ..files import write_atomically
+from .autoencoder import Autoencoder
 from .classifier import DBNClassifier
 from .rbm import RBM
 from .regressor import DBNRegressor
@@ -32,11 +33,12 @@ _INPUT = ("n_features_in_", "feature_names_in_")
 _RBM = (*_INPUT, "components_", "intercept_hidden_", "intercept_visible_", "h_samples_")
 _STACK = (*_INPUT, "visible_units_", "scaling_", "rbms_")
 _CURVES = ("top_loss_curve_", "loss_curve_", "validation_loss_curve_")
-_NETWORK = (*_STACK, *_CURVES, "coefs_", "intercepts_", "l2_", "loss_name_")
+_NETWORK = (*_STACK, *_CURVES, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
 
 # All that a file can make `load` build. These names are part of the format.
 _FITTED: dict[Any, tuple[str, ...]] = {
     RBM: (*_RBM, "reconstruction_errors_", "_velocity", "_rng"),
+    Autoencoder: (*_RBM, "reconstruction_errors_"),
     DBN: _STACK,
     DBNClassifier: (*_NETWORK, "classes_"),
     DBNRegressor: (*_NETWORK, "target_mean_", "target_scale_"),

@@ -1,27 +1,23 @@
 """From pretrained layers to a fine-tuned network."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import progress
-from ..backends.interface import Backend, Layer, RpropSettings
+from ..backends.interface import Backend, Layer, Loss, Objective, RpropSettings
 from ..backends.rows import Rows
 from .base import derive_seed
-from .rbm import INITIAL_DEVIATION
+from .optimizers import DEFAULT_RATES, Descent, minibatches, rprop
 from .recipes import Recipe
-from .training import train_rprop
-from .validation import EarlyStopping, Examples, hold_out, summed_loss
+from .regularisers import similarity_of, within_radius
+from .self_training import Teacher
+from .tied import INITIAL_DEVIATION
+from .training import train_network
+from .validation import EarlyStopping, Examples
 
-_INITIALISATION = 1  # the branch of the run's seed that new layers draw from
-
-WEAKEST_PENALTY = 0.01
-_PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, WEAKEST_PENALTY)
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 400  # rows; further folds are skipped
+_INITIALISATION, _SHUFFLING = 1, 3  # branches of the run's seed
 
 
 class FineTuned(NamedTuple):
@@ -52,55 +48,65 @@ def complete(
     return layers
 
 
-def fine_tune(
-    backend: Backend,
-    layers: Sequence[Layer],
-    examples: Examples,
-    settings: RpropSettings,
-    epochs: tuple[int, int],
-    stopping: EarlyStopping | None = None,
-) -> FineTuned:
-    """Train the output layer alone for `epochs[0]`, then the whole network for `epochs[1]`."""
-    layers, top_losses = list(layers), list[float]()
-    if epochs[0]:
-        features = Rows(backend.forward(layers[:-1], examples.rows, "sigmoid"))
-        layers[-1:], top_losses = train_rprop(
-            backend, layers[-1:], features, examples.targets, settings, epochs[0]
+@dataclass(frozen=True)
+class FineTuning:
+    """A way to fine-tune the layers `start`, around which `recipe.radius` draws its balls."""
+
+    backend: Backend
+    start: list[Layer]
+    recipe: Recipe
+    loss: Loss
+    l2: float
+    seed: int
+
+    def run(
+        self,
+        layers: Sequence[Layer],
+        examples: Examples,
+        epochs: tuple[int, int],
+        stopping: EarlyStopping | None = None,
+        teacher: Teacher | None = None,
+    ) -> FineTuned:
+        """Train the output layer alone for `epochs[0]`, then the whole network for `epochs[1]`."""
+        layers, top_losses, recipe = list(layers), list[float](), self.recipe
+        if epochs[0]:
+            features = Rows(self.backend.forward(layers[:-1], examples.rows, "sigmoid"))
+            top = self._descent(layers[-1:], examples._replace(rows=features), epochs[0])
+            layers[-1:], top_losses = train_network(top, epochs[0])
+            del features, top
+        descent = self._descent(layers, examples, epochs[1], teacher)
+
+        def before_epoch() -> None:
+            current = descent.trainer.layers()
+            descent.trainer.set_similarity(
+                similarity_of(self.backend, current, examples, recipe.csm)
+            )
+
+        def after_step() -> None:
+            assert recipe.radius is not None
+            current = descent.trainer.layers()
+            descent.trainer.set_layers(within_radius(current, self.start, recipe.radius))
+
+        layers, losses = train_network(
+            descent,
+            epochs[1],
+            before_epoch if recipe.csm and len(layers) > 1 else None,
+            None if recipe.radius is None else after_step,
+            stopping,
         )
-        del features
-    layers, losses = train_rprop(backend, layers, *examples, settings, epochs[1], stopping)
-    return FineTuned((stopping and stopping.best) or layers, top_losses, losses)
+        return FineTuned((stopping and stopping.best) or layers, top_losses, losses)
 
-
-def choose_penalty(
-    backend: Backend,
-    layers: Sequence[Layer],
-    examples: Examples,
-    settings: RpropSettings,
-    epochs: tuple[int, int],
-    seed: int,
-) -> float:
-    """The L2 penalty with the least held-out loss. Tables range from clean to mostly noise.
-
-    Each fold trains once at the strongest penalty, and goes on from there with weaker ones until
-    they clearly overfit.
-    """
-    n_rows = len(examples.rows)
-    if n_rows < 2 * _FOLDS:
-        return WEAKEST_PENALTY
-    losses = np.zeros(len(_PENALTIES))
-    with progress.uncounted():
-        for fold in range(min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / n_rows))):
-            training, validation = hold_out(examples, 1 / _FOLDS, seed, fold)
-            trained, lengths = list(layers), (epochs[0], epochs[1] // 2)
-            for index, l2 in enumerate(_PENALTIES):
-                trained = fine_tune(
-                    backend, trained, training, replace(settings, l2=l2), lengths
-                ).layers
-                losses[index] += summed_loss(backend, trained, validation, settings.loss)
-                lengths = (0, epochs[1] // 4)
-                if losses[index] > 1.5 * losses[: index + 1].min():
-                    losses[index + 1 :] = math.inf
-                if index + 1 < len(losses) and losses[index + 1] == math.inf:
-                    break
-    return _PENALTIES[int(np.argmin(losses))]
+    def _descent(
+        self, layers: list[Layer], examples: Examples, epochs: int, teacher: Teacher | None = None
+    ) -> Descent:
+        recipe = self.recipe
+        # Equation 2 sets λ‖v‖² against the mean loss, and an objective counts the sum.
+        objective = Objective(self.loss, self.l2, 2 * len(examples.rows) * recipe.output_penalty)
+        if recipe.optimizer == "rprop":
+            settings = RpropSettings(**vars(objective), max_step=recipe.max_step)
+            return rprop(self.backend, layers, examples, settings)
+        rate = recipe.fine_tuning_rate or DEFAULT_RATES[recipe.optimizer]
+        rng = np.random.default_rng(derive_seed(self.seed, _SHUFFLING))
+        return minibatches(
+            self.backend, layers, examples, objective, recipe.optimizer, rate, epochs, rng, teacher
+        )

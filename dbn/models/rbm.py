@@ -1,24 +1,26 @@
 """The restricted Boltzmann machine."""
 
-from dataclasses import KW_ONLY, dataclass
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends.interface import CDSettings, CDState, Layer, RBMParameters
+from ..backends.interface import CDSettings, CDState, CDTrainer
 from ..backends.rows import Floats, Rows
 from ..errors import InputError
-from .base import Data, Estimator, Transformer
+from .base import Data, derive_seed
 from .checks import check_memory, check_settings, checked_layer
-from .scaling import warn_unless_unit_range
-from .training import train_cd
+from .energy import MOST_ENUMERATED, Doubles, Energy
+from .tied import TiedLayer
 
-INITIAL_DEVIATION = 0.1
+_SAMPLING, _ANNEALING = 4, 5  # branches of the seed
 
 
-@dataclass(eq=False, repr=False)
-class RBM(Transformer, Estimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class RBM(TiedLayer):
     """A restricted Boltzmann machine with binary hidden units, trained by contrastive divergence.
 
     It has the arguments, methods and weight attributes of scikit-learn's `BernoulliRBM`.
@@ -29,6 +31,7 @@ class RBM(Transformer, Estimator):
     visible_units : "bernoulli" for features within [0, 1], or "gaussian" for standardised ones.
     learning_rate : the α of Rusiecki & Kordos. Gaussian units divide it by
         `max(10, n_components / 8)`, since nothing bounds their reconstruction.
+    learning_rate_decay : let the rate fall linearly to zero over the epochs of `fit`.
     batch_size : rows in a mini-batch. They are shuffled in every epoch.
     n_iter : epochs.
     momentum : share of the last update that is added to the next.
@@ -49,22 +52,9 @@ class RBM(Transformer, Estimator):
     reconstruction_errors_ : mean squared error of one reconstruction, for each epoch.
     """
 
-    n_components: int = 256
-    _: KW_ONLY
-    visible_units: str = "bernoulli"
-    learning_rate: float = 0.1
-    batch_size: int = 10
-    n_iter: int = 10
-    momentum: float = 0.5
-    weight_decay: float = 0.001
     cd_steps: int = 1
     persistent: bool = False
     noise: float = 0.0
-    steepness: float = 1.0
-    verbose: int = 0
-
-    def fit(self, X: Data, y: Any = None) -> Self:
-        return self._fit_rows(self._suitable_rows(self._training_data(X)))
 
     def partial_fit(self, X: Data, y: Any = None) -> Self:
         """Train for one more epoch on these rows, keeping the momentum and the chains."""
@@ -78,25 +68,16 @@ class RBM(Transformer, Estimator):
         self.reconstruction_errors_ += self._train(state, rows, epochs=1)
         return self
 
-    def transform(self, X: Data) -> Floats:
-        """The hidden units' probabilities, of shape (rows, n_components)."""
-        rows = Rows(self._new_data(X))
-        return self._backend().forward([self._upward()], rows, "sigmoid")
-
     def gibbs(self, v: Data) -> NDArray[Any]:
         """Sample the hidden units given `v`, then the visible ones given those."""
         rows = Rows(self._new_data(np.atleast_2d(v) if np.ndim(v) == 1 else v))
-        forward, rng = self._backend().forward, self._rng
-        p = forward([self._upward()], rows, "sigmoid")
-        hidden = Rows(rng.random(p.shape, np.float32) < p)
-        downward = [self._steepened(self.components_, self.intercept_visible_)]
+        rng, p = self._rng, self._backend().forward([self._upward()], rows, "sigmoid")
+        mean = self._decode((rng.random(p.shape, np.float32) < p).astype(np.float32))
         visible: NDArray[Any]
         if self._is_gaussian:
-            mean = forward(downward, hidden, "linear") / self.steepness
             visible = rng.normal(mean, self.steepness**-0.5)
         else:
-            p = forward(downward, hidden, "sigmoid")
-            visible = rng.random(p.shape, np.float32) < p
+            visible = rng.random(mean.shape, np.float32) < mean
         return visible[0] if np.ndim(v) == 1 else visible
 
     def score_samples(self, X: Data) -> NDArray[np.float64]:
@@ -105,89 +86,107 @@ class RBM(Transformer, Estimator):
         if self._is_gaussian:
             raise InputError("The pseudo-likelihood flips bits, so it needs Bernoulli units.")
         flips = np.random.default_rng(self._seed()).integers(rows.width, size=len(rows))
-        scores = []
+        scores, free = [], self._energy().free
         for chunk in rows.chunks():
             v = rows.take(chunk)
             flipped, where = v.copy(), (np.arange(len(v)), flips[chunk])
             flipped[where] = 1 - v[where]
-            scores.append(-np.logaddexp(0, self._free_energy(v) - self._free_energy(flipped)))
+            scores.append(-np.logaddexp(0, free(v) - free(flipped)))
         return rows.width * np.concatenate(scores)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
+    def free_energy(self, X: Data) -> Doubles:
+        """Each row's F(v), where p(v) = exp(-F(v)) / Z. Rows that the model expects have less."""
+        rows, energy = Rows(self._new_data(X)), self._energy()
+        return np.concatenate([energy.free(rows.take(chunk)) for chunk in rows.chunks()])
 
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
+    def log_likelihood(
+        self,
+        X: Data,
+        *,
+        method: str = "auto",
+        n_chains: int = 100,
+        n_steps: int = 10_000,
+        return_error: bool = False,
+    ) -> Doubles | tuple[Doubles, float]:
+        """Each row's log p(v), in nats.
 
-    @property
-    def _is_gaussian(self) -> bool:
-        return self.visible_units == "gaussian"
+        Parameters
+        ----------
+        method : "exact" sums over a layer of up to 20 binary units. "ais" is annealed importance
+            sampling, with `n_chains` chains of `n_steps` steps. "auto" is exact where it can be.
+        return_error : also return the standard error, which all rows share. It is 0 if exact. It
+            cannot know of modes that every chain missed, so AIS tends to flatter a model.
+        """
+        check_settings({"method": method, "n_chains": n_chains, "n_steps": n_steps})
+        free, energy, rows = self.free_energy(X), self._energy(), Rows(self._new_data(X))
+        if not self._is_gaussian and not all(
+            np.isin(rows.take(chunk), (0, 1)).all() for chunk in rows.chunks()
+        ):
+            warnings.warn(
+                "Bernoulli units give a probability only to rows of 0s and 1s. Binarise these "
+                "rows, or the figures are no likelihoods.",
+                stacklevel=2,
+            )
+        if method == "exact" and not energy.is_enumerable:
+            raise InputError(
+                f"An exact likelihood needs a layer of at most {MOST_ENUMERATED} binary units. "
+                "Use method='ais'."
+            )
+        if method != "ais" and energy.is_enumerable:
+            log_partition, error = energy.exact_log_partition(), 0.0
+        else:
+            rng = np.random.default_rng(derive_seed(self._seed(), _ANNEALING))
+            typical = self._wander(200, 50, rng)
+            log_partition, error = energy.annealed_log_partition(typical, n_chains, n_steps, rng)
+        return (-free - log_partition, error) if return_error else -free - log_partition
 
-    def _suitable_rows(self, X: Data) -> Rows:
-        if self.visible_units == "auto":
-            raise InputError("An RBM does not scale its input. Use bernoulli or gaussian units.")
-        if not self._is_gaussian:
-            warn_unless_unit_range(X)
-        return Rows(X)
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        n_steps: int = 1000,
+        means: bool = False,
+        random_state: int | None = None,
+    ) -> Floats:
+        """New rows, each from its own Gibbs chain of `n_steps` steps.
 
-    def _fit_rows(self, rows: Rows, epochs: int | None = None) -> Self:
-        check_settings(vars(self))
-        shape = (rows.width, self.n_components)
-        check_memory(0, shape, self.batch_size)
-        self.n_features_in_ = rows.width
-        self._rng = np.random.default_rng(self._seed())
-        weights = INITIAL_DEVIATION * self._rng.standard_normal(shape, np.float32)
-        biases = [np.zeros(size, np.float32) for size in shape]
-        state = CDState(
-            parameters=RBMParameters(weights, *biases),
-            velocity=RBMParameters(np.zeros_like(weights), *biases),
-            chain=np.zeros((self.batch_size, self.n_components), np.float32),
-        )
-        epochs = self.n_iter if epochs is None else epochs
-        self.reconstruction_errors_ = self._train(state, rows, epochs)
-        return self
+        With `means` the last step gives the visible units' means, which make clearer pictures.
+        `random_state` is the model's own by default.
+        """
+        return sample_stack([self], n_samples, n_steps, means, self._seed(random_state))
 
-    def _train(self, state: CDState, rows: Rows, epochs: int) -> list[float]:
-        slowdown = max(10, self.n_components / 8) if self._is_gaussian else 1
-        settings = CDSettings(
-            learning_rate=self.learning_rate / slowdown,
-            momentum=self.momentum,
-            weight_decay=self.weight_decay,
-            batch_size=self.batch_size,
-            cd_steps=self.cd_steps,
-            persistent=self.persistent,
-            noise=self.noise,
-            steepness=self.steepness,
-            gaussian=self._is_gaussian,
-        )
-        state, errors = train_cd(
-            self._backend(), state, rows, settings, epochs, self._rng, bool(self.verbose)
-        )
-        self.components_: Floats = state.parameters.weights.T
-        self.intercept_visible_: Floats = state.parameters.visible_bias
-        self.intercept_hidden_: Floats = state.parameters.hidden_bias
-        self.h_samples_: Floats = state.chain
-        self._velocity: RBMParameters = state.velocity
-        return errors
+    def _wander(self, n_chains: int, n_steps: int, rng: np.random.Generator) -> Floats:
+        """Hidden states, from chains that start where training left its own."""
+        states = self.h_samples_[self.h_samples_.any(axis=1)]  # a short batch leaves zeros
+        states = states if len(states) else self.h_samples_
+        return self._energy().walk(states[rng.integers(len(states), size=n_chains)], n_steps, rng)
 
-    def _upward(self) -> Layer:
-        return self._steepened(self._parameters().weights, self.intercept_hidden_)
+    def _energy(self) -> Energy:
+        folded = (np.float32(self.steepness) * a for a in vars(self._parameters()).values())
+        weights, visible_bias, hidden_bias = folded
+        precision = float(self.steepness) if self._is_gaussian else None
+        return Energy(weights, visible_bias, hidden_bias, precision)
 
-    def _steepened(self, weights: Floats, bias: Floats) -> Layer:
-        """A plain sigmoid layer, with the steepness folded into its weights."""
-        if self.steepness != 1:
-            weights, bias = self.steepness * weights, self.steepness * bias
-        return checked_layer(len(weights), weights, bias)
+    def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
+        chains = {name: getattr(self, name) for name in ("cd_steps", "persistent", "noise")}
+        return self._backend().cd_trainer(state, rows, replace(settings, **chains))
 
-    def _parameters(self) -> RBMParameters:
-        weights, bias = checked_layer(
-            self.n_features_in_, self.components_.T, self.intercept_hidden_
-        )
-        return RBMParameters(weights, np.reshape(self.intercept_visible_, len(weights)), bias)
 
-    def _free_energy(self, v: Floats) -> NDArray[np.float64]:
-        """F(v) = -A v·b - Σ log(1 + exp(A (v W + c)))"""
-        sums = self._backend().forward([self._upward()], Rows(v), "linear")
-        visible = self.steepness * (v @ self.intercept_visible_.astype(float))
-        return -visible - np.logaddexp(0, sums).sum(axis=1, dtype=float)
+def sample_stack(
+    layers: Sequence[TiedLayer], n_samples: int, n_steps: int, means: bool, seed: int
+) -> Floats:
+    """Gibbs sampling in the top RBM, then one pass down through those below."""
+    check_settings({"n_samples": n_samples, "n_steps": n_steps})
+    rbms = [layer for layer in layers if isinstance(layer, RBM)]
+    if not rbms:
+        raise InputError("Only RBMs can be sampled, and this model has none. Pretrain with them.")
+    rbms[-1]._check_fitted()
+    check_memory(4 * n_samples, [0, max(max(rbm.components_.shape) for rbm in rbms)], 0)
+    rng = np.random.default_rng(derive_seed(seed, _SAMPLING))
+    states = rbms[-1]._wander(n_samples, n_steps, rng)
+    for rbm in reversed(rbms):
+        energy = rbm._energy()
+        field = energy.visible_field(states)
+        is_last = means and rbm is rbms[0]
+        states = energy.visible_mean(field) if is_last else energy.draw_visible(field, rng)
+    return states

@@ -12,18 +12,16 @@ from ..backends.rows import Rows, Scaling
 _ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
 
 
-def fit_scaling(X: Any, units: str) -> tuple[str, Scaling | None]:
+def choose_units(X: Any) -> str:
+    return "bernoulli" if _are_intensities(Rows(X), *_ranges(Rows(X))) else "gaussian"
+
+
+def fit_scaling(X: Any, units: str) -> Scaling | None:
     """Stretch features to [0, 1] for Bernoulli units, and standardise them for Gaussian ones."""
     rows = Rows(X)
-    low, high = np.full(rows.width, np.inf), np.full(rows.width, -np.inf)
-    for chunk in rows.chunks():
-        block = rows.unscaled(chunk)
-        low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
-    is_unit_range = _is_unit_range(low.min(), high.max())
-    if units == "auto":
-        units = "bernoulli" if _are_intensities(rows, low, high) else "gaussian"
+    low, high = _ranges(rows)
     if units == "bernoulli":
-        return units, None if is_unit_range else Scaling(low, _inverse(high - low))
+        return None if _is_unit_range(low.min(), high.max()) else Scaling(low, _inverse(high - low))
     # Sums of values stretched to [0, 1] neither overflow nor cancel.
     stretch, sums = _inverse(high - low), np.zeros((2, rows.width))
     for chunk in rows.chunks():
@@ -31,7 +29,13 @@ def fit_scaling(X: Any, units: str) -> tuple[str, Scaling | None]:
         sums += block.sum(axis=0), np.square(block).sum(axis=0)
     mean, mean_square = sums / len(rows)
     deviation = np.sqrt(np.maximum(0, mean_square - mean**2))
-    return units, Scaling(low + mean * (high - low), _inverse(deviation * (high - low)))
+    return Scaling(low + mean * (high - low), _inverse(deviation * (high - low)))
+
+
+def unscaled(values: NDArray[Any], scaling: Scaling | None) -> NDArray[np.float64]:
+    if scaling is None:
+        return values.astype(float)
+    return values * _inverse(scaling.factor) + scaling.low
 
 
 def warn_unless_unit_range(X: Any) -> None:
@@ -44,6 +48,14 @@ def warn_unless_unit_range(X: Any) -> None:
             "visible_units='gaussian'.",
             stacklevel=4,
         )
+
+
+def _ranges(rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    low, high = np.full(rows.width, np.inf), np.full(rows.width, -np.inf)
+    for chunk in rows.chunks():
+        block = rows.unscaled(chunk)
+        low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
+    return low, high
 
 
 def _is_unit_range(low: float, high: float) -> bool:

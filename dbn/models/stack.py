@@ -1,17 +1,23 @@
 """A stack of RBMs, trained greedily from the bottom up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..backends.interface import Layer
 from ..backends.rows import Floats, Rows, Scaling
 from ..errors import InputError
+from .autoencoder import Autoencoder
 from .base import Data, Estimator, Transformer, derive_seed
 from .checks import check_layers, check_memory
-from .rbm import RBM
-from .recipes import DEFAULT_LAYERS, Recipe, resolve_recipe
-from .scaling import fit_scaling, warn_unless_unit_range
+from .rbm import RBM, sample_stack
+from .recipes import DEFAULT_LAYERS, PLAIN_CD, Recipe, resolve_recipe
+from .scaling import choose_units, fit_scaling, unscaled, warn_unless_unit_range
+from .tied import TiedLayer
 
 _PRETRAINING = 0  # the branch of the run's seed that the RBMs draw from
 
@@ -23,6 +29,8 @@ class StackEstimator(Estimator):
     hidden_layer_sizes: Sequence[int] = DEFAULT_LAYERS
     _: KW_ONLY
     recipe: str = "standard"
+    pretrain: str = "rbm"
+    corruption: float = 0.0
     visible_units: str | None = None
     learning_rate: float | None = None
     momentum: float | None = None
@@ -36,23 +44,39 @@ class StackEstimator(Estimator):
     scale: bool = True
     pretrained: Any = None
 
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        n_steps: int = 1000,
+        means: bool = False,
+        random_state: int | None = None,
+    ) -> NDArray[np.float64]:
+        """New rows from the pretrained RBMs, in the features' own units. See `RBM.sample`."""
+        self._check_fitted()
+        rows = sample_stack(self.rbms_, n_samples, n_steps, means, self._seed(random_state))
+        return unscaled(rows, self.scaling_)
+
     def _pretrain(self, X: Data, sizes: tuple[int, ...], recipe: Recipe, seed: int) -> None:
         """Set the fitted attributes of a `DBN`, taking from `pretrained` what it has."""
-        rbms: list[RBM] = []
+        rbms: list[TiedLayer] = []
         if self.pretrained is not None:
             rbms = self._inherit(X.shape[1], sizes)
             units, scaling = self.pretrained.visible_units_, self.pretrained.scaling_
         else:
-            units, scaling = fit_scaling(X, recipe.visible_units)
-            scaling = scaling if self.scale else None
+            units = choose_units(X) if recipe.visible_units == "auto" else recipe.visible_units
+            scaling = fit_scaling(X, units) if self.scale else None
             if sizes and units == "bernoulli" and not self.scale:
                 warn_unless_unit_range(X)
+        kind: Callable[..., TiedLayer] = partial(Autoencoder, corruption=recipe.corruption)
+        if recipe.pretrain == "rbm":
+            kind = partial(RBM, **{name: getattr(self, name) for name in PLAIN_CD})
         for depth in range(len(rbms), len(sizes)):
             # Each layer's input comes from the data anew, so that only one is ever in memory.
             rows = Rows(X, scaling)
             if rbms:
                 rows = Rows(self._backend().forward(layers_of(rbms), rows, "sigmoid"))
-            rbm = RBM(
+            rbm = kind(
                 sizes[depth],
                 visible_units="bernoulli" if depth else units,
                 learning_rate=recipe.learning_rate,
@@ -60,10 +84,6 @@ class StackEstimator(Estimator):
                 weight_decay=recipe.weight_decay,
                 batch_size=recipe.batch_size,
                 n_iter=recipe.cd_epochs,
-                cd_steps=self.cd_steps,
-                persistent=self.persistent,
-                noise=self.noise,
-                steepness=self.steepness,
                 # A layer depends only on those below it, so stacks that begin alike can share it.
                 random_state=derive_seed(seed, _PRETRAINING, *sizes[: depth + 1]),
                 device=self.device,
@@ -72,9 +92,9 @@ class StackEstimator(Estimator):
             rbms.append(rbm._fit_rows(rows))
         self.visible_units_: str = units
         self.scaling_: Scaling | None = scaling
-        self.rbms_: list[RBM] = rbms
+        self.rbms_: list[TiedLayer] = rbms
 
-    def _inherit(self, n_features: int, sizes: tuple[int, ...]) -> list[RBM]:
+    def _inherit(self, n_features: int, sizes: tuple[int, ...]) -> list[TiedLayer]:
         if not hasattr(self.pretrained, "rbms_"):
             raise InputError(
                 "`pretrained` must be a fitted DBN. Pass FrozenEstimator(dbn), from "
@@ -91,7 +111,7 @@ class StackEstimator(Estimator):
         return rbms
 
 
-def layers_of(rbms: Sequence[RBM]) -> list[Layer]:
+def layers_of(rbms: Sequence[TiedLayer]) -> list[Layer]:
     return [rbm._upward() for rbm in rbms]
 
 
@@ -123,6 +143,13 @@ class DBN(Transformer, StackEstimator):
         if not self.rbms_:
             return rows.take(slice(None))
         return self._backend().forward(layers_of(self.rbms_), rows, "sigmoid")
+
+    def reconstruct(self, X: Data) -> NDArray[np.float64]:
+        """Up through every layer and down again, on means, and back in the features' own units."""
+        values = np.asarray(self.transform(X), np.float32)
+        for rbm in reversed(self.rbms_):
+            values = rbm._decode(values)
+        return unscaled(values, self.scaling_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "rbms_")

@@ -1,23 +1,25 @@
 """What the classifier and the regressor share: pretraining, then fine-tuning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from ..backends.interface import Loss, RpropSettings, Targets
+from ..backends.interface import Loss, Targets
 from ..backends.rows import Floats, Rows
 from ..errors import InputError
 from .base import Data, derive_seed
 from .checks import check_layers, check_memory, checked_layer
-from .network import WEAKEST_PENALTY, choose_penalty, complete, fine_tune
-from .recipes import resolve_recipe
+from .network import FineTuning, complete
+from .recipes import check_task, resolve_recipe
+from .selection import WEAKEST_PENALTY, choose_penalty, neighbours_are_reliable, neighbours_beat
+from .self_training import Teacher
 from .stack import StackEstimator, layers_of
-from .validation import EarlyStopping, Examples, hold_out
+from .validation import EarlyStopping, Examples, held_out
 
-_HOLDING_OUT = 2  # the branch of the run's seed that picks validation rows
+_HOLDING_OUT, _UNLABELLED = 2, 6  # branches of the run's seed
 
 Labelled = NDArray[np.intp] | slice
 
@@ -27,7 +29,12 @@ class SupervisedDBN(StackEstimator):
     pretrain_layers: int | None = None
     top_epochs: int | None = None
     epochs: int | None = None
+    optimizer: str | None = None
+    fine_tuning_rate: float | None = None
     l2: float | str | None = None
+    output_penalty: float = 0.0
+    radius: float | None = None
+    csm: float = 0.0
     early_stopping: bool = False
     validation_fraction: float = 0.1
     n_iter_no_change: int = 20
@@ -40,39 +47,69 @@ class SupervisedDBN(StackEstimator):
         self, X: Data, labelled: Labelled, targets: Targets, n_outputs: int, loss: Loss
     ) -> None:
         recipe = resolve_recipe(self.recipe, vars(self))
+        check_task(self.recipe, recipe.csm, loss == "regression")
         hidden = check_layers(self.hidden_layer_sizes)
         sizes = (X.shape[1], *hidden, n_outputs)
         check_memory(X.shape[0], sizes, recipe.batch_size)
         if self.early_stopping and len(targets.values) < 2:
             raise InputError("Early stopping needs more than 1 sample with a label.")
         seed, backend = self._seed(), self._backend()
-        split_seed = derive_seed(seed, _HOLDING_OUT)
 
         self._pretrain(X, hidden[: self.pretrain_layers], recipe, seed)
         is_real_valued = self.visible_units_ == "gaussian"
         layers = complete(layers_of(self.rbms_), sizes, is_real_valued, recipe, seed)
-        epochs = (recipe.top_epochs if 0 < len(self.rbms_) == len(hidden) else 0, recipe.epochs)
         subset = None if isinstance(labelled, slice) else labelled
         examples, stopping = Examples(Rows(X, self.scaling_, subset), targets), None
         if self.early_stopping:
-            examples, validation = hold_out(examples, self.validation_fraction, split_seed)
+            is_held = held_out(
+                targets.values, self.validation_fraction, derive_seed(seed, _HOLDING_OUT)
+            )
+            examples, validation = examples.parted(is_held)
             stopping = EarlyStopping(backend, validation, loss, self.n_iter_no_change)
 
-        settings = RpropSettings(loss, max_step=recipe.max_step)
-        if recipe.l2 != "auto":
-            self.l2_ = float(recipe.l2)
-        elif is_real_valued or loss == "regression":
-            self.l2_ = choose_penalty(backend, layers, examples, settings, epochs, split_seed)
+        l2 = WEAKEST_PENALTY if recipe.l2 == "auto" else float(recipe.l2)
+        tuning, teacher = FineTuning(backend, layers, recipe, loss, l2, seed), None
+        if recipe.self_training:
+            others = np.delete(np.arange(X.shape[0]), labelled)
+            others = np.random.default_rng(derive_seed(seed, _UNLABELLED)).permutation(others)
+            teacher = Teacher(backend, examples, others, n_outputs, self.n_threads)
+            tuning, teacher = self._unless_misled(tuning, teacher, examples)
         else:
-            self.l2_ = WEAKEST_PENALTY
-        settings = RpropSettings(loss, l2=self.l2_, max_step=recipe.max_step)
-        layers, self.top_loss_curve_, self.loss_curve_ = fine_tune(
-            backend, layers, examples, settings, epochs, stopping
+            tuning = self._with_penalty(tuning, examples)
+        layers, self.top_loss_curve_, self.loss_curve_ = tuning.run(
+            layers, examples, self._epochs(tuning), stopping, teacher
         )
+        self.l2_, self.self_trained_, self.loss_name_ = tuning.l2, teacher is not None, loss
         self.validation_loss_curve_ = stopping.losses if stopping else []
-        self.loss_name_ = loss
         self.intercepts_ = [layer.bias for layer in layers]
         self.coefs_ = [layer.weights for layer in layers]
+
+    def _epochs(self, tuning: FineTuning) -> tuple[int, int]:
+        is_all_pretrained = 0 < len(self.rbms_) == len(tuning.start) - 1
+        return tuning.recipe.top_epochs if is_all_pretrained else 0, tuning.recipe.epochs
+
+    def _with_penalty(self, tuning: FineTuning, examples: Examples) -> FineTuning:
+        is_real_valued = self.visible_units_ == "gaussian" or tuning.loss == "regression"
+        if tuning.recipe.l2 != "auto" or not is_real_valued:
+            return tuning
+        seed = derive_seed(tuning.seed, _HOLDING_OUT)
+        return replace(tuning, l2=choose_penalty(tuning, examples, self._epochs(tuning), seed))
+
+    def _unless_misled(
+        self, tuning: FineTuning, teacher: Teacher, examples: Examples
+    ) -> tuple[FineTuning, Teacher | None]:
+        """Self-training, or else exactly what the recipe `standard` would have done."""
+        seed = derive_seed(tuning.seed, _HOLDING_OUT)
+        if teacher.can_guess and neighbours_are_reliable(teacher, examples, seed):
+            return tuning, teacher
+        rate = self.fine_tuning_rate if self.optimizer else None  # Rprop has none
+        standard = resolve_recipe("standard", {**vars(self), "fine_tuning_rate": rate})
+        rival = self._with_penalty(replace(tuning, recipe=standard), examples)
+        if teacher.can_guess and neighbours_beat(
+            rival, teacher, examples, self._epochs(rival), seed
+        ):
+            return tuning, teacher
+        return rival, None
 
     def _outputs(self, X: Data) -> Floats:
         """The output layer's sums."""

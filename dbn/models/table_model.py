@@ -45,6 +45,11 @@ class TableModel(BaseEstimator):
         features = self._features(X)
         return self.estimator_.score(features, y, sample_weight)
 
+    def sample(self, n_samples: int = 1, **options: Any) -> Any:
+        """A DataFrame of new rows, without the target. It takes the options of `RBM.sample`."""
+        check_is_fitted(self)
+        return self.encoding_.decode(self.estimator_.sample(n_samples, **options))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         from .files import save
 

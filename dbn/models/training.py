@@ -6,64 +6,66 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from .. import progress
-from ..backends.interface import Backend, CDSettings, CDState, Layer, RpropSettings, Targets
-from ..backends.rows import Floats, Rows
+from ..backends.interface import CDState, CDTrainer, Layer
+from ..backends.rows import Floats
 from ..errors import DivergenceError
+from .optimizers import Descent
 
 
 def train_cd(
-    backend: Backend,
-    state: CDState,
-    rows: Rows,
-    settings: CDSettings,
-    epochs: int,
+    trainer: CDTrainer,
+    extent: tuple[int, int, int],
+    paces: Sequence[float],
     rng: np.random.Generator,
     verbose: bool = False,
 ) -> tuple[CDState, list[float]]:
-    """Return the state after `epochs` shuffled passes, and each pass's reconstruction error."""
+    """Make a shuffled pass for each pace. `extent` is (rows, visible units, hidden units).
+
+    Return the last state, and each pass's reconstruction error.
+    """
     failure = (
         "CD diverged: the weights are no longer finite. Use a smaller learning rate (α), "
         "such as 0.1 or less, and scaled features."
     )
-    trainer = backend.cd_trainer(state, rows, settings)
     errors = []
-    for epoch in range(1, epochs + 1):
-        order = np.arange(len(rows), dtype=np.int32)
+    for epoch, pace in enumerate(paces, 1):
+        order = np.arange(extent[0], dtype=np.int32)
         rng.shuffle(order)
-        errors.append(trainer.epoch(order, seed=int(rng.integers(2**63))))
+        errors.append(trainer.epoch(order, int(rng.integers(2**63)), pace))
         if not math.isfinite(errors[-1]):
             raise DivergenceError(failure)
         if verbose:
             print(f"[RBM] Epoch {epoch}, reconstruction error = {errors[-1]:.5f}")
-        progress.report(progress.cd_work(len(rows), *state.parameters.weights.shape))
+        progress.report(progress.cd_work(*extent))
     state = trainer.state()
     if not _all_finite(vars(state.parameters).values()):
         raise DivergenceError(failure)
     return state, errors
 
 
-def train_rprop(
-    backend: Backend,
-    layers: Sequence[Layer],
-    rows: Rows,
-    targets: Targets,
-    settings: RpropSettings,
+def train_network(
+    descent: Descent,
     epochs: int,
+    before_epoch: Callable[[], None] | None = None,
+    after_step: Callable[[], None] | None = None,
     should_stop: Callable[[list[Layer]], bool] | None = None,
 ) -> tuple[list[Layer], list[float]]:
-    """Return the layers after up to `epochs` full-batch steps, and the loss before each."""
-    failure = "Fine-tuning diverged: the weights are no longer finite. Scale the features."
-    trainer = backend.rprop_trainer(layers, rows, targets, settings)
-    work = progress.rprop_work(len(rows), [rows.width, *(len(layer.bias) for layer in layers)])
+    """Return the layers after up to `epochs` epochs, and the mean loss in each."""
+    failure = (
+        "Fine-tuning diverged: the weights are no longer finite. Scale the features, or use a "
+        "smaller fine-tuning rate."
+    )
     losses = []
-    for _ in range(epochs):
-        losses.append(trainer.epoch())
+    for number in range(epochs):
+        if before_epoch:
+            before_epoch()
+        losses.append(descent.epoch(number, after_step))
         if not math.isfinite(losses[-1]):
             raise DivergenceError(failure)
-        progress.report(work)
-        if should_stop and should_stop(trainer.layers()):
+        progress.report(descent.work)
+        if should_stop and should_stop(descent.trainer.layers()):
             break
-    trained = trainer.layers()
+    trained = descent.trainer.layers()
     if not _all_finite(array for layer in trained for array in layer):
         raise DivergenceError(failure)
     return trained, losses

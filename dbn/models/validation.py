@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,19 +21,20 @@ class Examples(NamedTuple):
         targets = Targets(values[which], None if weights is None else weights[which])
         return Examples(self.rows.select(which), targets)
 
+    def parted(self, is_held: NDArray[np.bool_]) -> tuple["Examples", "Examples"]:
+        """Training and validation rows."""
+        return self.select(np.flatnonzero(~is_held)), self.select(np.flatnonzero(is_held))
 
-def hold_out(
-    examples: Examples, share: float, seed: int, fold: int = 0
-) -> tuple[Examples, Examples]:
-    """Training and validation rows, each with its share of every class. Folds do not overlap."""
-    values = examples.targets.values
+
+def held_out(values: NDArray[Any], share: float, seed: int, fold: int = 0) -> NDArray[np.bool_]:
+    """Mark validation rows, with their share of every class. Folds do not overlap."""
     order = np.random.default_rng(seed).permutation(len(values))
     if values.ndim == 1:
         order = order[np.argsort(values[order], kind="stable")]
     n_held = min(max(1, int(share * len(values))), len(values) - 1)
     is_held = np.zeros(len(values), bool)
     is_held[order[(np.arange(n_held) * len(values) // n_held + fold) % len(values)]] = True
-    return examples.select(np.flatnonzero(~is_held)), examples.select(np.flatnonzero(is_held))
+    return is_held
 
 
 def summed_loss(backend: Backend, layers: list[Layer], examples: Examples, loss: Loss) -> float:

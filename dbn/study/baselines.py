@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from .. import progress
 from ..data.dataset import Dataset
 from .metrics import scores
-from .runs import Record, Result, Run, Step
+from .runs import Record, Result, SplitRun, Step
 
 _NEIGHBOURS = 7
 
@@ -27,7 +27,7 @@ def baselines_for(data: Dataset) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaselineRun(Run):
+class BaselineRun(SplitRun):
     model: str
 
     def describe(self, data: Dataset) -> Record:
@@ -77,11 +77,8 @@ class BaselineRun(Run):
         )
 
     def _training_rows(self, data: Dataset) -> np.ndarray:
-        """The labelled ones first."""
-        labelled, unlabelled, _ = self.rows(data)
-        if self.model != "label spreading":
-            return labelled
-        return np.concatenate([labelled, unlabelled[~np.isin(unlabelled, labelled)]])
+        split = self.rows(data)
+        return split.for_self_training if self.model == "label spreading" else split.supervised
 
     def _work(self, data: Dataset) -> float:
         """A rough guess, for the progress bar."""

@@ -10,13 +10,14 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..models.checks import check_layers, check_memory, memory_needed
 from ..models.classifier import DBNClassifier
-from ..models.recipes import resolve_recipe
+from ..models.pictures import filter_sheet
+from ..models.recipes import PLAIN_CD, RECIPES, check_task, resolve_recipe
 from ..models.regressor import DBNRegressor
+from ..models.self_training import rows_per_epoch
 from ..models.stack import DBN
-from ..progress import cd_work, rprop_work
-from .filters import filter_sheet
+from ..progress import cd_work, network_work
 from .metrics import scores
-from .runs import Record, Result, Run, Step
+from .runs import Record, Result, SplitRun, Step
 
 _ROWS = (
     "dataset",
@@ -28,9 +29,11 @@ _ROWS = (
     "n_test",
     "n_unsupervised",
 )
-_CHAIN = ("cd_steps", "persistent", "noise", "steepness")
-_CD = ("alpha", "cd_epochs", "momentum", "weight_decay", "batch_size", *_CHAIN)
-_FINE_TUNING = ("n_supervised", "layers", "top_epochs", "epochs", "l2")
+_CD = ("alpha", "cd_epochs", "momentum", "weight_decay", "batch_size", *PLAIN_CD)
+_PRETRAINING = (*_CD, "pretrain", "corruption")
+_SCHEDULE = ("n_supervised", "layers", "top_epochs", "epochs", "optimizer", "fine_tuning_rate")
+_FINE_TUNING = (*_SCHEDULE, "l2", "output_penalty", "radius", "csm")
+_UNLABELLED = -1  # no class has this number
 
 
 class Trained(NamedTuple):
@@ -39,7 +42,7 @@ class Trained(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DBNRun(Run):
+class DBNRun(SplitRun):
     layers: tuple[int, ...]
     recipe: str = "standard"
     pretrain_layers: int | None = None
@@ -52,6 +55,7 @@ class DBNRun(Run):
     def describe(self, data: Dataset) -> Record:
         model = DBNClassifier(pretrain_layers=self.pretrain_layers, **self.settings)
         recipe = dict(vars(resolve_recipe(self.recipe, vars(model))))
+        check_task(self.recipe, recipe["csm"], data.is_regression)
         if self.n_pretrained < len(self.layers):
             recipe["top_epochs"] = 0
         return {
@@ -61,7 +65,7 @@ class DBNRun(Run):
             "alpha": recipe.pop("learning_rate"),
             "recipe": self.recipe,
             "pretrain_layers": self.n_pretrained,
-            **{name: getattr(model, name) for name in (*_CHAIN, "device")},
+            **{name: getattr(model, name) for name in (*PLAIN_CD, "device")},
             **recipe,
         }
 
@@ -80,38 +84,48 @@ class DBNRun(Run):
         steps = [Step(rows, partial(self.pretrain, 0), 0, memory)] if n_unlabelled else []
         for depth in range(1, self.n_pretrained + 1):
             work = record["cd_epochs"] * cd_work(n_unlabelled, sizes[depth - 1], sizes[depth])
-            identity = (sizes[depth], *values(_CD))
+            identity = (sizes[depth], *values(_PRETRAINING))
             steps.append(Step(identity, partial(self.pretrain, depth), work, memory))
-        work = record["top_epochs"] * rprop_work(n_labelled, sizes[-2:])
-        work += record["epochs"] * rprop_work(n_labelled, sizes)
+        work = record["top_epochs"] * network_work(n_labelled, sizes[-2:])
+        n_passed = rows_per_epoch(extent[0]) if record["self_training"] else n_labelled
+        work += record["epochs"] * network_work(n_passed, sizes)
         return [*steps, Step((rows, values(_FINE_TUNING)), self.evaluate, work, memory)]
 
     def pretrain(self, depth: int, data: Dataset, below: Trained | None, n_threads: int) -> Trained:
         """Train the stack up to `depth`, on the U rows."""
-        arguments = self._arguments(data, below, n_threads)
+        arguments = self.arguments(data, below, n_threads)
         model = DBN(
             self.layers[:depth], **{k: arguments[k] for k in arguments.keys() & vars(DBN())}
         )
-        return _fit(model, below, self._features(data, self.rows(data).unsupervised))
+        return _fit(model, below, self.features(data, self.rows(data).unsupervised))
 
     def fine_tune(self, data: Dataset, stack: Trained | None, n_threads: int) -> Trained:
         """Train the network on the S rows, the only ones whose labels it gets."""
-        rows, arguments = self.rows(data).supervised, self._arguments(data, stack, n_threads)
+        split, arguments = self.rows(data), self.arguments(data, stack, n_threads)
+        rows, y = split.supervised, data.y[split.supervised]
+        if RECIPES[self.recipe].self_training:
+            rows = split.for_self_training
+            y = np.pad(y.astype(int), (0, len(rows) - len(y)), constant_values=_UNLABELLED)
+            arguments["unlabeled"] = _UNLABELLED
         kind = DBNRegressor if data.is_regression else DBNClassifier
         model = kind(self.layers, pretrain_layers=self.n_pretrained, **arguments)
-        return _fit(model, stack, self._features(data, rows), data.y[rows])
+        return _fit(model, stack, self.features(data, rows), y)
 
     def evaluate(self, data: Dataset, stack: Trained | None, n_threads: int) -> Result:
         model, seconds = self.fine_tune(data, stack, n_threads)
         rows = self.rows(data).test
-        found = scores(data.y[rows], model.predict(self._features(data, rows)), data.is_regression)
+        found = scores(data.y[rows], model.predict(self.features(data, rows)), data.is_regression)
+        outcome: Record = {**found, "seconds": round(seconds, 3)}
+        if RECIPES[self.recipe].self_training:
+            outcome["self_trained"] = model.self_trained_
         curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
         curves |= {"top": model.top_loss_curve_, "fine_tuning": model.loss_curve_}
-        has_filters = model.rbms_ and data.pixels is not None
-        filters = filter_sheet(model.rbms_[0].components_, data.pixels) if has_filters else None
-        return Result({**found, "seconds": round(seconds, 3)}, curves, filters)
+        filters = None
+        if model.rbms_ and data.pixels is not None and data.channels == 1:
+            filters = filter_sheet(model.rbms_[0].components_[:48], data.pixels, across=12)
+        return Result(outcome, curves, filters)
 
-    def _arguments(
+    def arguments(
         self, data: Dataset, pretrained: Trained | None, n_threads: int
     ) -> dict[str, Any]:
         return {
@@ -127,7 +141,7 @@ class DBNRun(Run):
         """`paper` divides by a named data set's known range. Otherwise the estimator scales."""
         return self.recipe == "paper" and data.largest is not None
 
-    def _features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+    def features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         X = data.features(rows, self.rows(data).for_preprocessing)
         return X / np.float32(data.largest) if self._has_fixed_scale(data) else X
 

@@ -2,9 +2,8 @@
 
 import math
 import statistics
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,19 +11,30 @@ from matplotlib.figure import Figure
 
 from .metrics import METRICS
 from .runs import Record
-from .store import Store
-from .tables import Runs, cells_of, dbn_runs, shown_scores
-from .verdicts import cell_of, gains
+from .store import Store, View
+from .summaries import Runs, grouped, shown_scores
+from .tables import cells_of, dbn_runs
+from .verdicts import cell_of, gains, row_of
 
-Key = TypeVar("Key")
+Named = tuple[str, str, Figure | None]  # a file name, a title, and the figure
 
 _PANELS_ACROSS = 3
 _MOST_SHEETS = 6
-_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b", "#999933"]
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c564b", "#999933"]
+
+
+def figures_of(view: View, store: Store) -> Iterator[Named]:
+    runs, metric = view.records, view.metric
+    yield "labels", "Accuracy against the number of labels", against_labels(runs, metric)
+    yield "depth", "Accuracy against depth", against_depth(runs, metric)
+    yield "alpha", "Accuracy against α", against_alpha(runs, metric)
+    yield "gain", "Gain from pretraining", gain_map(runs, metric)
+    yield "curves", "Training curves", training_curves(runs, store)
+    yield "filters", "First-layer filters after pretraining", learned_filters(runs, store)
 
 
 def against_labels(records: Runs, metric: str) -> Figure | None:
-    panels = _group(records, _column_namer(records))
+    panels = grouped(records, _column_namer(records))
     return _lines(
         panels, metric, lambda run: run["n_supervised"], "labelled rows", is_logarithmic=True
     )
@@ -34,7 +44,7 @@ def against_depth(records: Runs, metric: str) -> Figure | None:
     runs = dbn_runs(records)
     networks = sorted(dict.fromkeys(run["layers"] for run in runs), key=lambda n: n.count("-"))
     depths = [network.count("-") + 1 for network in networks]
-    panels = _group(runs, _panel_namer(runs, "alpha", "α="))
+    panels = grouped(runs, _panel_namer(runs, "alpha", "α="))
     if len(set(depths)) == len(depths):
         return _lines(panels, metric, lambda run: run["layers"].count("-") + 1, "hidden layers")
     return _lines(
@@ -44,7 +54,7 @@ def against_depth(records: Runs, metric: str) -> Figure | None:
 
 def against_alpha(records: Runs, metric: str) -> Figure | None:
     runs = dbn_runs(records)
-    panels = _group(runs, _panel_namer(runs, "layers", ""))
+    panels = grouped(runs, _panel_namer(runs, "layers", ""))
     return _lines(panels, metric, lambda run: run["alpha"], "α", is_logarithmic=True)
 
 
@@ -80,7 +90,7 @@ def gain_map(records: Runs, metric: str) -> Figure | None:
 def training_curves(records: Runs, store: Store) -> Figure | None:
     """Of the last column's first seed, which in a depth sweep is the deepest network."""
     last_cells = [list(row.values())[-1] for row in cells_of(dbn_runs(records)).values()]
-    curves = {runs[0]["split"]: store.run(runs[0]["id"]).get("curves", {}) for runs in last_cells}
+    curves = {row_of(runs[0]): store.run(runs[0]["id"]).get("curves", {}) for runs in last_cells}
     if not any(curves.values()):
         return None
     figure = Figure((11, 4.2), layout="constrained")
@@ -90,7 +100,7 @@ def training_curves(records: Runs, store: Store) -> Figure | None:
     for name, errors in deepest.items():
         if name.startswith("cd_"):
             pretraining.plot(range(1, len(errors) + 1), errors, label=f"layer {name[3:]}")
-    pretraining.set(title=f"CD, {split}", xlabel="epoch", ylabel="reconstruction error")
+    pretraining.set(title=f"Pretraining, {split}", xlabel="epoch", ylabel="reconstruction error")
     if pretraining.lines:
         pretraining.set_yscale("log")
         pretraining.legend(frameon=False)
@@ -101,7 +111,7 @@ def training_curves(records: Runs, store: Store) -> Figure | None:
         top, whole = run.get("top", []), run.get("fine_tuning", [])
         fine_tuning.plot(range(-len(top), len(whole)), top + whole, label=split, color=colour)
     fine_tuning.set(
-        title="Rprop", xlabel="epoch (below 0: output layer alone)", ylabel="training loss"
+        title="Fine-tuning", xlabel="epoch (below 0: output layer alone)", ylabel="training loss"
     )
     fine_tuning.set_yscale("log", nonpositive="mask")
     figure.legend(
@@ -115,7 +125,7 @@ def learned_filters(records: Runs, store: Store) -> Figure | None:
         width = run["layers"].split("-")[0]
         return f"{width} units, {run['n_unsupervised']:,} rows, α={run['alpha']}"
 
-    kinds = _group((run for run in records if run.get("pretrain_layers")), title)
+    kinds = grouped((run for run in records if run.get("pretrain_layers")), title)
     stored = {name: store.filters(runs[0]["id"]) for name, runs in kinds.items()}
     sheets = [(name, sheet) for name, sheet in stored.items() if sheet is not None][:_MOST_SHEETS]
     if not sheets:
@@ -128,13 +138,6 @@ def learned_filters(records: Runs, store: Store) -> Figure | None:
         axes.imshow(sheet, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
         axes.set_axis_off()
     return figure
-
-
-def _group(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[key(record)].append(record)
-    return groups
 
 
 def _column_namer(records: Runs) -> Callable[[Record], str]:
@@ -168,10 +171,10 @@ def _lines(
     kinds = list(dict.fromkeys(_without_s(run) for runs in panels.values() for run in runs))
     for index, (title, runs) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(down, across, index, title=title, xlabel=label)
-        for kind, line in _group(runs, _without_s).items():
+        for kind, line in grouped(runs, _without_s).items():
             points = {
                 x: ys
-                for x, cell in _group(line, x_of).items()
+                for x, cell in grouped(line, x_of).items()
                 if (ys := shown_scores(cell, metric))
             }
             xs, is_plain = sorted(points), kind.startswith("no ")
@@ -180,7 +183,7 @@ def _lines(
                 [statistics.mean(points[x]) for x in xs],
                 [statistics.stdev(points[x]) if len(points[x]) > 1 else 0 for x in xs],
                 fmt="o--" if is_plain else "o-",
-                color="black" if is_plain else _COLOURS[kinds.index(kind) % len(_COLOURS)],
+                color="black" if is_plain else COLOURS[kinds.index(kind) % len(COLOURS)],
                 markersize=4,
                 capsize=2,
             )
@@ -196,5 +199,5 @@ def _lines(
 
 
 def _without_s(run: Record) -> str:
-    rest = run["split"].partition("-")[2]
+    rest = row_of(run).partition("-")[2]
     return rest if run["n_unsupervised"] else f"no pretraining, {rest}".rstrip(", ")

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..data.dataset import Dataset
 from .runner import Outcome, Task
-from .runs import Record, Run
-from .store import Store, run_id
+from .runs import Record, Run, SplitRun
+from .store import Store, identified
 
 
 class Grid:
@@ -20,20 +20,23 @@ class Grid:
         self.datasets, self.runs, self.store = datasets, runs, store
         self.records: list[Record] = []
         self.roots: list[Task] = []
-        self.n_missing = 0
+        self.missing: list[tuple[Run, Task]] = []  # each with its last task
         self._tasks: dict[Hashable, Task] = {}
         self._records_of: dict[Hashable, list[Record]] = defaultdict(list)
         for run in runs:
             data = datasets[run.dataset]
-            record = {**run.describe(data), "data_hash": data.digest}
-            record["id"] = run_id(record)
+            record = identified(run, data)
             stored = store.record(record["id"]) if store else None
             if stored and "error" not in stored:
                 record = stored
             else:
-                self._records_of[self._plan(run, data).key].append(record)
-                self.n_missing += 1
+                self.missing.append((run, task := self._plan(run, data)))
+                self._records_of[task.key].append(record)
             self.records.append(record)
+
+    @property
+    def n_missing(self) -> int:
+        return len(self.missing)
 
     @property
     def work(self) -> float:
@@ -54,7 +57,8 @@ class Grid:
 
     def warnings(self) -> Iterator[str]:
         lacking = defaultdict(list)
-        for run in {(run.dataset, run.split, run.seed): run for run in self.runs}.values():
+        runs = [run for run in self.runs if isinstance(run, SplitRun)]
+        for run in {(run.dataset, run.split, run.seed): run for run in runs}.values():
             data = self.datasets[run.dataset]
             if len(np.unique(data.y[run.rows(data).supervised])) < data.n_outputs:
                 lacking[run.dataset, run.split].append(run.seed)

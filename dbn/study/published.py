@@ -1,8 +1,9 @@
-"""The seven tables of Rusiecki & Kordos (2015)."""
+"""The published tables of Rusiecki & Kordos (2015) and of Yao et al. (2021)."""
 
 import csv
 from functools import cache
 from importlib.resources import files
+from itertools import product
 from typing import NamedTuple
 
 from .splits import SplitCode
@@ -36,8 +37,7 @@ class PaperTable(NamedTuple):
 
 @cache
 def paper_table(number: int) -> PaperTable:
-    lines = files("dbn_datasets").joinpath("cd-study.csv").read_text("utf-8").splitlines()
-    rows = [row for row in csv.DictReader(lines) if int(row["table"]) == number]
+    rows = _rows("cd-study.csv", str(number))
     cells = [
         PaperCell(
             SplitCode.parse(row["split"]),
@@ -50,3 +50,39 @@ def paper_table(number: int) -> PaperTable:
         for row in rows
     ]
     return PaperTable(number, rows[0]["dataset"], cells)
+
+
+class CSMCell(NamedTuple):
+    dataset: str
+    model: str
+    train_percent: float
+    noise: str
+    weight: float  # λ
+    accuracy: float = 0  # in percent; Figure 1 gives no numbers
+    deviation: float = 0
+
+
+@cache
+def csm_table(name: str) -> list[CSMCell]:
+    if name == "figure-1":
+        # The paper prints 0.0125 and 0.025, which do not fit the doubling that follows.
+        weights = [0.0, *(2.0**power for power in range(-3, 5))]
+        return [
+            CSMCell("cifar10", model, percent, "none", weight)
+            for model, percent, weight in product(["resnet18", "preact18"], [50, 100], weights)
+        ]
+    return [
+        CSMCell(
+            row["dataset"],
+            row["model"],
+            float(row["train_percent"]),
+            row["noise"] or "none",
+            *(float(row[column]) for column in ("lambda", "accuracy", "std")),
+        )
+        for row in _rows("csm-study.csv", name)
+    ]
+
+
+def _rows(file: str, table: str) -> list[dict[str, str]]:
+    lines = files("dbn_datasets").joinpath(file).read_text("utf-8").splitlines()
+    return [row for row in csv.DictReader(lines) if row["table"] == table]

@@ -12,7 +12,9 @@ from typing import Any
 from tabulate import tabulate
 
 _STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs", "html": "html"}
-_LATEX_SYMBOLS = str.maketrans({"±": r"$\pm$", "α": r"$\alpha$", "×": r"$\times$", "²": "$^2$"})
+_LATEX_SYMBOLS = str.maketrans(
+    {"±": r"$\pm$", "α": r"$\alpha$", "×": r"$\times$", "λ": r"$\lambda$", "²": "$^2$"}
+)
 
 
 @dataclass

@@ -3,16 +3,18 @@
 import base64
 import html
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from ..errors import StorageError
 from ..files import write_atomically
-from . import figures
+from . import csm_figures, diagnosis_figures, figures
 from .store import Store, View
-from .tables import tables_of
+from .tracks import tables_of
+
+_FIGURES = {"dbn": figures, "csm": csm_figures, "diagnosis": diagnosis_figures}
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -44,15 +46,16 @@ def write_report(store: Store, views: Sequence[View]) -> Path:
     try:
         (store.folder / "figures").mkdir(exist_ok=True)
         for number, view in enumerate(views, 1):
-            name = f"Table {view.paper_table}" if view.paper_table else "Grid"
-            first = view.records[0]
-            heading = html.escape(f"{number}. {name}: {first['dataset']}, {first['recipe']}")
+            keys = ("dataset", "recipe" if view.track == "dbn" else "track")
+            facts = dict.fromkeys(run[key] for key in keys for run in view.records if run[key])
+            heading = html.escape(f"{number}. {view.title}: {', '.join(facts)}")
             links.append(f'<a href="#part-{number}">{heading}</a>')
             sections.append(f'<h2 id="part-{number}">{heading}</h2>')
             sections += [table.render("html") for table in tables_of(view)]
             sections += _failures(view)
-            for stem, title, figure in _figures(store, view):
-                sections.append(_embed(figure, title, store.folder / "figures", number, stem))
+            for stem, title, figure in _FIGURES[view.track].figures_of(view, store):
+                if figure:
+                    sections.append(_embed(figure, title, store.folder / "figures", number, stem))
         content = _PAGE.format(links=" ".join(links), sections="\n".join(sections))
         write_atomically(page, content.encode())
     except OSError as error:
@@ -63,24 +66,6 @@ def write_report(store: Store, views: Sequence[View]) -> Path:
 def _failures(view: View) -> list[str]:
     causes = dict.fromkeys(run["error"] for run in view.records if "error" in run)
     return [f'<p class="note">Failed: {html.escape(cause)}</p>' for cause in causes]
-
-
-def _figures(store: Store, view: View) -> Iterator[tuple[str, str, Figure]]:
-    runs = view.records
-    for stem, title, figure in [
-        (
-            "labels",
-            "Accuracy against the number of labels",
-            figures.against_labels(runs, view.metric),
-        ),
-        ("depth", "Accuracy against depth", figures.against_depth(runs, view.metric)),
-        ("alpha", "Accuracy against α", figures.against_alpha(runs, view.metric)),
-        ("gain", "Gain from pretraining", figures.gain_map(runs, view.metric)),
-        ("curves", "Training curves", figures.training_curves(runs, store)),
-        ("filters", "First-layer filters after CD", figures.learned_filters(runs, store)),
-    ]:
-        if figure:
-            yield stem, title, figure
 
 
 def _embed(figure: Figure, title: str, folder: Path, number: int, stem: str) -> str:

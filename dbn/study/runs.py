@@ -1,6 +1,6 @@
 """What a grid needs to know of a run, whatever it trains."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ class Result(NamedTuple):
     outcome: Record  # completes the record
     curves: dict[str, list[float]]
     filters: Any = None  # a grey picture, as uint8
+    files: Mapping[str, bytes] = {}  # by their place in a result folder, with {id} for the run's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +33,24 @@ class Run:
     """A cell of a table, at one seed."""
 
     dataset: str
-    split: SplitCode
     seed: int
-    stratify: bool = False
 
     def describe(self, data: Dataset) -> Record:
         """The record, short of its outcome: all that the result depends on, beside the data."""
+        raise NotImplementedError
+
+    def steps(self, data: Dataset) -> list[Step]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitRun(Run):
+    """A run on the rows of a split code."""
+
+    split: SplitCode
+    stratify: bool = False
+
+    def describe(self, data: Dataset) -> Record:
         rows = self.rows(data)
         return {
             "dataset": self.dataset,
@@ -48,9 +61,6 @@ class Run:
             "n_unsupervised": len(rows.unsupervised),
             "n_test": len(rows.test),
         }
-
-    def steps(self, data: Dataset) -> list[Step]:
-        raise NotImplementedError
 
     def rows(self, data: Dataset) -> Split:
         return self.split.rows(data, self.seed, self.stratify)

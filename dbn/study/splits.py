@@ -30,6 +30,12 @@ class Split(NamedTuple):
         """Not S where there is U, so that a pretrained layer never depends on S."""
         return self.unsupervised if len(self.unsupervised) else self.supervised
 
+    @property
+    def for_self_training(self) -> NDArray[np.intp]:
+        """S, and then the rest of U."""
+        rest = self.unsupervised[~np.isin(self.unsupervised, self.supervised)]
+        return np.concatenate([self.supervised, rest])
+
 
 @dataclass(frozen=True)
 class SplitCode:

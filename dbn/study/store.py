@@ -7,16 +7,19 @@ import platform
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
 from .. import __version__
+from ..data.dataset import Dataset
 from ..errors import InputError, StorageError
 from ..files import write_atomically
 from .metrics import METRICS
-from .runs import Record, Result
+from .runs import Record, Result, Run
 
 FORMAT = 1
 
@@ -24,17 +27,32 @@ FORMAT = 1
 # before then still open, but are not reused.
 METHOD_REVISION = 1
 
+NETWORK, FEATURES = "networks/{id}.safetensors", "features/{id}.npz"
+CHECKPOINT = "checkpoints/{id}.safetensors"
+
 
 class View(NamedTuple):
     """The runs that one command asked for, in the order of its table."""
 
     records: list[Record]
-    paper_table: int | None = None
+    paper_table: int | str | None = None  # 1 to 7, or the CSM paper's "II" to "VI" or "figure-1"
     metric: str = "accuracy"
 
+    @property
+    def track(self) -> str:
+        return self.records[0].get("track", "dbn")
 
-def run_id(settings: Record) -> str:
-    return _digest(json.dumps([METHOD_REVISION, settings], sort_keys=True).encode())
+    @property
+    def title(self) -> str:
+        if self.paper_table == "figure-1":
+            return "Figure 1"
+        return f"Table {self.paper_table}" if self.paper_table else "Grid"
+
+
+def identified(run: Run, data: Dataset) -> Record:
+    """The run's record, with an id that changes whenever its result could."""
+    record = {**run.describe(data), "data_hash": data.digest}
+    return {**record, "id": _digest(json.dumps([METHOD_REVISION, record], sort_keys=True).encode())}
 
 
 class Store:
@@ -53,7 +71,9 @@ class Store:
         self._write_json(f"tables/{name}.json", {**view._asdict(), "records": planned})
 
     def add_run(self, record: Record, result: Result | None) -> None:
-        content: dict[str, Any] = {"record": record, "versions": _versions()}
+        uses_torch = record.get("track") == "csm" and find_spec("torch")
+        versions = _versions("torch") if uses_torch else _versions()
+        content: dict[str, Any] = {"record": record, "versions": versions}
         if result:
             curves = result.curves.items()
             content["curves"] = {name: [float(f"{y:.4g}") for y in ys] for name, ys in curves if ys}
@@ -62,7 +82,11 @@ class Store:
             np.save(picture, result.filters)
             content["filters"] = _digest(picture.getvalue())
             self._write(f"filters/{content['filters']}.npy", picture.getvalue())
+        for name, file in result.files.items() if result else ():
+            self._write(name.format(id=record["id"]), file)
         self._write_json(f"runs/{record['id']}.json", content)
+        if result:
+            (self.folder / CHECKPOINT.format(id=record["id"])).unlink(missing_ok=True)
 
     def run(self, name: str) -> dict[str, Any]:
         """All that is stored of a run, or nothing."""
@@ -78,6 +102,18 @@ class Store:
         try:
             return np.load(path)
         except (OSError, ValueError, EOFError):
+            self.damaged.add(path)
+            return None
+
+    def features(self, name: str) -> tuple[np.ndarray, np.ndarray] | None:
+        """A ResNet's features of some test images, and their labels."""
+        path = self.folder / FEATURES.format(id=Path(name).name)
+        try:
+            with np.load(path) as file:
+                return file["features"], file["labels"]
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, EOFError, KeyError, BadZipFile):
             self.damaged.add(path)
             return None
 
@@ -97,7 +133,7 @@ class Store:
             for index, table in enumerate(tables)
             if not _is_superseded(index, tables, ids)
         ]
-        return sorted(views, key=lambda view: view.paper_table or float("inf"))
+        return sorted(views, key=lambda view: (not view.paper_table, str(view.paper_table)))
 
     def _read(self, path: Path, required: str) -> dict[str, Any]:
         try:
@@ -143,7 +179,7 @@ def _digest(content: bytes) -> str:
 
 
 @cache
-def _versions() -> dict[str, Any]:
-    libraries = {name: version(name) for name in ("numpy", "numba", "scikit-learn")}
+def _versions(*extras: str) -> dict[str, Any]:
+    libraries = {name: version(name) for name in ("numpy", "numba", "scikit-learn", *extras)}
     own = {"dbn": __version__, "method_revision": METHOD_REVISION}
     return {**own, "python": platform.python_version(), **libraries}

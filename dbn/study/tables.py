@@ -2,18 +2,26 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
-from ..models.recipes import RECIPES
+from ..models.recipes import PLAIN_CD, RECIPES
 from .metrics import METRICS, REGRESSION_METRICS
 from .published import PaperCell, paper_table
 from .rendering import Table
 from .runs import Record
 from .store import View
-from .verdicts import Cell, Gain, cell_of, gains
+from .summaries import (
+    Runs,
+    describe_gain,
+    gain_columns,
+    gain_keys,
+    gain_note,
+    shown_scores,
+    summarise,
+)
+from .verdicts import Cell, cell_of, gains, row_of
 
-Runs = Sequence[Record]
+_VARIANTS = ("pretrain", "corruption", "optimizer", "csm", "output_penalty", "radius")
 
 
 def tables_of(view: View) -> list[Table]:
@@ -31,24 +39,20 @@ def dbn_runs(records: Runs) -> list[Record]:
 def cells_of(records: Runs) -> dict[str, dict[str, list[Record]]]:
     """Group runs by row and column, in their own order. Columns are named for what varies."""
     varies = {key: len({run[key] for run in dbn_runs(records)}) > 1 for key in ("layers", "alpha")}
+    has_one_row_per_code = len({*map(row_of, dbn_runs(records))}) == len(
+        {run["split"] for run in dbn_runs(records)}
+    )
     cells: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         names = [record["layers"]] if varies["layers"] or not varies["alpha"] else []
         names += [f"α={record['alpha']}"] if varies["alpha"] else []
         column = " ".join(names) if record["model"] == "dbn" else record["model"]
-        cells[record["split"]][column].append(record)
+        cells[record["split"] if has_one_row_per_code else row_of(record)][column].append(record)
     return cells
 
 
-def shown_scores(runs: Runs, metric: str = "accuracy") -> list[float]:
-    """Nothing if a run failed or is missing: the survivors alone would flatter the cell."""
-    if any(run.get(metric) is None for run in runs):
-        return []
-    return [METRICS[metric].factor * run[metric] for run in runs]
-
-
 def accuracy_table(records: Runs, metric: str = "accuracy") -> Table:
-    header, rows = _tabulate(records, lambda runs: _summarise(runs, metric))
+    header, rows = _tabulate(records, lambda runs: summarise(runs, metric))
     return Table(header, rows, _caption(records, metric), _notes(records))
 
 
@@ -56,59 +60,30 @@ def gain_table(records: Runs, metric: str) -> Table | None:
     if not (found := gains(records, metric)):
         return None
     header, rows = _tabulate(
-        dbn_runs(records), lambda runs: _describe(found.get(cell_of(runs[0])), metric)
+        dbn_runs(records), lambda runs: describe_gain(found.get(cell_of(runs[0])), metric)
     )
     caption = f"Gain in {METRICS[metric].title} from pretraining, on the same labelled rows"
-    if any(gain.verdict for gain in found.values()):
-        note = (
-            "Brackets are 95% intervals, paired by seed. Verdicts are Holm-corrected over this "
-            "table, and speak of this data set only."
-        )
-    else:
-        note = "One repeat gives no verdict. Use --repeats 5."
-    return Table(header, [row for row in rows if any(row[1:])], caption, [note])
+    return Table(
+        header, [row for row in rows if any(row[1:])], caption, [gain_note(found.values())]
+    )
 
 
-def long_table(views: Sequence[View]) -> Table:
-    """A row per cell and a number per column, so that several tables fit one CSV file."""
-    header = [
-        "table",
-        "dataset",
-        "recipe",
-        "model",
-        "split",
-        "layers",
-        "alpha",
-        "repeats",
-        "metric",
-    ]
-    header += ["mean", "std", "published", "difference", "gain", "gain_low", "gain_high", "verdict"]
-    rows = []
-    for view in views:
-        found, published = gains(view.records, view.metric), published_cells(view)
-        for runs in (runs for row in cells_of(view.records).values() for runs in row.values()):
-            cell, values = cell_of(runs[0]), shown_scores(runs, view.metric)
-            mean = statistics.mean(values) if values else None
-            spread = statistics.stdev(values) if len(values) > 1 else None
-            paper = published[cell].accuracy if cell in published else None
-            difference = mean - paper if mean is not None and paper else None
-            gain = vars(found[cell]).values() if cell in found else [None] * 4
-            labels = [
-                view.paper_table,
-                *(runs[0][name] for name in header[1:7]),
-                len(runs),
-                view.metric,
-            ]
-            figures = [mean, spread, paper, difference, *gain]
-            rows.append(
-                [_text(value) for value in labels]
-                + [_text(v, METRICS[view.metric].number_format) for v in figures]
-            )
-    return Table(header, rows)
+def long_rows(view: View) -> list[Record]:
+    found, published, rows = gains(view.records, view.metric), published_cells(view), []
+    for runs in (runs for row in cells_of(view.records).values() for runs in row.values()):
+        first, cell, values = runs[0], cell_of(runs[0]), shown_scores(runs, view.metric)
+        row = {"table": view.paper_table, **{k: first[k] for k in ("dataset", "recipe", "model")}}
+        row |= {"split": cell[0], "layers": first["layers"], "alpha": str(first["alpha"] or "")}
+        row |= {"repeats": len(runs), "metric": view.metric}
+        row["mean"] = mean = statistics.mean(values) if values else None
+        row["std"] = statistics.stdev(values) if len(values) > 1 else None
+        row["published"] = paper = published[cell].accuracy if cell in published else None
+        row["difference"] = mean - paper if mean is not None and paper else None
+        rows.append(row | gain_columns(found.get(cell)))
+    return rows
 
 
 def annotated(view: View) -> list[Record]:
-    """The records for JSON, each with its cell's gain and published accuracy, from 0 to 1."""
     found, published, result = gains(view.records, view.metric), published_cells(view), []
     factor = METRICS[view.metric].factor
     for record in view.records:
@@ -116,16 +91,12 @@ def annotated(view: View) -> list[Record]:
         if view.paper_table:
             paper = published.get(cell_of(record))
             extra |= {"table": view.paper_table, "published": paper and paper.accuracy / 100}
-        if gain := found.get(cell_of(record)):
-            extra |= {"gain": gain.mean / factor, "verdict": gain.verdict}
-            if gain.low is not None and gain.high is not None:
-                extra["gain_interval"] = [gain.low / factor, gain.high / factor]
-        result.append(record | extra)
+        result.append(record | extra | gain_keys(found.get(cell_of(record)), factor))
     return result
 
 
 def published_cells(view: View) -> dict[Cell, PaperCell]:
-    cells = paper_table(view.paper_table).cells if view.paper_table else []
+    cells = paper_table(int(view.paper_table)).cells if view.paper_table else []
     return {(str(c.split), "-".join(map(str, c.layers)), c.alpha): c for c in cells}
 
 
@@ -173,14 +144,12 @@ def _beside_the_paper(view: View) -> Table:
 
 
 def follows_recipe(records: Runs, recipe: str) -> bool:
-    expected = {**vars(RECIPES[recipe]), "stratify": False, "cd_steps": 1, "persistent": False}
-    expected |= {"noise": 0, "steepness": 1}
+    expected = {**vars(RECIPES[recipe]), **PLAIN_CD, "stratify": False}
     del expected["learning_rate"]
     top_epochs = expected.pop("top_epochs")
     runs = dbn_runs(records)
-    return all(run.items() >= expected.items() for run in runs) and top_epochs == max(
-        run["top_epochs"] for run in runs
-    )
+    agrees = all(run.get(name, value) == value for run in runs for name, value in expected.items())
+    return agrees and top_epochs == max(run["top_epochs"] for run in runs)
 
 
 def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], list[list[str]]]:
@@ -193,36 +162,16 @@ def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], li
     return ["split", *columns], rows
 
 
-def _summarise(runs: Runs, metric: str) -> str:
-    if n_failed := sum("error" in run for run in runs):
-        return f"failed ({n_failed} of {len(runs)})"
-    if not (values := shown_scores(runs, metric)):
-        return f"unfinished ({sum(metric in run for run in runs)} of {len(runs)} done)"
-    style = METRICS[metric].number_format
-    spread = f" ± {statistics.stdev(values):{style}}" if len(values) > 1 else ""
-    return f"{statistics.mean(values):{style}}{spread}"
-
-
-def _describe(gain: Gain | None, metric: str) -> str:
-    if gain is None:
-        return ""
-    style = "+" + METRICS[metric].number_format
-    interval = f" [{gain.low:{style}}, {gain.high:{style}}] {gain.verdict}" if gain.verdict else ""
-    return f"{gain.mean:{style}}{interval}"
-
-
-def _text(value: Any, number_format: str = "") -> str:
-    if value is None:
-        return ""
-    return format(value, number_format) if isinstance(value, float) else str(value)
-
-
 def _caption(records: Runs, metric: str) -> str:
     runs = dbn_runs(records)
     first, n_seeds = runs[0], len({run["seed"] for run in runs})
     facts = [first["dataset"], f"recipe {first['recipe']}"]
     if len({run["alpha"] for run in runs}) > 1 and len({run["layers"] for run in runs}) == 1:
         facts.append(f"layers {first['layers']}")
+    usual = vars(RECIPES[first["recipe"]])
+    facts += [
+        f"{key} {first[key]}" for key in _VARIANTS if first.get(key, usual[key]) != usual[key]
+    ]
     facts += ["stratified"] * first["stratify"] + ["separate test set"] * (
         "T" not in first["split"]
     )
@@ -231,10 +180,21 @@ def _caption(records: Runs, metric: str) -> str:
 
 
 def _notes(records: Runs) -> list[str]:
-    extra = {run["top_epochs"] for run in dbn_runs(records)}
-    if len(extra) == 1:
-        return []
-    return [
-        f"Runs with every layer pretrained have {max(extra)} more supervised epochs, "
-        "on the output layer alone."
-    ]
+    runs, notes = dbn_runs(records), []
+    if len(extra := {run["top_epochs"] for run in runs}) > 1:
+        notes.append(
+            f"Runs with every layer pretrained have {max(extra)} more supervised epochs, "
+            "on the output layer alone."
+        )
+    if n_plain := sum(run.get("self_trained") is False for run in runs):
+        notes.append(
+            f"In {n_plain} of {len(runs)} runs, neighbouring rows were a poor guide to held-out "
+            "labels, so semi fine-tuned as standard does."
+        )
+    has_both = len({run["pretrain_layers"] > 0 for run in runs}) > 1
+    if runs[0].get("self_training") and has_both and not gains(records):
+        notes.append(
+            "Under semi the U rows also teach, so a code without them says nothing of pretraining. "
+            "For a verdict, add --pretrain-layers all,0."
+        )
+    return notes

@@ -3,9 +3,9 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from scipy.special import stdtr, stdtrit
 
@@ -14,7 +14,8 @@ from .runs import Record
 
 _LEVEL = 0.05
 
-Cell = tuple[str, str, float]  # split, layers, α
+Cell = tuple[str, str, float]  # row, layers, α
+Key = TypeVar("Key")
 
 
 class Estimate(NamedTuple):
@@ -34,8 +35,17 @@ class Gain:
     verdict: str | None = None
 
 
+def row_of(record: Record) -> str:
+    """The split code, and the number of pretrained layers where that is not the code's own."""
+    split, n_pretrained = record["split"], record.get("pretrain_layers")
+    if n_pretrained is None or not {"U", "L"} & set(split):
+        return split
+    implied = 1 if "L" in split else record["layers"].count("-") + 1
+    return split if n_pretrained == implied else f"{split}, {n_pretrained} pretrained"
+
+
 def cell_of(record: Record) -> Cell:
-    return record["split"], record["layers"], record["alpha"]
+    return row_of(record), record["layers"], record["alpha"]
 
 
 def paired_differences(
@@ -47,7 +57,9 @@ def paired_differences(
     """
 
     def twin_key(record: Record) -> tuple[object, ...]:
-        names = ("layers", "alpha", "seed", "n_supervised", "n_test")
+        names = ["layers", "alpha", "seed", "n_supervised", "n_test"]
+        # Dropping U would credit pretraining with what self-training gains from those rows.
+        names += ["n_unsupervised"] if record.get("self_training") else []
         return tuple(record[name] for name in names)
 
     plain = {twin_key(record): record for record in records if record.get("pretrain_layers") == 0}
@@ -90,6 +102,13 @@ def gains(records: Sequence[Record], metric: str = "accuracy") -> dict[Cell, Gai
     differences = {
         cell: [*by_seed.values()] for cell, by_seed in paired_differences(records, metric).items()
     }
+    return judged(differences, one_row)
+
+
+def judged(
+    differences: Mapping[Key, Sequence[float]], one_row: Mapping[Key, float]
+) -> dict[Key, Gain]:
+    """From each cell's differences by seed, and what one test row is worth there."""
     result = {cell: Gain(statistics.mean(values)) for cell, values in differences.items()}
     estimates = {
         cell: t_interval(values, one_row[cell])

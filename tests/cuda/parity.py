@@ -10,7 +10,9 @@ from importlib import import_module
 import numpy as np
 import pytest
 import reference
+import test_autoencoder
 import test_cd
+import test_minibatch
 import test_rprop
 from simulated_gpu import SimulatedGPU
 
@@ -80,6 +82,36 @@ def test_gradients_match_autograd(backend, loss):
 @pytest.mark.parametrize("settings", test_rprop.RULES, ids=lambda settings: settings.loss)
 def test_rprop_follows_torch(settings):
     test_rprop.assert_follows_torch(settings, "cuda", n_steps=8 if IS_SIMULATED else 25)
+
+
+@pytest.mark.parametrize("changes", test_autoencoder.VARIANTS, ids=str)
+def test_the_autoencoder_follows_autograd(changes):
+    settings = replace(test_cd.CD_1, batch_size=4, **changes)
+    test_autoencoder.assert_follows_autograd(settings, (27, 7, 8), "cuda")
+
+
+@pytest.mark.parametrize("changes", test_minibatch.VARIANTS, ids=str)
+def test_minibatch_steps_follow_torch(changes):
+    settings = replace(test_minibatch.ADAM, **changes)
+    test_minibatch.assert_follows_torch(settings, (6, 7, 5, 3), "cuda")
+
+
+def test_csm_gradient_matches_autograd():
+    test_minibatch.assert_csm_gradient_matches_autograd((6, 7, 3), "cuda")
+
+
+def test_both_devices_decay_the_learning_rate_alike():
+    X, settings = np.eye(6), {"n_iter": 4, "learning_rate_decay": True, "random_state": 0}
+    cpu, gpu = (RBM(3, device=device, **settings).fit(X) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu.components_, cpu.components_, atol=1e-6)
+
+
+def test_both_devices_self_train_alike():
+    X = np.random.default_rng(0).normal(size=(9, 3))
+    y = np.where(np.arange(9) < 6, X.argmax(axis=1), -1)
+    settings = {"recipe": "semi", "unlabeled": -1, "cd_epochs": 1, "epochs": 2, "random_state": 0}
+    cpu, gpu = (DBNClassifier((4,), device=d, **settings).fit(X, y) for d in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu.coefs_[0], cpu.coefs_[0], atol=1e-3)
 
 
 @pytest.mark.parametrize("output", ["sigmoid", "linear"])

@@ -3,6 +3,8 @@
 A thread owns a range of hidden units and their weights, which so stay in its core's cache.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..interface import CDSettings, CDState, Indices, RBMParameters
@@ -21,69 +23,20 @@ _RBM = np.dtype(
     + [(name, MATRIX) for name in ("transposed", "v0", "p0", "h", "v1", "p1", "chain", "error")]
     + [
         (name, float)
-        for name in ("learning_rate", "momentum", "weight_decay", "noise", "steepness")
+        for name in (
+            "learning_rate",
+            "momentum",
+            "weight_decay",
+            "noise",
+            "steepness",
+            "corruption",
+        )
     ]
     + [(name, np.intp) for name in ("batch_size", "cd_steps", "persistent", "gaussian")]
 )
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
 _UPDATE_ROWS = 64  # of the weights: their gradient, step and transpose are done in one visit
-
-
-class CDTrainer:
-    def __init__(
-        self, state: CDState, rows: Rows, settings: CDSettings, n_threads: int | None
-    ) -> None:
-        n_visible, n_hidden = state.parameters.weights.shape
-        batch = min(settings.batch_size, len(rows))
-        self._rows = rows.for_many_passes()
-        self._batch_size = settings.batch_size
-        self._arena = arena = Arena()
-        chain = arena.pack(state.chain)
-        self._rbm = record(
-            _RBM,
-            parameters=self._pack(state.parameters),
-            velocity=self._pack(state.velocity),
-            transposed=arena.pack(state.parameters.weights.T),
-            v0=arena.zeros(batch, n_visible),
-            p0=arena.zeros(batch, n_hidden),
-            h=arena.zeros(batch, n_hidden) if settings.persistent else chain,
-            v1=arena.zeros(batch, n_visible),
-            p1=arena.zeros(batch, n_hidden),
-            chain=chain,
-            error=arena.zeros(1, n_visible),
-            **vars(settings),
-        )
-        flops_per_row = 10 * n_visible * n_hidden
-        useful = min(-(-n_hidden // PANEL), max(1, flops_per_row * batch // _FLOPS_PER_BATCH))
-        self._team = Team(min(useful, team_size(n_threads, flops_per_row * len(rows))))
-
-    def epoch(self, order: Indices, seed: int) -> float:
-        rows, squared_error = self._rows, 0.0
-        for chunk in rows.chunks(self._batch_size):
-            which = order[chunk]
-            source = rows.source
-            if not rows.is_ready:
-                source, which = rows.take(which), np.arange(len(which), dtype=np.int32)
-            first_batch = chunk.start // self._batch_size
-            self._team.run(_train, self._rbm, read_only(source), which, seed, first_batch)
-            squared_error += self._arena.unpack(self._rbm["error"]).sum(dtype=float)
-        return squared_error / (len(order) * rows.width)
-
-    def state(self) -> CDState:
-        return CDState(
-            self._unpack(self._rbm["parameters"]),
-            self._unpack(self._rbm["velocity"]),
-            self._arena.unpack(self._rbm["chain"]),
-        )
-
-    def _pack(self, parameters: RBMParameters) -> Record:
-        packed = {name: self._arena.pack(array) for name, array in vars(parameters).items()}
-        return record(_PARAMETERS, **packed)
-
-    def _unpack(self, packed: Record) -> RBMParameters:
-        weights, visible_bias, hidden_bias = map(self._arena.unpack, packed)
-        return RBMParameters(weights, visible_bias[0], hidden_bias[0])
 
 
 @entry_point
@@ -104,26 +57,26 @@ def _train(
         for row in range(mine[0], mine[1]):
             copy_in(source, order[start + row], rbm.v0, row)
 
-        _up(worker, rbm, rbm.v0, rbm.p0, n, draw_key(batch_seed, 0))
+        up(worker, rbm, rbm.v0, rbm.p0, n, draw_key(batch_seed, 0))
         sample(rbm.p0, rbm.h, draw_key(batch_seed, 1), n, hidden)
-        _down(worker, rbm, rbm.h, n)
-        _add_squared_error(rbm, n, visible)
+        down(worker, rbm, rbm.h, n)
+        add_squared_error(rbm, n, visible)
         for step in range(rbm.cd_steps):
             if rbm.persistent != 0 or step > 0:
-                _down(worker, rbm, rbm.chain, n)
+                down(worker, rbm, rbm.chain, n)
             if is_gibbs:
                 _sample_visible(rbm, draw_key(batch_seed, 3 * step + 2), n, visible)
-            _up(worker, rbm, rbm.v1, rbm.p1, n, draw_key(batch_seed, 3 * step + 3))
+            up(worker, rbm, rbm.v1, rbm.p1, n, draw_key(batch_seed, 3 * step + 3))
             if is_gibbs:
                 sample(rbm.p1, rbm.chain, draw_key(batch_seed, 3 * step + 4), n, hidden)
 
         _update_biases(rbm, n, visible, hidden)
-        _update_weights(worker, rbm, n, hidden)
+        update_weights(worker, rbm, n, hidden)
         wait_for_all(worker)
 
 
 @kernel
-def _up(worker: Record, rbm: Record, v: Matrix, p: Matrix, n: int, noise_key: int) -> None:
+def up(worker: Record, rbm: Record, v: Matrix, p: Matrix, n: int, noise_key: int) -> None:
     """p = σ(A (v W + c + R))"""
     wait_for_all(worker)
     hidden = share(worker, p.columns, PANEL)
@@ -135,7 +88,7 @@ def _up(worker: Record, rbm: Record, v: Matrix, p: Matrix, n: int, noise_key: in
 
 
 @kernel
-def _down(worker: Record, rbm: Record, h: Matrix, n: int) -> None:
+def down(worker: Record, rbm: Record, h: Matrix, n: int) -> None:
     """v1 = σ(A (h Wᵀ + b)). A transposed copy of W lets it skip the units that are off."""
     wait_for_all(worker)
     visible = share(worker, rbm.v1.columns, PANEL)
@@ -155,7 +108,7 @@ def _sample_visible(rbm: Record, key: int, n: int, visible: Span) -> None:
 
 
 @kernel
-def _add_squared_error(rbm: Record, n: int, visible: Span) -> None:
+def add_squared_error(rbm: Record, n: int, visible: Span) -> None:
     for column in range(visible[0], visible[1], PANEL):
         total = zeros()
         for row in range(n):
@@ -167,12 +120,12 @@ def _add_squared_error(rbm: Record, n: int, visible: Span) -> None:
 @kernel
 def _update_biases(rbm: Record, n: int, visible: Span, hidden: Span) -> None:
     parameters, velocity = rbm.parameters, rbm.velocity
-    _step_bias(rbm, parameters.visible_bias, velocity.visible_bias, (rbm.v0, rbm.v1), n, visible)
-    _step_bias(rbm, parameters.hidden_bias, velocity.hidden_bias, (rbm.p0, rbm.p1), n, hidden)
+    step_bias(rbm, parameters.visible_bias, velocity.visible_bias, (rbm.v0, rbm.v1), n, visible)
+    step_bias(rbm, parameters.hidden_bias, velocity.hidden_bias, (rbm.p0, rbm.p1), n, hidden)
 
 
 @kernel
-def _step_bias(
+def step_bias(
     rbm: Record, bias: Matrix, velocity: Matrix, phases: tuple[Matrix, Matrix], n: int, units: Span
 ) -> None:
     for column in range(units[0], units[1], PANEL):
@@ -185,7 +138,7 @@ def _step_bias(
 
 
 @kernel
-def _update_weights(worker: Record, rbm: Record, n: int, hidden: Span) -> None:
+def update_weights(worker: Record, rbm: Record, n: int, hidden: Span) -> None:
     """velocity = momentum · velocity + α/n (v0ᵀ p0 - v1ᵀ p1); W += velocity - α · decay · W"""
     weights, velocity = rbm.parameters.weights, rbm.velocity.weights
     # With p0 and p1 scaled first, the products sum straight into the velocity.
@@ -206,3 +159,62 @@ def _update_weights(worker: Record, rbm: Record, n: int, hidden: Span) -> None:
                 store(weights, row, column, w + fma(w, -decay, load(velocity, row, column)))
             panel = (column, min(column + PANEL, hidden[1]))
             transpose(weights, rows, panel, rbm.transposed, (column, top))
+
+
+class CDTrainer:
+    train_chunk: Callable[..., None] = staticmethod(_train)
+
+    def __init__(
+        self, state: CDState, rows: Rows, settings: CDSettings, n_threads: int | None
+    ) -> None:
+        n_visible, n_hidden = state.parameters.weights.shape
+        batch = min(settings.batch_size, len(rows))
+        self._rows = rows.for_many_passes()
+        self._batch_size, self._learning_rate = settings.batch_size, settings.learning_rate
+        self._arena = arena = Arena()
+        chain = arena.pack(state.chain)
+        self._rbm = record(
+            _RBM,
+            parameters=self._pack(state.parameters),
+            velocity=self._pack(state.velocity),
+            transposed=arena.pack(state.parameters.weights.T),
+            v0=arena.zeros(batch, n_visible),
+            p0=arena.zeros(batch, n_hidden),
+            h=arena.zeros(batch, n_hidden) if settings.persistent else chain,
+            v1=arena.zeros(batch, n_visible),
+            p1=arena.zeros(batch, n_hidden),
+            chain=chain,
+            error=arena.zeros(1, n_visible),
+            **vars(settings),
+        )
+        flops_per_row = 10 * n_visible * n_hidden
+        useful = min(-(-n_hidden // PANEL), max(1, flops_per_row * batch // _FLOPS_PER_BATCH))
+        self._team = Team(min(useful, team_size(n_threads, flops_per_row * len(rows))))
+
+    def epoch(self, order: Indices, seed: int, pace: float = 1.0) -> float:
+        self._rbm["learning_rate"] = pace * self._learning_rate
+        rows, squared_error = self._rows, 0.0
+        for chunk in rows.chunks(self._batch_size):
+            which = order[chunk]
+            source = rows.source
+            if not rows.is_ready:
+                source, which = rows.take(which), np.arange(len(which), dtype=np.int32)
+            first_batch = chunk.start // self._batch_size
+            self._team.run(self.train_chunk, self._rbm, read_only(source), which, seed, first_batch)
+            squared_error += self._arena.unpack(self._rbm["error"]).sum(dtype=float)
+        return squared_error / (len(order) * rows.width)
+
+    def state(self) -> CDState:
+        return CDState(
+            self._unpack(self._rbm["parameters"]),
+            self._unpack(self._rbm["velocity"]),
+            self._arena.unpack(self._rbm["chain"]),
+        )
+
+    def _pack(self, parameters: RBMParameters) -> Record:
+        packed = {name: self._arena.pack(array) for name, array in vars(parameters).items()}
+        return record(_PARAMETERS, **packed)
+
+    def _unpack(self, packed: Record) -> RBMParameters:
+        weights, visible_bias, hidden_bias = map(self._arena.unpack, packed)
+        return RBMParameters(weights, visible_bias[0], hidden_bias[0])

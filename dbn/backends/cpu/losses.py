@@ -6,22 +6,14 @@ from .jit import inlined, kernel
 from .matrix import Matrix, load, store
 from .simd import (
     PANEL,
-    Vector,
     at_least,
     fma,
     lane_max,
-    lane_numbers,
     lane_sum,
-    to_float,
     where,
     zeros,
 )
-from .units import LOG2_E, exp2
-
-
-@inlined
-def _units(column: int) -> Vector:
-    return to_float(lane_numbers() + column)
+from .units import LOG2_E, exp2, unit_numbers
 
 
 @kernel
@@ -29,33 +21,50 @@ def squared_error(outputs: Matrix, row: int, label: int, deltas: Matrix) -> floa
     """½ Σ (y - t)², for sigmoid outputs y and a one-hot target t."""
     total = zeros()
     for column in range(0, outputs.columns, PANEL):
-        y, units = load(outputs, row, column), _units(column)
+        y, units = load(outputs, row, column), unit_numbers(column)
         error = where(units < outputs.columns, where(units == label, y - 1.0, y), 0.0)
         store(deltas, row, column, error * y * (1.0 - y))
         total = fma(error, error, total)
     return 0.5 * lane_sum(total)
 
 
+@inlined
+def _exponentiate(logits: Matrix, row: int, powers: Matrix) -> tuple[float, float]:
+    """Write exp(logits - shift); return the shift, which is the largest logit, and the sum."""
+    n_classes = logits.columns
+    largest, total = zeros() - math.inf, zeros()
+    for column in range(0, n_classes, PANEL):
+        z = where(unit_numbers(column) < n_classes, load(logits, row, column), -math.inf)
+        largest = at_least(largest, z)
+    shift = lane_max(largest)
+    for column in range(0, n_classes, PANEL):
+        power = exp2((load(logits, row, column) - shift) * LOG2_E)
+        power = where(unit_numbers(column) < n_classes, power, 0.0)
+        store(powers, row, column, power)
+        total = total + power
+    return shift, lane_sum(total)
+
+
 @kernel
 def cross_entropy(logits: Matrix, row: int, label: int, deltas: Matrix) -> float:
     """-log softmax(logits)[label]"""
-    n_classes = logits.columns
-    largest, of_label, total = zeros() - math.inf, zeros(), zeros()
-    for column in range(0, n_classes, PANEL):
-        z, units = load(logits, row, column), _units(column)
-        largest = at_least(largest, where(units < n_classes, z, -math.inf))
-        of_label = where(units == label, z, of_label)
-    shift = lane_max(largest)
-    for column in range(0, n_classes, PANEL):
-        powers = exp2((load(logits, row, column) - shift) * LOG2_E)
-        powers = where(_units(column) < n_classes, powers, 0.0)
-        store(deltas, row, column, powers)
-        total = total + powers
-    normaliser = lane_sum(total)
-    for column in range(0, n_classes, PANEL):
-        y = load(deltas, row, column) / normaliser
-        store(deltas, row, column, where(_units(column) == label, y - 1.0, y))
+    (shift, normaliser), of_label = _exponentiate(logits, row, deltas), zeros()
+    for column in range(0, logits.columns, PANEL):
+        y, is_label = load(deltas, row, column) / normaliser, unit_numbers(column) == label
+        store(deltas, row, column, where(is_label, y - 1.0, y))
+        of_label = where(is_label, load(logits, row, column), of_label)
     return shift - lane_sum(of_label) + math.log(normaliser)
+
+
+@kernel
+def soft_cross_entropy(logits: Matrix, row: int, targets: Matrix, deltas: Matrix) -> float:
+    """-Σ t log softmax(logits), for probabilities t."""
+    (shift, normaliser), total = _exponentiate(logits, row, deltas), zeros()
+    for column in range(0, logits.columns, PANEL):
+        t = load(targets, row, column)
+        store(deltas, row, column, load(deltas, row, column) / normaliser - t)
+        total = fma(t, load(logits, row, column) - shift, total)
+    return math.log(normaliser) - lane_sum(total)
 
 
 @kernel
@@ -64,10 +73,17 @@ def regression_error(outputs: Matrix, row: int, deltas: Matrix) -> float:
     total = zeros()
     for column in range(0, outputs.columns, PANEL):
         error = load(outputs, row, column) - load(deltas, row, column)
-        error = where(_units(column) < outputs.columns, error, 0.0)
+        error = where(unit_numbers(column) < outputs.columns, error, 0.0)
         store(deltas, row, column, error)
         total = fma(error, error, total)
     return 0.5 * lane_sum(total)
+
+
+@kernel
+def through_sigmoid(outputs: Matrix, row: int, deltas: Matrix) -> None:
+    for column in range(0, outputs.columns, PANEL):
+        y = load(outputs, row, column)
+        store(deltas, row, column, load(deltas, row, column) * (y * (1.0 - y)))
 
 
 @kernel

@@ -44,11 +44,13 @@ class Arena:
 
     def pack(self, array: Floats) -> Matrix:
         """Copy an array in. A vector becomes one row."""
-        array = np.atleast_2d(array)
-        matrix = self.zeros(*array.shape)
-        for columns, panel in self._parts(array, matrix):
-            panel[...] = columns
+        matrix = self.zeros(*np.atleast_2d(array).shape)
+        self.fill(matrix, array)
         return matrix
+
+    def fill(self, matrix: Matrix, array: Floats) -> None:
+        for columns, panel in self._parts(np.atleast_2d(array), matrix):
+            panel[...] = columns
 
     def unpack(self, matrix: Matrix) -> Floats:
         array = np.empty((matrix["rows"], matrix["columns"]), np.float32)

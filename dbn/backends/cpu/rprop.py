@@ -1,4 +1,4 @@
-"""Full-batch back-propagation and the Rprop step.
+"""Full-batch gradients and the Rprop step.
 
 A block of rows goes up through all layers and down again while it is in cache. The rows are cut
 into shards with a gradient each, so threads never wait for each other. The number of shards
@@ -12,28 +12,30 @@ import numpy as np
 
 from ..interface import Indices, Layer, Loss, RpropSettings, Targets
 from ..rows import Floats, Rows
-from .forward import ROWS_PER_THREAD, pack_layers, propagate
+from .backprop import (
+    CROSS_ENTROPY,
+    REGRESSION,
+    SQUARED_ERROR,
+    NetworkTrainer,
+    add_similarity_deltas,
+    pass_down,
+)
+from .forward import ROWS_PER_THREAD, propagate
 from .jit import Record, Span, entry_point, kernel
 from .losses import cross_entropy, regression_error, squared_error, weigh
-from .matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
+from .matrix import MATRIX, Matrix, copy_in, load, read_only, record, store
 from .products import Block, multiply, transpose
 from .simd import PANEL, at_least, at_most, fma, where, zeros
 from .team import Team, share, team_size
 
 _HISTORY = np.dtype([("last_sign", MATRIX), ("step", MATRIX)])
-_BACKWARD = np.dtype(
-    [("deltas", MATRIX), ("transposed", MATRIX), ("weights", _HISTORY), ("bias", _HISTORY)]
-)
+_HISTORIES = np.dtype([("weights", _HISTORY), ("bias", _HISTORY)])
 _GRADIENT = np.dtype([("weights", MATRIX), ("bias", MATRIX)])
-_RULE = np.dtype([(name, float) for name in ("l2", "min_step", "max_step", "growth", "shrinkage")])
+_RULE = np.dtype([(name, float) for name in ("min_step", "max_step", "growth", "shrinkage")])
 
-_SQUARED_ERROR, _CROSS_ENTROPY, _REGRESSION = range(3)  # in the order of `Loss`
 _NO_LABELS = read_only(np.zeros(0, np.int32))
 _NO_VALUES = read_only(np.zeros((0, 0), np.float32))
 _NO_WEIGHTS = read_only(np.zeros(0, np.float32))
-
-# Smaller deltas become zero: times an activation they would be slow denormals.
-_SMALLEST_DELTA = 1e-24
 
 _MOST_SHARDS = 32
 _MOST_GRADIENT_VALUES = 2**24  # in all shards together, unless there are only two
@@ -46,7 +48,7 @@ def count_shards(n_rows: int, n_weights: int) -> int:
     return 1 << (max(2, most).bit_length() - 1)
 
 
-class RpropTrainer:
+class RpropTrainer(NetworkTrainer):
     def __init__(
         self,
         layers: Sequence[Layer],
@@ -59,10 +61,8 @@ class RpropTrainer:
         n_weights = sum(layer.weights.size for layer in layers)
         n_shards = count_shards(len(rows), n_weights)
         self._team = Team(min(n_shards, team_size(n_threads, 6 * n_weights * len(rows))))
-        block_rows = ROWS_PER_THREAD * self._team.size
-        self._arena = arena = Arena()
-        self._layers = pack_layers(arena, layers, block_rows)
-        self._backward = np.zeros(len(layers), _BACKWARD)
+        super().__init__(layers, settings, ROWS_PER_THREAD * self._team.size, reaches_input=False)
+        arena, self._histories = self._arena, np.zeros(len(layers), _HISTORIES)
         self._shards = np.zeros((len(layers), n_shards), _GRADIENT)
         for index, (weights, bias) in enumerate(layers):
             self._shards[index] = [
@@ -71,11 +71,8 @@ class RpropTrainer:
                 )
                 for _ in range(n_shards)
             ]
-            self._backward[index] = record(
-                _BACKWARD,
-                deltas=arena.zeros(block_rows, len(bias)),
-                # No delta goes down through the first layer.
-                transposed=arena.pack(weights.T) if index else arena.zeros(1, 1),
+            self._histories[index] = record(
+                _HISTORIES,
                 weights=self._new_history(*weights.shape),
                 bias=self._new_history(1, len(bias)),
             )
@@ -83,27 +80,24 @@ class RpropTrainer:
 
     def epoch(self) -> float:
         loss = self._accumulate_gradients()
-        self._team.run(_step, self._layers, self._backward, self._shards, self._rule)
+        network = self._layers, self._backward, self._shards
+        self._team.run(_step, *network, self._histories, self._rule)
         return loss
 
     def _accumulate_gradients(self) -> float:
-        network = self._layers, self._backward, self._shards
+        network = self._layers, self._backward, self._shards, self._similarity
         loss, total = get_args(Loss).index(self._settings.loss), 0.0
         values, weights = self._targets
         for chunk in self._rows.chunks(ROWS_PER_THREAD * self._shards.shape[1]):
             source, known = read_only(self._rows.take(chunk)), read_only(values[chunk])
             targets = (
-                *((_NO_LABELS, known) if loss == _REGRESSION else (known, _NO_VALUES)),
+                *((_NO_LABELS, known) if loss == REGRESSION else (known, _NO_VALUES)),
                 _NO_WEIGHTS if weights is None else read_only(weights[chunk]),
             )
             losses = np.empty(len(source), np.float32)
             self._team.run(_backpropagate, *network, source, targets, loss, losses)
             total += losses.sum(dtype=float)
         return total / len(self._rows)
-
-    def layers(self) -> list[Layer]:
-        unpack = self._arena.unpack
-        return [Layer(unpack(layer["weights"]), unpack(layer["bias"])[0]) for layer in self._layers]
 
     def _new_history(self, *shape: int) -> Record:
         return record(
@@ -119,6 +113,7 @@ def _backpropagate(
     layers: np.ndarray,
     backward: np.ndarray,
     shards: np.ndarray,
+    similarity: Record,
     source: Floats,
     targets: tuple[Indices, Floats, Floats],
     loss: int,
@@ -135,13 +130,13 @@ def _backpropagate(
             rows = (slot, slot + n)
             for row in range(n):
                 copy_in(source, start + row, layers[0].inputs, slot + row)
-            propagate(worker, layers, rows, loss != _SQUARED_ERROR)
+            propagate(worker, layers, rows, loss != SQUARED_ERROR)
             for index in range(start, start + n):
                 row = slot + index - start
-                if loss == _REGRESSION:
+                if loss == REGRESSION:
                     copy_in(values, index, deltas, row)
                     losses[index] = regression_error(outputs, row, deltas)
-                elif loss == _CROSS_ENTROPY:
+                elif loss == CROSS_ENTROPY:
                     losses[index] = cross_entropy(outputs, row, labels[index], deltas)
                 else:
                     losses[index] = squared_error(outputs, row, labels[index], deltas)
@@ -152,19 +147,12 @@ def _backpropagate(
                 layer = layers[index]
                 _add_gradient(worker, layer, backward[index].deltas, rows, shards[index, shard])
                 if index > 0:
-                    _pass_down(worker, layer, backward[index], backward[index - 1].deltas, rows)
-
-
-@kernel
-def _pass_down(worker: Record, layer: Record, backward: Record, below: Matrix, rows: Span) -> None:
-    """The deltas below are (δ Wᵀ) · a (1 - a), for the layer's inputs a."""
-    block = Block(rows, (0, below.columns), (0, backward.deltas.columns))
-    multiply(worker, backward.deltas, False, backward.transposed, below, block, 0.0)
-    for column in range(0, below.columns, PANEL):
-        for row in range(rows[0], rows[1]):
-            a = load(layer.inputs, row, column)
-            delta = load(below, row, column) * (a * (1.0 - a))
-            store(below, row, column, where(abs(delta) < _SMALLEST_DELTA, 0.0, delta))
+                    below = backward[index - 1].deltas
+                    pass_down(worker, layer, backward[index], below, rows)
+                    if index == top and similarity.is_on:
+                        add_similarity_deltas(
+                            worker, similarity, layer.inputs, labels[start:], below, rows
+                        )
 
 
 @kernel
@@ -181,20 +169,25 @@ def _add_gradient(worker: Record, layer: Record, deltas: Matrix, rows: Span, to:
 
 @entry_point
 def _step(
-    worker: Record, layers: np.ndarray, backward: np.ndarray, shards: np.ndarray, rule: Record
+    worker: Record,
+    layers: np.ndarray,
+    backward: np.ndarray,
+    shards: np.ndarray,
+    histories: np.ndarray,
+    rule: Record,
 ) -> None:
     for index in range(len(layers)):
-        layer, history, total = layers[index], backward[index], shards[index, 0]
+        layer, history, total = layers[index], histories[index], shards[index, 0]
         units = share(worker, layer.weights.columns, PANEL)
         for column in range(units[0], units[1], PANEL):
             for shard in range(1, shards.shape[1]):
                 _move_into(total.weights, shards[index, shard].weights, column)
                 _move_into(total.bias, shards[index, shard].bias, column)
-            _rprop(layer.weights, total.weights, history.weights, column, rule, rule.l2)
+            _rprop(layer.weights, total.weights, history.weights, column, rule, backward[index].l2)
             _rprop(layer.bias, total.bias, history.bias, column, rule, 0.0)
             if index > 0:
                 rows, panel = (0, layer.weights.rows), (column, min(column + PANEL, units[1]))
-                transpose(layer.weights, rows, panel, history.transposed, (column, 0))
+                transpose(layer.weights, rows, panel, backward[index].transposed, (column, 0))
 
 
 @kernel

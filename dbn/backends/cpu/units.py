@@ -5,7 +5,18 @@ import math
 from .jit import Span, inlined, kernel
 from .matrix import Matrix, load, store
 from .random import normal, uniform
-from .simd import PANEL, Vector, at_least, at_most, bits_of, fma, from_bits, where
+from .simd import (
+    PANEL,
+    Vector,
+    at_least,
+    at_most,
+    bits_of,
+    fma,
+    from_bits,
+    lane_numbers,
+    to_float,
+    where,
+)
 
 # Cut off here, an activation is at least 1e-13, so a product of two is never a slow denormal.
 LARGEST_POWER = 43.0
@@ -13,6 +24,11 @@ LOG2_E = math.log2(math.e)
 _ROUNDER = 1.5 * 2**23  # adding it rounds to an integer, and leaves that in the lowest bits
 # A minimax fit, within 1e-7 of 2ᶠ.
 _C1, _C2, _C3, _C4, _C5 = 0.693146978, 0.240222421, 0.0555073375, 0.00967151286, 0.00132647271
+
+
+@inlined
+def unit_numbers(column: int) -> Vector:
+    return to_float(lane_numbers() + column)
 
 
 @inlined

@@ -2,11 +2,21 @@
 
 from collections.abc import Sequence
 
-from ..interface import CDSettings, CDState, Layer, Output, RpropSettings, Targets
+from ..interface import (
+    CDSettings,
+    CDState,
+    Layer,
+    MinibatchSettings,
+    Output,
+    RpropSettings,
+    Targets,
+)
 from ..rows import Floats, Rows
+from .autoencoder import AutoencoderTrainer
 from .cd import CDTrainer
 from .forward import forward
 from .gpu import GPU
+from .minibatch import MinibatchTrainer
 from .rprop import RpropTrainer
 
 
@@ -17,10 +27,18 @@ class CUDABackend:
     def cd_trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
         return CDTrainer(self.gpu, state, rows, settings)
 
+    def autoencoder_trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
+        return AutoencoderTrainer(self.gpu, state, rows, settings)
+
     def rprop_trainer(
         self, layers: Sequence[Layer], rows: Rows, targets: Targets, settings: RpropSettings
     ) -> RpropTrainer:
         return RpropTrainer(self.gpu, layers, rows, targets, settings)
+
+    def minibatch_trainer(
+        self, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
+    ) -> MinibatchTrainer:
+        return MinibatchTrainer(self.gpu, layers, rows, settings)
 
     def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
         return forward(self.gpu, layers, rows, output)

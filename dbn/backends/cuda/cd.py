@@ -32,6 +32,7 @@ class CDTrainer:
             self._data = upload_rows(gpu, rows)
             self._order = zeros(gpu, len(rows), dtype=torch.int32)
             self._cursor = zeros(gpu, 2, dtype=torch.int64)
+            self._pace = zeros(gpu, 1)
             self._parameters, self._velocity = (
                 self._pack(state.parameters),
                 self._pack(state.velocity),
@@ -43,11 +44,12 @@ class CDTrainer:
             self._v, self._p = zeros(gpu, 2 * batch, visible), zeros(gpu, 2 * batch, hidden)
             self._errors = zeros(gpu, batch, visible)
 
-    def epoch(self, order: Indices, seed: int) -> float:
+    def epoch(self, order: Indices, seed: int, pace: float = 1.0) -> float:
         rows_per_graph = _BATCHES_PER_GRAPH * self._settings.batch_size
         with self._gpu.own_stream():
             self._order.copy_(torch.from_numpy(order))
             self._cursor.copy_(torch.tensor([seed, 0]))
+            self._pace.fill_(pace)
             self._errors.zero_()
             for start in range(0, len(order), rows_per_graph):
                 n_rows = min(rows_per_graph, len(order) - start)
@@ -66,82 +68,50 @@ class CDTrainer:
         self._cursor[kernels.FIRST_BATCH :].add_(_BATCHES_PER_GRAPH)
 
     def _step(self, batch: int, n: int) -> None:
-        settings, launch, cursor = self._settings, self._gpu.launch, self._cursor
+        settings, launch = self._settings, self._gpu.launch
         (v0, v1), (p0, p1) = self._v[: 2 * n].split(n), self._p[: 2 * n].split(n)
-        chain, spare = self._chain[:n], self._states[:n]
-        h = spare if settings.persistent else chain
-        is_gibbs = settings.persistent or settings.cd_steps > 1
-        steepness = np.float32(settings.steepness)
-
-        def up(v: Tensor, p: Tensor, states: Tensor, sign: int, draw: int) -> None:
-            torch.mm(v, self._parameters, out=p)
-            shaping = steepness, np.float32(settings.noise), np.float32(sign)
-            launch(
-                kernels.activate_hidden,
-                p.numel(),
-                p,
-                states,
-                self._n_hidden,
-                shaping,
-                cursor,
-                batch,
-                draw,
-            )
-
-        def down(states: Tensor, is_scored: bool) -> None:
-            torch.mm(states, self._parameters.T, out=v1)
-            flags = int(settings.gaussian), int(is_scored)
-            launch(
-                kernels.activate_visible,
-                v1.numel(),
-                v1,
-                v0,
-                self._errors,
-                self._n_visible,
-                steepness,
-                flags,
-            )
-
-        launch(
-            kernels.gather,
-            v0.numel(),
-            self._data,
-            self._order,
-            cursor,
-            batch,
-            settings.batch_size,
-            v0,
-        )
-        up(v0, p0, h, 1, draw=0)
-        down(h, is_scored=True)
-        for step in range(settings.cd_steps):
-            if settings.persistent or step > 0:
-                down(chain, is_scored=False)
-            if is_gibbs:
-                deviation = np.float32(settings.gaussian * settings.steepness**-0.5)
-                launch(
-                    kernels.sample_visible,
-                    v1.numel(),
-                    v1,
-                    self._n_visible,
-                    deviation,
-                    cursor,
-                    batch,
-                    3 * step + 2,
-                )
-            up(v1, p1, chain if is_gibbs else spare, -1, draw=3 * step + 3)
-
+        source = self._data, self._order, self._cursor
+        launch(kernels.gather, v0.numel(), *source, batch, settings.batch_size, v0)
+        self._fill_phases(batch, v0, v1, p0, p1)
         torch.mm(self._v[: 2 * n].T, self._p[: 2 * n], out=self._gradient)
         alpha = settings.learning_rate
         rule = tuple(map(np.float32, (alpha / n, settings.momentum, alpha * settings.weight_decay)))
-        matrices = self._parameters, self._velocity, self._gradient
-        launch(
-            kernels.momentum_step,
-            self._gradient.numel(),
-            *matrices,
-            (self._n_visible, self._n_hidden),
-            rule,
+        state = self._parameters, self._velocity, self._gradient, self._pace
+        n_units = self._n_visible, self._n_hidden
+        launch(kernels.momentum_step, self._gradient.numel(), *state, n_units, rule)
+
+    def _fill_phases(self, batch: int, v0: Tensor, v1: Tensor, p0: Tensor, p1: Tensor) -> None:
+        """From v0, so that the gradient is v0ᵀ p0 + v1ᵀ p1."""
+        settings, launch, place = self._settings, self._gpu.launch, (self._cursor, batch)
+        chain, spare = self._chain[: len(v0)], self._states[: len(v0)]
+        h = spare if settings.persistent else chain
+        is_gibbs = settings.persistent or settings.cd_steps > 1
+        deviation = np.float32(settings.gaussian * settings.steepness**-0.5)
+
+        def up(v: Tensor, p: Tensor, states: Tensor, sign: int, draw: int) -> None:
+            torch.mm(v, self._parameters, out=p)
+            shaping = tuple(map(np.float32, (settings.steepness, settings.noise, sign)))
+            units = p, states, self._n_hidden
+            launch(kernels.activate_hidden, p.numel(), *units, shaping, *place, draw)
+
+        up(v0, p0, h, 1, draw=0)
+        self._down(h, v0, v1, is_scored=True)
+        for step in range(settings.cd_steps):
+            if settings.persistent or step > 0:
+                self._down(chain, v0, v1, is_scored=False)
+            if is_gibbs:
+                units = v1, self._n_visible, deviation
+                launch(kernels.sample_visible, v1.numel(), *units, *place, 3 * step + 2)
+            up(v1, p1, chain if is_gibbs else spare, -1, draw=3 * step + 3)
+
+    def _down(self, states: Tensor, v0: Tensor, v1: Tensor, is_scored: bool) -> None:
+        torch.mm(states, self._parameters.T, out=v1)
+        units = v1, v0, self._errors, self._n_visible
+        shaping = (
+            np.float32(self._settings.steepness),
+            (int(self._settings.gaussian), int(is_scored)),
         )
+        self._gpu.launch(kernels.activate_visible, v1.numel(), *units, *shaping)
 
     def _pack(self, parameters: RBMParameters) -> Tensor:
         matrix = joined(Layer(parameters.weights, parameters.hidden_bias))

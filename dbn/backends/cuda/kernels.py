@@ -137,9 +137,19 @@ def sample_visible(
 
 
 @cuda.jit(cache=True)
-def momentum_step(values: Array, velocity: Array, gradient: Array, n_units: Any, rule: Any) -> None:
-    """`n_units` is (visible, hidden), and `rule` is (α/n, momentum, α · decay)."""
-    rate, momentum, decay = rule
+def corrupt(v: Array, n_units: int, share: Any, cursor: Array, batch: int) -> None:
+    key = _key(cursor, batch, 0)
+    for position in range(cuda.grid(1), v.shape[0] * n_units, cuda.gridsize(1)):
+        if _uniform(key, position) < share:
+            v[divmod(position, n_units)] = _ZERO
+
+
+@cuda.jit(cache=True)
+def momentum_step(
+    values: Array, velocity: Array, gradient: Array, pace: Array, n_units: Any, rule: Any
+) -> None:
+    """`n_units` is (visible, hidden), and `rule` is (α/n, momentum, α · decay) at pace 1."""
+    rate, momentum, decay = rule[0] * pace[0], rule[1], rule[2] * pace[0]
     for index in range(cuda.grid(1), values.size, cuda.gridsize(1)):
         row, column = divmod(index, values.shape[1])
         step = momentum * velocity[row, column] + rate * gradient[row, column]

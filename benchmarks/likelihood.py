@@ -1,0 +1,58 @@
+"""Train a 500-unit RBM on binarised MNIST, and write docs/generative.md's figures and pictures.
+
+python benchmarks/likelihood.py
+"""
+
+import time
+
+import numpy as np
+from matplotlib.figure import Figure
+from pages import DOCS, fill
+from threadpoolctl import threadpool_limits
+
+from dbn import RBM
+from dbn.data.named import load_dataset
+from dbn.models.pictures import filter_sheet, pixels_for, sheet
+from dbn.study.rendering import Table
+
+SETTINGS = {
+    "persistent": True,
+    "batch_size": 100,
+    "n_iter": 40,
+    "learning_rate": 0.05,
+    "learning_rate_decay": True,
+    "weight_decay": 1e-5,
+}
+
+
+def draw(rbm: RBM, rows: np.ndarray) -> None:
+    pixels = pixels_for(784, None)
+    pairs = [part for ten in np.split(rows, 5) for part in (ten, rbm.reconstruct(ten))]
+    sheets = {
+        "samples, after 1,000 steps": sheet(rbm.sample(100, means=True), pixels, 10),
+        "filters": filter_sheet(rbm.components_[:100], pixels, 10),
+        "test rows, above their reconstructions": sheet(np.vstack(pairs), pixels, 10),
+    }
+    figure = Figure((11, 4), layout="constrained")
+    for axes, (title, picture) in zip(figure.subplots(1, 3), sheets.items(), strict=True):
+        axes.imshow(picture, cmap="gray", vmin=0, vmax=255)
+        axes.set(title=title)
+        axes.set_axis_off()
+    figure.savefig(DOCS / "figures" / "samples.png", dpi=100)
+
+
+if __name__ == "__main__":
+    threadpool_limits(1)
+    grey = load_dataset("mnist").X
+    bits = (np.random.default_rng(0).random(grey.shape, np.float32) * 255 < grey).astype(np.float32)
+    RBM(2, n_iter=1).fit(bits[:10])  # compiles
+    start = time.process_time()
+    rbm = RBM(500, **SETTINGS, random_state=0, n_threads=1).fit(bits[:60_000])
+    trained = time.process_time()
+    values, error = rbm.log_likelihood(bits, return_error=True)
+    row = [f"{values[part].mean():.2f} ± {error:.2f}" for part in np.s_[60_000:, :60_000]]
+    row += [f"{trained - start:.0f} s", f"{time.process_time() - trained:.0f} s"]
+    header = ["test log-likelihood", "training log-likelihood", "training", "AIS"]
+    print(text := Table(header, [row]).render("markdown"))
+    fill("generative.md", "likelihood", text)
+    draw(rbm, bits[60_000:60_050])

@@ -1,0 +1,72 @@
+"""A tied-weight autoencoder. Its gradient has the shape of CD's, so it shares CD's update."""
+
+from ..interface import Indices
+from ..rows import Floats
+from .cd import CDTrainer, add_squared_error, down, step_bias, up, update_weights
+from .jit import Record, Span, entry_point, kernel
+from .matrix import Matrix, copy_in, load, store
+from .products import Block, multiply
+from .random import draw_key, uniform
+from .simd import PANEL, where, zeros
+from .team import share, wait_for_all
+
+
+@entry_point
+def _train(
+    worker: Record, layer: Record, source: Floats, order: Indices, seed: int, first_batch: int
+) -> None:
+    visible = share(worker, layer.v0.columns, PANEL)
+    hidden = share(worker, layer.p0.columns, PANEL)
+    parameters, velocity = layer.parameters, layer.velocity
+    for column in range(visible[0], visible[1], PANEL):
+        store(layer.error, 0, column, zeros())
+
+    for start in range(0, len(order), layer.batch_size):
+        n = min(layer.batch_size, len(order) - start)
+        key = draw_key(draw_key(seed, first_batch + start // layer.batch_size), 0)
+        mine = share(worker, n, 1)
+        for row in range(mine[0], mine[1]):
+            copy_in(source, order[start + row], layer.v0, row)
+        _corrupt(layer, layer.v1, key, mine, (0, layer.v0.columns))
+        up(worker, layer, layer.v1, layer.p0, n, 0)
+        down(worker, layer, layer.p0, n)
+        add_squared_error(layer, n, visible)
+        phases = layer.v0, layer.v1
+        step_bias(layer, parameters.visible_bias, velocity.visible_bias, phases, n, visible)
+
+        # ΔW = eᵀ p + ṽᵀ δ for the error e. As v0ᵀ p0 - v1ᵀ p1, that is v0 = e, v1 = ṽ, p1 = -δ.
+        _exchange(layer, key, n, visible)
+        wait_for_all(worker)
+        block = Block((0, n), hidden, (0, layer.v0.columns))
+        multiply(worker, layer.v0, False, parameters.weights, layer.p1, block, 0.0)
+        for column in range(hidden[0], hidden[1], PANEL):
+            for row in range(n):
+                p = load(layer.p0, row, column)
+                store(layer.p1, row, column, load(layer.p1, row, column) * (p * (p - 1.0)))
+        phases = layer.chain, layer.p1  # with nothing sampled, the chain stays at zero
+        step_bias(layer, parameters.hidden_bias, velocity.hidden_bias, phases, n, hidden)
+        update_weights(worker, layer, n, hidden)
+        wait_for_all(worker)
+
+
+@kernel
+def _corrupt(layer: Record, target: Matrix, key: int, rows: Span, columns: Span) -> None:
+    """Copy v0, with a random share of its values set to zero."""
+    for column in range(columns[0], columns[1], PANEL):
+        for row in range(rows[0], rows[1]):
+            is_lost = uniform(key, row * target.columns + column) < layer.corruption
+            store(target, row, column, where(is_lost, 0.0, load(layer.v0, row, column)))
+
+
+@kernel
+def _exchange(layer: Record, key: int, n: int, visible: Span) -> None:
+    """From the input and its reconstruction to their difference and the corrupted input."""
+    for column in range(visible[0], visible[1], PANEL):
+        for row in range(n):
+            error = load(layer.v0, row, column) - load(layer.v1, row, column)
+            _corrupt(layer, layer.v1, key, (row, row + 1), (column, column + 1))
+            store(layer.v0, row, column, error)
+
+
+class AutoencoderTrainer(CDTrainer):
+    train_chunk = staticmethod(_train)

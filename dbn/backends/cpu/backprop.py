@@ -1,0 +1,109 @@
+"""What the optimisers share: a packed network, and the way of the deltas down through it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..interface import Indices, Layer, Objective, Similarity
+from .forward import pack_layers
+from .jit import Record, Span, kernel
+from .matrix import MATRIX, Arena, Matrix, load, record, store
+from .products import Block, multiply
+from .simd import PANEL, fma, lane_sum, where, zeros
+from .units import unit_numbers
+
+SQUARED_ERROR, CROSS_ENTROPY, REGRESSION = range(3)  # in the order of `Loss`
+
+_BACKWARD = np.dtype([("deltas", MATRIX), ("transposed", MATRIX), ("l2", float)])
+_SIMILARITY = np.dtype(
+    [("is_on", np.intp), ("features", MATRIX), ("classes", MATRIX), ("pull", MATRIX)]
+)
+
+# Smaller deltas become zero: times an activation they would be slow denormals.
+_SMALLEST_DELTA = 1e-24
+
+
+class NetworkTrainer:
+    """Holds `n_rows` at a time. Deltas go down to the input only if `reaches_input`."""
+
+    def __init__(
+        self, layers: Sequence[Layer], objective: Objective, n_rows: int, reaches_input: bool
+    ) -> None:
+        self._arena = arena = Arena()
+        self._layers = pack_layers(arena, layers, n_rows)
+        self._backward = np.zeros(len(layers), _BACKWARD)
+        self._reaches_input = reaches_input
+        for index, l2 in enumerate(objective.penalties(len(layers))):
+            weights, bias = layers[index]
+            self._backward[index] = record(
+                _BACKWARD,
+                deltas=arena.zeros(n_rows, len(bias)),
+                transposed=arena.pack(weights.T) if index or reaches_input else arena.zeros(1, 1),
+                l2=l2,
+            )
+        self._similarity = record(_SIMILARITY)
+
+    def layers(self) -> list[Layer]:
+        unpack = self._arena.unpack
+        return [Layer(unpack(layer["weights"]), unpack(layer["bias"])[0]) for layer in self._layers]
+
+    def set_layers(self, layers: Sequence[Layer]) -> None:
+        for index, (weights, bias) in enumerate(layers):
+            self._arena.fill(self._layers[index]["weights"], weights)
+            self._arena.fill(self._layers[index]["bias"], bias)
+            if index or self._reaches_input:
+                self._arena.fill(self._backward[index]["transposed"], weights.T)
+
+    def set_similarity(self, similarity: Similarity) -> None:
+        arena, n_rows = self._arena, self._layers[0]["inputs"]["rows"]
+        if not self._similarity["is_on"]:
+            self._similarity = record(
+                _SIMILARITY,
+                is_on=True,
+                features=arena.zeros(*similarity.features.shape),
+                classes=arena.zeros(*similarity.classes.shape),
+                pull=arena.zeros(n_rows, len(similarity.features)),
+            )
+        arena.fill(self._similarity["features"], similarity.features)
+        arena.fill(self._similarity["classes"], similarity.classes)
+
+
+@kernel
+def pass_down(worker: Record, layer: Record, backward: Record, below: Matrix, rows: Span) -> None:
+    """The deltas below are (δ Wᵀ) · a (1 - a), for the layer's inputs a."""
+    block = Block(rows, (0, below.columns), (0, backward.deltas.columns))
+    multiply(worker, backward.deltas, False, backward.transposed, below, block, 0.0)
+    for column in range(0, below.columns, PANEL):
+        for row in range(rows[0], rows[1]):
+            a = load(layer.inputs, row, column)
+            delta = load(below, row, column) * (a * (1.0 - a))
+            store(below, row, column, where(abs(delta) < _SMALLEST_DELTA, 0.0, delta))
+
+
+@kernel
+def add_similarity_deltas(
+    worker: Record, csm: Record, features: Matrix, labels: Indices, deltas: Matrix, rows: Span
+) -> None:
+    """CSM's gradient, taken back through φ = a/‖a‖ and the sigmoid. `labels` are of these rows."""
+    units = (0, features.columns)
+    multiply(worker, features, False, csm.features, csm.pull, Block(rows, units, units), 0.0)
+    for row in range(rows[0], rows[1]):
+        inverse = 1 / math.sqrt(dot(features, features, row))
+        for column in range(0, units[1], PANEL):
+            of_class = load(csm.classes, labels[row - rows[0]], column)
+            store(csm.pull, row, column, load(csm.pull, row, column) * inverse - of_class)
+        along = dot(features, csm.pull, row) * inverse * inverse
+        for column in range(0, units[1], PANEL):
+            a = load(features, row, column)
+            delta = (load(csm.pull, row, column) - a * along) * inverse * (a * (1.0 - a))
+            store(deltas, row, column, load(deltas, row, column) + delta)
+
+
+@kernel
+def dot(a: Matrix, b: Matrix, row: int) -> float:
+    total = zeros()
+    for column in range(0, a.columns, PANEL):
+        is_real = unit_numbers(column) < a.columns
+        total = where(is_real, fma(load(a, row, column), load(b, row, column), total), total)
+    return lane_sum(total)

@@ -1,0 +1,250 @@
+"""Mini-batch back-propagation with SGD or Adam, with the loop over batches inside one kernel.
+
+Threads share a batch by rows on its way up and down, and then each layer's update by columns.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import get_args
+
+import numpy as np
+
+from ..interface import (
+    ADAM_DECAYS,
+    ADAM_EPSILON,
+    SGD_MOMENTUM,
+    Indices,
+    Layer,
+    Loss,
+    MinibatchSettings,
+    Targets,
+)
+from ..rows import Floats, Rows
+from .backprop import (
+    CROSS_ENTROPY,
+    SQUARED_ERROR,
+    NetworkTrainer,
+    add_similarity_deltas,
+    dot,
+    pass_down,
+)
+from .forward import propagate
+from .jit import Record, Span, entry_point, inlined, kernel
+from .losses import cross_entropy, regression_error, soft_cross_entropy, through_sigmoid, weigh
+from .matrix import MATRIX, Matrix, address, copy_in, load, read_only, record, store
+from .products import Block, multiply, transpose
+from .simd import PANEL, Vector, at_least, fma, pointer, sqrt, where, zeros
+from .team import Team, share, team_size, wait_for_all
+
+_MOMENTS = np.dtype([("mean", MATRIX), ("square", MATRIX)])
+_UPDATE = np.dtype(
+    [("weights", _MOMENTS), ("bias", _MOMENTS), ("gain", float)]
+    + [(name, MATRIX) for name in ("gradient", "bias_gradient", "centre")]
+)
+_RULE = np.dtype(
+    [(name, np.intp) for name in ("loss", "is_adam", "batch_size")]
+    + [("perturbation", float), ("targets", MATRIX), ("direction", MATRIX)]
+)
+
+_FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
+_UPDATE_ROWS = 64  # of the weights: their gradient, step and transpose are done in one visit
+_NEGLIGIBLE = 1e-15  # its square is not yet a slow denormal
+
+
+class MinibatchTrainer(NetworkTrainer):
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        rows: Rows,
+        settings: MinibatchSettings,
+        n_threads: int | None,
+    ) -> None:
+        batch = settings.batch_size
+        super().__init__(layers, settings, batch, reaches_input=settings.perturbation > 0)
+        self._rows, arena = rows.for_many_passes(), self._arena
+        self._updates = np.zeros(len(layers), _UPDATE)
+        for index, (weights, bias) in enumerate(layers):
+            self._updates[index] = record(
+                _UPDATE,
+                weights=self._new_moments(*weights.shape),
+                bias=self._new_moments(1, len(bias)),
+                gain=1 if index else settings.input_gain,
+                gradient=arena.zeros(*weights.shape),
+                bias_gradient=arena.zeros(1, len(bias)),
+                centre=arena.zeros(1, len(weights)),
+            )
+        self._rule = record(
+            _RULE,
+            loss=get_args(Loss).index(settings.loss),
+            is_adam=settings.optimizer == "adam",
+            batch_size=batch,
+            perturbation=settings.perturbation,
+            targets=arena.zeros(batch, len(layers[-1].bias)),
+            direction=arena.zeros(batch, rows.width),
+        )
+        flops_per_row = 6 * sum(layer.weights.size for layer in layers)
+        useful = max(1, flops_per_row * batch // _FLOPS_PER_BATCH)
+        self._team = Team(min(useful, team_size(n_threads, flops_per_row * len(rows))))
+
+    def epoch(self, order: Indices, targets: Targets, rates: Floats) -> float:
+        network = self._layers, self._backward, self._updates, self._similarity, self._rule
+        batch, total = int(self._rule["batch_size"]), 0.0
+        for chunk in self._rows.chunks(batch, len(order)):
+            which = order[chunk]
+            values, losses = targets.values[which], np.empty(len(which), np.float32)
+            weights = np.ones_like(losses) if targets.weights is None else targets.weights[which]
+            known = values.argmax(axis=1).astype(np.int32), values, weights
+            source = self._rows.source
+            if not self._rows.is_ready:
+                source, which = self._rows.take(which), np.arange(len(which), dtype=np.int32)
+            paces = rates[chunk.start // batch :]
+            self._team.run(_train, *network, read_only(source), which, known, paces, losses)
+            total += losses.sum(dtype=float)
+        return total / len(order)
+
+    def _new_moments(self, *shape: int) -> Record:
+        return record(_MOMENTS, mean=self._arena.zeros(*shape), square=self._arena.zeros(*shape))
+
+
+@entry_point
+def _train(
+    worker: Record, layers: np.ndarray, backward: np.ndarray, updates: np.ndarray,
+    similarity: Record, rule: Record, source: Floats, order: Indices,
+    targets: tuple[Indices, Floats, Floats], rates: Floats, losses: Floats,
+) -> None:  # fmt: skip
+    top = len(layers) - 1
+    outputs, deltas = layers[top].outputs, backward[top].deltas
+    labels, values, weights = targets
+    for start in range(0, len(order), rule.batch_size):
+        n = min(rule.batch_size, len(order) - start)
+        rows = share(worker, n, 1)
+        my_labels = labels[start + rows[0] :]
+        for row in range(rows[0], rows[1]):
+            copy_in(source, order[start + row], layers[0].inputs, row)
+        if rule.perturbation > 0:
+            _perturb(worker, layers, backward, rule, my_labels, rows)
+
+        propagate(worker, layers, rows, rule.loss != SQUARED_ERROR)
+        for row in range(rows[0], rows[1]):
+            if rule.loss == CROSS_ENTROPY:
+                copy_in(values, start + row, rule.targets, row)
+                loss = soft_cross_entropy(outputs, row, rule.targets, deltas)
+            else:
+                copy_in(values, start + row, deltas, row)
+                loss = regression_error(outputs, row, deltas)
+                if rule.loss == SQUARED_ERROR:
+                    through_sigmoid(outputs, row, deltas)
+            weigh(deltas, row, weights[start + row])
+            losses[start + row] = loss * weights[start + row]
+        for index in range(top, 0, -1):
+            below = backward[index - 1].deltas
+            pass_down(worker, layers[index], backward[index], below, rows)
+            if index == top and similarity.is_on:
+                add_similarity_deltas(
+                    worker, similarity, layers[top].inputs, my_labels, below, rows
+                )
+        wait_for_all(worker)
+
+        if rule.is_adam:
+            for index in range(len(layers)):
+                _find_centre(worker, layers[index].inputs, n, updates[index].centre)
+            wait_for_all(worker)
+        rate = rates[start // rule.batch_size]
+        for index in range(len(layers)):
+            is_passed = index > 0 or rule.perturbation > 0
+            _update(
+                worker, layers[index], backward[index], updates[index], rule, n, rate, is_passed
+            )
+        wait_for_all(worker)
+
+
+@kernel
+def _perturb(
+    worker: Record, layers: np.ndarray, backward: np.ndarray, rule: Record,
+    labels: Indices, rows: Span,
+) -> None:  # fmt: skip
+    """Move each row by a fixed length along the gradient of its rival classes' log-odds."""
+    top, inputs, direction = len(layers) - 1, layers[0].inputs, rule.direction
+    propagate(worker, layers, rows, True)
+    for row in range(rows[0], rows[1]):
+        label = labels[row - rows[0]]
+        # Without its own class in the softmax, a row's deltas do not vanish as it grows certain.
+        pointer(address(layers[top].outputs, row, label), np.float32)[0] = -1e30
+        cross_entropy(layers[top].outputs, row, label, backward[top].deltas)
+    for index in range(top, 0, -1):
+        pass_down(worker, layers[index], backward[index], backward[index - 1].deltas, rows)
+    first = backward[0]
+    block = Block(rows, (0, inputs.columns), (0, first.deltas.columns))
+    multiply(worker, first.deltas, False, first.transposed, direction, block, 0.0)
+    for row in range(rows[0], rows[1]):
+        length = rule.perturbation / (math.sqrt(dot(direction, direction, row)) + _NEGLIGIBLE)
+        for column in range(0, inputs.columns, PANEL):
+            moved = fma(load(direction, row, column), length, load(inputs, row, column))
+            store(inputs, row, column, moved)
+
+
+@kernel
+def _find_centre(worker: Record, inputs: Matrix, n: int, centre: Matrix) -> None:
+    units = share(worker, inputs.columns, PANEL)
+    for column in range(units[0], units[1], PANEL):
+        store(centre, 0, column, _column_sum(inputs, n, column) / n)
+
+
+@inlined
+def _column_sum(matrix: Matrix, n: int, column: int) -> Vector:
+    total = zeros()
+    for row in range(n):
+        total = total + load(matrix, row, column)
+    return total
+
+
+@kernel
+def _update(
+    worker: Record, layer: Record, backward: Record, update: Record, rule: Record,
+    n: int, rate: float, is_passed: bool,
+) -> None:  # fmt: skip
+    """A step for the layer written as (a - centre) W + b'. SGD's centre stays at zero."""
+    weights, units = layer.weights, share(worker, layer.weights.columns, PANEL)
+    scale, l2, weight_rate = 1 / rule.batch_size, backward.l2, rate * update.gain
+    is_adam = rule.is_adam != 0
+    for column in range(units[0], units[1], PANEL):
+        gradient = _column_sum(backward.deltas, n, column) * scale
+        store(update.bias_gradient, 0, column, gradient)
+        step = _direction(gradient, update.bias, 0, column, is_adam) * rate
+        store(layer.bias, 0, column, load(layer.bias, 0, column) - step)
+
+    for top in range(0, weights.rows, _UPDATE_ROWS):
+        rows = (top, min(top + _UPDATE_ROWS, weights.rows))
+        block = Block(rows, units, (0, n))
+        multiply(worker, layer.inputs, True, backward.deltas, update.gradient, block, 0.0)
+        for column in range(units[0], units[1], PANEL):
+            of_bias, shift = load(update.bias_gradient, 0, column), zeros()
+            for row in range(rows[0], rows[1]):
+                centre = pointer(address(update.centre, 0, row), np.float32)[0]
+                w = load(weights, row, column)
+                gradient = fma(load(update.gradient, row, column), scale, w * l2) - of_bias * centre
+                step = _direction(gradient, update.weights, row, column, is_adam) * weight_rate
+                store(weights, row, column, w - step)
+                shift = fma(step, centre, shift)
+            store(layer.bias, 0, column, load(layer.bias, 0, column) + shift)
+            if is_passed:
+                panel = (column, min(column + PANEL, units[1]))
+                transpose(weights, rows, panel, backward.transposed, (column, top))
+
+
+@inlined
+def _direction(gradient: Vector, moments: Record, row: int, column: int, is_adam: bool) -> Vector:
+    mean = load(moments.mean, row, column)
+    if is_adam:
+        mean = fma(mean, ADAM_DECAYS[0], gradient * (1 - ADAM_DECAYS[0]))
+    else:
+        mean = fma(mean, SGD_MOMENTUM, gradient)
+    mean = where(abs(mean) < _NEGLIGIBLE, 0.0, mean)
+    store(moments.mean, row, column, mean)
+    if not is_adam:
+        return mean
+    size = at_least(abs(gradient), _NEGLIGIBLE)
+    square = load(moments.square, row, column)
+    square = fma(square, ADAM_DECAYS[1], size * size * (1 - ADAM_DECAYS[1]))
+    store(moments.square, row, column, square)
+    return mean / (sqrt(square) + ADAM_EPSILON)

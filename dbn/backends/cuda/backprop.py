@@ -1,0 +1,95 @@
+"""What the optimisers share on the device: all layers in one vector, and their gradient."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..interface import Layer, Objective, Similarity
+from .forward import propagate
+from .gpu import GPU
+from .layout import joined, parted, upload, zeros
+from .replay import Replayer
+
+
+class NetworkTrainer:
+    """With the layers in one vector, an optimiser's step is the same few launches at any depth."""
+
+    def __init__(self, gpu: GPU, layers: Sequence[Layer], objective: Objective) -> None:
+        self._gpu, self._objective, self._replayer = gpu, objective, Replayer(gpu)
+        self._shapes = [layer.weights.shape for layer in layers]
+        self._sizes = [len(layer.bias) for layer in layers]
+        self._padded_shapes = [joined(layer).shape for layer in layers]
+        self._similarity: list[Tensor] = []
+        penalties = zip(layers, objective.penalties(len(layers)), strict=True)
+        with gpu.own_stream():
+            self._values = self._flat(layers)
+            self._penalties = self._flat([Layer(0 * w + l2, 0 * b) for (w, b), l2 in penalties])
+            self._gradient = torch.zeros_like(self._values)
+            self._matrices, self._gradients = map(self._in_layers, (self._values, self._gradient))
+            self._loss = zeros(gpu)
+
+    def layers(self) -> list[Layer]:
+        with self._gpu.own_stream():
+            pairs = zip(self._matrices, self._shapes, strict=True)
+            return [parted(matrix, *shape) for matrix, shape in pairs]
+
+    def set_layers(self, layers: Sequence[Layer]) -> None:
+        with self._gpu.own_stream():
+            self._values.copy_(self._flat(layers))
+
+    def set_similarity(self, similarity: Similarity) -> None:
+        """Before the first epoch and then in place, since a graph keeps the tensors it saw."""
+        with self._gpu.own_stream():
+            self._similarity = self._similarity or [zeros(self._gpu, *a.shape) for a in similarity]
+            for tensor, array in zip(self._similarity, similarity, strict=True):
+                tensor.copy_(upload(self._gpu, array))
+
+    def _flat(self, layers: Sequence[Layer]) -> Tensor:
+        return upload(self._gpu, np.concatenate([joined(layer) for layer in layers], axis=None))
+
+    def _in_layers(self, flat: Tensor) -> list[Tensor]:
+        parts = flat.split([rows * columns for rows, columns in self._padded_shapes])
+        return [part.view(shape) for part, shape in zip(parts, self._padded_shapes, strict=True)]
+
+    def _propagate(self, rows: Tensor) -> list[Tensor]:
+        is_linear = self._objective.loss != "squared_error"
+        return propagate(self._gpu, self._matrices, self._sizes, rows, is_linear)
+
+    def _add_gradient(self, rows: Tensor, targets: Tensor, weights: Tensor) -> list[Tensor]:
+        """Add these rows' part to the loss and the gradient; return each layer's inputs."""
+        *inputs, outputs = self._propagate(rows)
+        losses, errors = self._judge(outputs[:, : self._sizes[-1]], targets)
+        self._loss.add_((losses * weights).sum())
+        deltas = torch.zeros_like(outputs)
+        deltas[:, : self._sizes[-1]] = errors * weights
+        for depth in reversed(range(len(inputs))):
+            self._gradients[depth].addmm_(inputs[depth].T, deltas)
+            if depth:
+                deltas = deltas @ self._matrices[depth].T
+                if self._similarity and depth == len(inputs) - 1:
+                    real = slice(self._sizes[-2])
+                    deltas[:, real].add_(self._similarity_gradient(inputs[-1][:, real], targets))
+                deltas = through_sigmoid(deltas, inputs[depth])
+        return inputs
+
+    def _judge(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Each output's part of the loss, and the derivative by its input sum."""
+        if self._objective.loss == "cross_entropy":
+            log_probabilities = outputs.log_softmax(1)
+            return -log_probabilities * targets, log_probabilities.exp() - targets
+        errors = outputs - targets
+        slope = 1 if self._objective.loss == "regression" else outputs * (1 - outputs)
+        return errors.square() / 2, errors * slope
+
+    def _similarity_gradient(self, features: Tensor, targets: Tensor) -> Tensor:
+        lengths = features.norm(dim=1, keepdim=True)
+        unit, (of_features, of_classes) = features / lengths, self._similarity
+        pull = unit @ of_features - of_classes.index_select(0, targets.argmax(1))
+        return (pull - unit * (unit * pull).sum(1, keepdim=True)) / lengths
+
+
+def through_sigmoid(deltas: Tensor, activations: Tensor) -> Tensor:
+    """Times a (1 - a), which is 0 for the spare units."""
+    return torch.ops.aten.sigmoid_backward(deltas, activations)

@@ -1,0 +1,92 @@
+"""SGD and Adam on the device. A step is one graph, which reads its rows from fixed buffers."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..interface import (
+    ADAM_DECAYS,
+    ADAM_EPSILON,
+    SGD_MOMENTUM,
+    Indices,
+    Layer,
+    MinibatchSettings,
+    Targets,
+)
+from ..rows import Floats, Rows
+from .backprop import NetworkTrainer, through_sigmoid
+from .gpu import GPU
+from .layout import check_room, padded, upload, upload_rows, zeros
+
+
+class MinibatchTrainer(NetworkTrainer):
+    def __init__(
+        self, gpu: GPU, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
+    ) -> None:
+        n_outputs = len(layers[-1].bias)
+        n_data_values = len(rows) * (padded(rows.width) + n_outputs + 1)
+        check_room(gpu, n_data_values, 8 * sum(layer.weights.size for layer in layers))
+        super().__init__(gpu, layers, settings)
+        self._settings, self._n_inputs = settings, rows.width
+        with gpu.own_stream():
+            self._data = upload_rows(gpu, rows)
+            self._targets = zeros(gpu, len(rows), n_outputs)
+            self._weights = zeros(gpu, len(rows), 1)
+            self._batch, self._rate = zeros(gpu, settings.batch_size, dtype=torch.int32), zeros(gpu)
+            self._mean, self._square = zeros(gpu, 2, len(self._values))
+
+    def epoch(self, order: Indices, targets: Targets, rates: Floats) -> float:
+        gpu = self._gpu
+        weights = np.ones(1, np.float32) if targets.weights is None else targets.weights
+        with gpu.own_stream():
+            self._targets.copy_(upload(gpu, targets.values))
+            self._weights.copy_(upload(gpu, weights)[:, None])
+            self._loss.zero_()
+            batches = upload(gpu, order).split(self._settings.batch_size)
+            for batch, rate in zip(batches, upload(gpu, rates), strict=True):
+                self._batch[: len(batch)].copy_(batch)
+                self._rate.copy_(rate)
+                self._replayer.run(len(batch), partial(self._step, len(batch)))
+            return self._loss.item() / len(order)
+
+    def _step(self, n: int) -> None:
+        settings, sources = self._settings, (self._data, self._targets, self._weights)
+        rows, targets, weights = (source.index_select(0, self._batch[:n]) for source in sources)
+        if settings.perturbation:
+            self._perturb(rows, targets)
+        self._gradient.zero_()
+        inputs = self._add_gradient(rows, targets, weights)
+        self._gradient.div_(settings.batch_size).addcmul_(self._penalties, self._values)
+        # Each layer steps as (a - centre) W + b'. Row k of a matrix with k inputs is its bias.
+        centres = [a[:, :k].mean(0) for a, (k, _) in zip(inputs, self._shapes, strict=True)]
+        is_adam = settings.optimizer == "adam"
+        if is_adam:
+            for gradient, centre in zip(self._gradients, centres, strict=True):
+                gradient[: len(centre)].sub_(torch.outer(centre, gradient[len(centre)]))
+            first, second = ADAM_DECAYS
+            self._mean.lerp_(self._gradient, 1 - first)
+            self._square.lerp_(self._gradient.square(), 1 - second)
+            step = self._mean / (self._square.sqrt() + ADAM_EPSILON) * self._rate
+        else:
+            step = self._mean.mul_(SGD_MOMENTUM).add_(self._gradient) * self._rate
+        steps = self._in_layers(step)
+        steps[0][: self._n_inputs].mul_(settings.input_gain)
+        if is_adam:
+            for of_layer, centre in zip(steps, centres, strict=True):
+                of_layer[len(centre)].addmv_(of_layer[: len(centre)].T, centre, alpha=-1)
+        self._values.sub_(step)
+
+    def _perturb(self, rows: Tensor, targets: Tensor) -> None:
+        """Move each row by a fixed length along the gradient of its rival classes' log-odds."""
+        *inputs, outputs = self._propagate(rows)
+        own = torch.zeros_like(targets).scatter_(1, targets.argmax(1, keepdim=True), 1)
+        deltas = torch.zeros_like(outputs)
+        deltas[:, : own.shape[1]] = (outputs[:, : own.shape[1]] - 1e30 * own).softmax(1) - own
+        for depth in range(len(inputs) - 1, 0, -1):
+            deltas = through_sigmoid(deltas @ self._matrices[depth].T, inputs[depth])
+        direction = deltas @ self._matrices[0][: self._n_inputs].T
+        direction = direction / (direction.norm(dim=1, keepdim=True) + 1e-15)
+        rows[:, : self._n_inputs].add_(direction, alpha=self._settings.perturbation)

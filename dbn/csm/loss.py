@@ -1,0 +1,48 @@
+"""Equation 18: the cosine similarities of features should match those of their labels."""
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+
+
+def csm_loss(features: Tensor, targets: Tensor) -> Tensor:
+    """The mean over all pairs of rows of (YYᵀ - ΦΦᵀ)². Add λ times this to a loss.
+
+    Parameters
+    ----------
+    features : (rows, …), a network's penultimate activations. Φ is these at unit length; a row of
+        zeros stays zero, and gets no gradient.
+    targets : class indices (rows,), or probabilities (rows, classes), which Y has at unit length.
+        Gradients flow into probabilities unless they are detached.
+
+    It is computed in float32 at least, under autocast too.
+    """
+    is_indices = targets.ndim == 1 and not targets.is_floating_point()
+    is_rows = targets.ndim == 2 and (targets.is_floating_point() or targets.shape[1] > 1)
+    if features.ndim < 2 or not (is_indices or is_rows) or not 0 < len(targets) == len(features):
+        raise InputError(
+            "csm_loss needs features (rows, width), and integer classes (rows,) or probabilities "
+            f"(rows, classes); got {tuple(features.shape)} and {tuple(targets.shape)} of "
+            f"{targets.dtype}."
+        )
+    with torch.autocast(features.device.type, enabled=False):
+        phi = _unit_rows(features.flatten(1))
+        y = targets if is_indices else _unit_rows(targets).to(phi.dtype)
+        if len(phi) <= max(1024, phi.shape[1]):
+            alike = (y[:, None] == y).to(phi.dtype) if is_indices else y @ y.T
+            return torch.nn.functional.mse_loss(phi @ phi.T, alike)
+        # The same sum without a matrix of rows by rows.
+        y = (y[:, None] == y.unique()).to(phi.dtype) if is_indices else y
+        yy, yf, ff = (
+            (a.T @ b / len(phi)).square().sum() for a, b in [(y, y), (y, phi), (phi, phi)]
+        )
+        return (yy - 2 * yf + ff).clamp_min(0)
+
+
+def _unit_rows(rows: Tensor) -> Tensor:
+    wide = rows.to(torch.promote_types(rows.dtype, torch.float32))
+    lengths = torch.linalg.vector_norm(wide, dim=1, keepdim=True)
+    # Below this length, the gradient would overflow the caller's precision.
+    shortest = torch.finfo(rows.dtype if rows.is_floating_point() else wide.dtype).tiny ** 0.5
+    return wide * ((lengths > 0) / lengths.clamp_min(shortest))

@@ -1,0 +1,89 @@
+"""Choices that are made on held-out labelled rows. Tables range from clean to mostly noise."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import progress
+from .network import FineTuning
+from .self_training import Teacher
+from .validation import Examples, held_out, summed_loss
+
+WEAKEST_PENALTY = 0.01
+_PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, WEAKEST_PENALTY)
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 400  # rows; further folds are skipped
+_GOOD, _BEYOND_DOUBT = 0.7, 0.93  # levels of `_skill`
+
+Labels = NDArray[Any]
+
+
+def choose_penalty(
+    tuning: FineTuning, examples: Examples, epochs: tuple[int, int], seed: int
+) -> float:
+    """The L2 penalty with the least held-out loss.
+
+    Each fold trains once at the strongest penalty, and goes on from there with weaker ones until
+    they clearly overfit.
+    """
+    if len(examples.rows) < 2 * _FOLDS:
+        return WEAKEST_PENALTY
+    losses = np.zeros(len(_PENALTIES))
+    with progress.uncounted():
+        for training, validation in map(examples.parted, _folds(examples, seed)):
+            layers, lengths = tuning.start, (epochs[0], epochs[1] // 2)
+            for index in range(len(losses)):
+                layers = replace(tuning, l2=_PENALTIES[index]).run(layers, training, lengths).layers
+                losses[index] += summed_loss(tuning.backend, layers, validation, tuning.loss)
+                lengths = (0, epochs[1] // 4)
+                if losses[index] > 1.5 * losses[: index + 1].min():
+                    losses = losses[: index + 1]
+                    break
+    return _PENALTIES[int(np.argmin(losses))]
+
+
+def neighbours_are_reliable(teacher: Teacher, examples: Examples, seed: int) -> bool:
+    """Whether labels spread so well that no rival is worth training."""
+    return _skill(*_spread_to_held_out(teacher, examples, seed)) >= _BEYOND_DOUBT
+
+
+def neighbours_beat(
+    rival: FineTuning, teacher: Teacher, examples: Examples, epochs: tuple[int, int], seed: int
+) -> bool:
+    """Whether spreading labels predicts held-out rows better than plain fine-tuning does.
+
+    Self-training rests on neighbours sharing their class. Where a few columns decide the class
+    and the rest are noise they do not, and it would teach the network their mistakes.
+    """
+    truth, by_neighbours = _spread_to_held_out(teacher, examples, seed)
+    predictions = []
+    with progress.uncounted():
+        for training, validation in map(examples.parted, _folds(examples, seed)):
+            layers = rival.run(rival.start, training, (epochs[0], epochs[1] // 2)).layers
+            predictions.append(rival.backend.forward(layers, validation.rows, "linear").argmax(1))
+    leads = (by_neighbours == truth).astype(int) - (np.concatenate(predictions) == truth)
+    if _skill(truth, by_neighbours) >= _GOOD:
+        return bool(leads.sum() >= 0)
+    return bool(leads.sum() > 2 * math.sqrt(np.abs(leads).sum()))  # two standard errors
+
+
+def _spread_to_held_out(teacher: Teacher, examples: Examples, seed: int) -> tuple[Labels, Labels]:
+    """The held-out rows' labels, and what their neighbours make of them."""
+    folds = list(_folds(examples, seed))
+    truth = np.concatenate([examples.targets.values[is_held] for is_held in folds])
+    return truth, np.concatenate([teacher.guess(is_held) for is_held in folds])
+
+
+def _skill(truth: Labels, predicted: Labels) -> float:
+    """1 if all is right, and 0 if it is no better than always naming the commonest class."""
+    n_uncommon = len(truth) - np.bincount(truth).max()
+    return 1 - np.sum(truth != predicted) / n_uncommon if n_uncommon else 0
+
+
+def _folds(examples: Examples, seed: int) -> Iterator[NDArray[np.bool_]]:
+    for fold in range(min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(examples.rows)))):
+        yield held_out(examples.targets.values, 1 / _FOLDS, seed, fold)
