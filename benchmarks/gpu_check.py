@@ -76,15 +76,16 @@ def main() -> int:
         sys.exit(str(error))
     import numba
     import torch
+    from resnet_gpu import resnet_epoch
 
     versions = f"torch {torch.__version__}, numba {numba.__version__}"
     figures: dict = {"machine": f"{torch.cuda.get_device_name()}; {versions}"}
-    parts: list[Callable[[], dict]] = [parity, cd_epoch, table_6]
+    parts: list[Callable[[], dict]] = [parity, cd_epoch, table_6, resnet_epoch]
     for part in parts:
         figures[part.__name__] = part()
         print(part.__name__, figures[part.__name__], flush=True)
         FIGURES.write_text(json.dumps(figures, indent=1) + "\n")
-    return 0 if figures["parity"]["passed"] else 1
+    return 0 if figures["parity"]["passed"] and figures["resnet_epoch"]["learns"] else 1
 
 
 if __name__ == "__main__":

@@ -12,7 +12,12 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.mark.parametrize(
     ("page", "languages"),
-    [("README.md", "python"), ("docs/python.md", "python"), ("docs/tutorial.md", "python|sh")],
+    [
+        ("README.md", "python"),
+        ("docs/python.md", "python"),
+        ("docs/tutorial.md", "python|sh"),
+        *((f"docs/{name}.md", "python") for name in ("generative", "semi", "csm")),
+    ],
 )
 def test_code_runs(page, languages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

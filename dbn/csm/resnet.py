@@ -107,7 +107,9 @@ class _Block(nn.Module):
             n = channels
         shortcut: list[nn.Module] = []
         if stride > 1 or n_in != n_out:
-            shortcut = [_convolution(n_in, n_out, 1, stride)]
+            # The same as a strided 1×1 convolution, whose gradient corrupts memory in torch 2.13
+            # on the CPU, with channels last and fewer of them than a register holds.
+            shortcut = [nn.AvgPool2d(1, stride), _convolution(n_in, n_out, 1, 1)]
             shortcut += [] if is_preact else [nn.BatchNorm2d(n_out)]
         self.before = nn.Sequential(*_activation(n_in) if is_preact else [])
         self.branch = nn.Sequential(*branch[: -2 if is_preact else -1])

@@ -39,7 +39,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
     top_epochs : epochs on the output layer alone, run if every hidden layer is pretrained.
     epochs : epochs on the whole network.
     optimizer : "rprop" on the full batch, or "sgd" with momentum or "adam" on mini-batches.
-    fine_tuning_rate : their learning rate; 0.1 for SGD and 0.02 for Adam by default.
+    fine_tuning_rate : their learning rate; by default 0.1 and 0.01, or under "semi" thrice that.
     csm : the λ of the CSM regulariser on the top hidden layer (Yao et al. 2021, eq. 18).
     output_penalty : the λ of `λ ‖v‖²` on the output weights, against the mean loss (eq. 2).
     radius : each hidden layer stays within this distance of where it started. 0 freezes them.

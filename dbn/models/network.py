@@ -9,7 +9,7 @@ import numpy as np
 from ..backends.interface import Backend, Layer, Loss, Objective, RpropSettings
 from ..backends.rows import Rows
 from .base import derive_seed
-from .optimizers import DEFAULT_RATES, Descent, minibatches, rprop
+from .optimizers import Descent, minibatches, rprop
 from .recipes import Recipe
 from .regularisers import similarity_of, within_radius
 from .self_training import Teacher
@@ -105,7 +105,7 @@ class FineTuning:
         if recipe.optimizer == "rprop":
             settings = RpropSettings(**vars(objective), max_step=recipe.max_step)
             return rprop(self.backend, layers, examples, settings)
-        rate = recipe.fine_tuning_rate or DEFAULT_RATES[recipe.optimizer]
+        rate = recipe.fine_tuning_rate
         rng = np.random.default_rng(derive_seed(self.seed, _SHUFFLING))
         return minibatches(
             self.backend, layers, examples, objective, recipe.optimizer, rate, epochs, rng, teacher

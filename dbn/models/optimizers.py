@@ -23,8 +23,8 @@ from .neighbours import sample_of
 from .self_training import Teacher
 from .validation import Examples
 
-DEFAULT_RATES = {"sgd": 0.1, "adam": 0.02}
-
+_RATES = {"sgd": 0.1, "adam": 0.01}
+_SELF_TRAINING_BOOST = 3  # on those rates; its batches are four times as large
 _BATCH_SIZE = 32
 _WARM_UP = 50  # steps
 _INPUT_SPREAD = 3.0  # Adam's rate suits inputs whose variances add up to this, squared
@@ -58,7 +58,7 @@ def minibatches(
     examples: Examples,
     objective: Objective,
     optimizer: str,
-    rate: float,
+    rate: float | None,
     epochs: int,
     rng: np.random.Generator,
     teacher: Teacher | None = None,
@@ -77,6 +77,7 @@ def minibatches(
         perturbation=teacher.perturbation if teacher else 0,
     )
     trainer = backend.minibatch_trainer(layers, rows, settings)
+    rate = rate or _RATES[optimizer] * (_SELF_TRAINING_BOOST if teacher else 1)
     rates = (rate * _schedule(epochs * n_steps, optimizer)).reshape(epochs, n_steps)
     values, weights = examples.targets
     if values.ndim == 1:
@@ -86,7 +87,7 @@ def minibatches(
         if teacher:
             order, targets = (
                 teacher.order(rng),
-                teacher.targets(trainer.layers() if number else None),
+                teacher.targets(trainer.layers(), number / epochs),
             )
         else:
             order, targets = rng.permutation(len(rows)).astype(np.int32), Targets(values, weights)

@@ -22,6 +22,7 @@ _PERTURBATION = 0.4  # of the distance between neighbours: a row stays nearest t
 # Steps along the graph, and the share of a belief that each one takes from the neighbours.
 _SPREADING, _SMOOTHING = (100, 0.99), (5, 0.8)
 _BALANCING_ROUNDS = 3
+_HANDOVER = 0.5  # of the epochs, after which the network alone supplies the beliefs
 
 
 def batches_per_epoch(n_rows: int) -> int:
@@ -65,16 +66,18 @@ class Teacher:
         unknown = np.resize(n_labelled + rng.permutation(n_rows - n_labelled), total - n_known)
         return rng.permutation(np.concatenate([known, unknown])).astype(np.int32)
 
-    def targets(self, layers: Sequence[Layer] | None) -> Targets:
-        """The network's beliefs, smoothed along the graph. Without a network, the labels spread."""
+    def targets(self, layers: Sequence[Layer], elapsed: float) -> Targets:
+        """At first the labels, spread along the graph; in the end the network's smoothed beliefs.
+
+        `elapsed` runs from 0 to 1. A sudden handover would lose what the network has yet to fit.
+        """
         labels, weights = self._labels, self._weights
         if len(self.rows) == len(labels):
             return Targets(labels, weights)
-        if layers is None:
-            beliefs = self._spread(labels)
-        else:
-            beliefs = softmax(self._backend.forward(layers, self.rows, "linear"), axis=1)
-            beliefs = self._diffuse(beliefs, labels, *_SMOOTHING)
+        own = softmax(self._backend.forward(layers, self.rows, "linear"), axis=1)
+        trust = min(1.0, elapsed / _HANDOVER)
+        smoothed = self._diffuse(own, labels, *_SMOOTHING)
+        beliefs = trust * smoothed + (1 - trust) * self._spread_labels
         values = self._balanced(np.square(beliefs + 1e-9))  # the square makes them more decided
         values[: len(labels)] = labels
         if weights is not None:
@@ -94,6 +97,10 @@ class Teacher:
     @cached_property
     def _graph(self) -> sparse.csr_array:
         return neighbour_graph(self._backend, self.rows, self._n_threads)
+
+    @cached_property
+    def _spread_labels(self) -> Floats:
+        return self._spread(self._labels)
 
     def _spread(self, labels: Floats) -> Floats:
         nothing = np.zeros((len(self.rows), labels.shape[1]), np.float32)

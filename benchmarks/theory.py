@@ -1,0 +1,24 @@
+"""Run `dbn diagnose` on Penbased and MNIST-10k, and update docs/theory.md.
+
+python benchmarks/theory.py FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+from commands import dbn
+from pages import DOCS, fill
+
+from dbn.study.diagnosis_figures import figures_of
+from dbn.study.diagnosis_tables import tables_of
+from dbn.study.store import Store, View
+
+if __name__ == "__main__":
+    for name in ("penbased", "mnist10k"):
+        view = View(dbn(f"diagnose {name} --layers 100-50 --repeats 3"))
+        (table,) = tables_of(view)
+        table.caption, table.notes = "", []
+        print(text := table.render("markdown"), flush=True)
+        fill("theory.md", name, text)
+        ((_, _, figure),) = figures_of(view, Store(Path(sys.argv[1])))
+        figure.savefig(DOCS / "figures" / f"theory-{name}.png", dpi=80)
