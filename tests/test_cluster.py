@@ -51,6 +51,12 @@ def test_a_failure_on_a_worker_is_that_run_alone(cluster):
     assert "diverged" in result.stderr
 
 
+def test_a_resnet_comes_back_from_a_worker(cluster, tmp_path):
+    line = "csm run optdigits8 --width 0.1 --images 300 --test-images 200 --epochs 2 --lambda 1"
+    assert accuracies(f"{line} --scheduler {cluster[0]} --out", tmp_path) == accuracies(line)
+    assert len(list(tmp_path.glob("networks/*"))) == 1
+
+
 def test_the_same_accuracies_with_a_worker_killed_midway(cluster, monkeypatch):
     address, workers = cluster
     line = "sweep penbased --split S03-U25-T25,S08-U25-T25,S03-T25 --depth 1-3 --width 30"

@@ -1,11 +1,14 @@
 """The CSM loss, the ResNets, their files and their batches."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
 from dbn.csm import ResNet, csm_loss, load, save
 from dbn.csm.batches import Augmenter, Images
+from dbn.csm.checkpoints import Checkpoint
 from dbn.csm.trainer import Settings, Trainer
 from dbn.csm.training import learning_rate
 from dbn.data.label_noise import Noise
@@ -135,3 +138,12 @@ def test_noise_has_its_transition_matrix(rng, text, row):
     counts = np.bincount(4 * labels + Noise.parse(text).apply(labels, 4, rng), minlength=16)
     expected = [np.roll(row, label) for label in range(4)]
     np.testing.assert_allclose(counts.reshape(4, 4) / 20_000, expected, atol=0.012)
+
+
+def test_a_network_and_a_checkpoint_of_format_1_still_open():
+    stored = Path(__file__).parent / "stored"
+    network = load(*stored.glob("tracks-1/networks/*"))
+    state = Checkpoint(stored / "checkpoint-1.safetensors", {"lambda": 1}).read()
+    torch.testing.assert_close(state.best, network.state_dict())
+    assert state.velocity.keys() == dict(network.named_parameters()).keys()
+    assert len(state.curves["loss"]) == 2

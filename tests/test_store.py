@@ -138,3 +138,11 @@ def test_a_folder_of_format_1_still_opens(tmp_path):
     folder = shutil.copytree(stored / "results-1", tmp_path / "results")
     assert dbn("report", folder).stdout == (stored / "results-1.txt").read_text("utf-8")
     assert (folder / "figures" / "1-filters.png").exists()
+
+
+def test_csm_and_diagnosis_runs_of_format_1_still_open(tmp_path):
+    stored = Path(__file__).parent / "stored"
+    folder = shutil.copytree(stored / "tracks-1", tmp_path / "results")
+    assert dbn("report", folder).stdout == (stored / "tracks-1.txt").read_text("utf-8")
+    assert len(list(folder.glob("figures/*.png"))) == 3
+    assert dbn("report --format csv", folder).stdout.count("\n") == 22
