@@ -57,11 +57,13 @@ def test_ais_is_within_a_fifth_of_a_nat(units):
     assert 0 < difference < min(0.2, 5 * error)
 
 
-def test_what_cannot_be_a_likelihood_is_named():
+def test_what_cannot_be_computed_is_named():
     with pytest.raises(InputError, match="at most 20"):
         random_rbm(21, 21).log_likelihood(np.zeros((1, 21)), method="exact")
     with pytest.raises(InputError, match="n_chains"):
         random_rbm(2, 2).log_likelihood(np.eye(2), n_chains=1)
+    with pytest.raises(InputError, match="free memory"):
+        random_rbm(2, 2).sample(10**12)
     with pytest.warns(UserWarning, match="Binarise"):
         random_rbm(2, 2).log_likelihood(np.eye(2) / 2)
 

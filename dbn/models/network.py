@@ -56,8 +56,8 @@ class FineTuning:
     start: list[Layer]
     recipe: Recipe
     loss: Loss
-    l2: float
     seed: int
+    l2: float = 0.0
 
     def run(
         self,

@@ -85,10 +85,8 @@ def minibatches(
 
     def epoch(number: int, after_step: Callable[[], None] | None) -> float:
         if teacher:
-            order, targets = (
-                teacher.order(rng),
-                teacher.targets(trainer.layers(), number / epochs),
-            )
+            order = teacher.order(rng)
+            targets = teacher.targets(trainer.layers(), number / epochs)
         else:
             order, targets = rng.permutation(len(rows)).astype(np.int32), Targets(values, weights)
         if not after_step:

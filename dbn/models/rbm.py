@@ -12,11 +12,12 @@ from ..backends.interface import CDSettings, CDState, CDTrainer
 from ..backends.rows import Floats, Rows
 from ..errors import InputError
 from .base import Data, derive_seed
-from .checks import check_memory, check_settings, checked_layer
+from .checks import check_settings, checked_layer, memory_available
 from .energy import MOST_ENUMERATED, Doubles, Energy
 from .tied import TiedLayer
 
 _SAMPLING, _ANNEALING = 4, 5  # branches of the seed
+_BYTES_PER_SAMPLED_UNIT = 32
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -181,7 +182,9 @@ def sample_stack(
     if not rbms:
         raise InputError("Only RBMs can be sampled, and this model has none. Pretrain with them.")
     rbms[-1]._check_fitted()
-    check_memory(4 * n_samples, [0, max(max(rbm.components_.shape) for rbm in rbms)], 0)
+    widest = max(max(rbm.components_.shape) for rbm in rbms)
+    if _BYTES_PER_SAMPLED_UNIT * n_samples * widest > memory_available():
+        raise InputError(f"{n_samples:,} samples do not fit the free memory. Draw fewer at a time.")
     rng = np.random.default_rng(derive_seed(seed, _SAMPLING))
     states = rbms[-1]._wander(n_samples, n_steps, rng)
     for rbm in reversed(rbms):

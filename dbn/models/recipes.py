@@ -71,7 +71,7 @@ RECIPES = {
     ),
 }
 RECIPES["semi"] = replace(
-    RECIPES["standard"], optimizer="adam", self_training=True, top_epochs=0, epochs=40
+    RECIPES["standard"], optimizer="adam", self_training=True, top_epochs=0, epochs=40, l2=0.2
 )
 
 

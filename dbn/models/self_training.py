@@ -18,7 +18,7 @@ BATCH_SIZE = 128
 
 _MOST_IN_GRAPH = 100_000  # rows; the search for neighbours takes time by their square
 _LABELLED_SHARE = 0.25  # of an epoch's rows, at least
-_PERTURBATION = 0.4  # of the distance between neighbours: a row stays nearest to itself
+_PERTURBATION = 0.3  # of the distance between neighbours: a row stays nearest to itself
 # Steps along the graph, and the share of a belief that each one takes from the neighbours.
 _SPREADING, _SMOOTHING = (100, 0.99), (5, 0.8)
 _BALANCING_ROUNDS = 3

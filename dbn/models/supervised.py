@@ -67,8 +67,7 @@ class SupervisedDBN(StackEstimator):
             examples, validation = examples.parted(is_held)
             stopping = EarlyStopping(backend, validation, loss, self.n_iter_no_change)
 
-        l2 = WEAKEST_PENALTY if recipe.l2 == "auto" else float(recipe.l2)
-        tuning, teacher = FineTuning(backend, layers, recipe, loss, l2, seed), None
+        tuning, teacher = FineTuning(backend, layers, recipe, loss, seed), None
         if recipe.self_training:
             others = np.delete(np.arange(X.shape[0]), labelled)
             others = np.random.default_rng(derive_seed(seed, _UNLABELLED)).permutation(others)
@@ -89,9 +88,10 @@ class SupervisedDBN(StackEstimator):
         return tuning.recipe.top_epochs if is_all_pretrained else 0, tuning.recipe.epochs
 
     def _with_penalty(self, tuning: FineTuning, examples: Examples) -> FineTuning:
-        is_real_valued = self.visible_units_ == "gaussian" or tuning.loss == "regression"
-        if tuning.recipe.l2 != "auto" or not is_real_valued:
-            return tuning
+        if tuning.recipe.l2 != "auto":
+            return replace(tuning, l2=float(tuning.recipe.l2))
+        if self.visible_units_ != "gaussian" and tuning.loss != "regression":
+            return replace(tuning, l2=WEAKEST_PENALTY)
         seed = derive_seed(tuning.seed, _HOLDING_OUT)
         return replace(tuning, l2=choose_penalty(tuning, examples, self._epochs(tuning), seed))
 
@@ -101,14 +101,14 @@ class SupervisedDBN(StackEstimator):
         """Self-training, or else exactly what the recipe `standard` would have done."""
         seed = derive_seed(tuning.seed, _HOLDING_OUT)
         if teacher.can_guess and neighbours_are_reliable(teacher, examples, seed):
-            return tuning, teacher
+            return self._with_penalty(tuning, examples), teacher
         rate = self.fine_tuning_rate if self.optimizer else None  # Rprop has none
         standard = resolve_recipe("standard", {**vars(self), "fine_tuning_rate": rate})
         rival = self._with_penalty(replace(tuning, recipe=standard), examples)
         if teacher.can_guess and neighbours_beat(
             rival, teacher, examples, self._epochs(rival), seed
         ):
-            return tuning, teacher
+            return self._with_penalty(tuning, examples), teacher
         return rival, None
 
     def _outputs(self, X: Data) -> Floats:

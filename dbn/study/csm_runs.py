@@ -154,7 +154,7 @@ class CSMRun(Run):
         entry = catalogue().get(data.name)
         return Settings(
             **{name: getattr(self, name) for name in names},
-            targets=self.targets or ("detached" if self.noise.percent else "labels"),
+            targets=self.targets or ("predictions" if self.noise.percent else "labels"),
             flip=(not entry or entry.may_be_mirrored) if self.flip is None else self.flip,
         )
 
