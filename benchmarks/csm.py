@@ -40,7 +40,7 @@ def targets() -> Table:
 
 
 def reduced() -> Table:
-    line = f"{SMALL} --noise none,sym-50,pair-45 --epochs 10 --images 2000 --test-images 1000"
+    line = f"{SMALL} --noise none,sym-50,pair-45 --epochs 8 --images 1500 --test-images 1000"
     runs = [run for name in ("fashion-mnist", "cifar10") for run in dbn(f"csm run {name} {line}")]
     accuracies, gains = tables_of(View(runs))
     pairs = zip(accuracies.rows, gains.rows, strict=True)

@@ -17,12 +17,16 @@ from dbn.study.rendering import Table
 
 SETTINGS = {
     "persistent": True,
+    "centred": True,
+    "cd_steps": 3,
     "batch_size": 100,
-    "n_iter": 40,
-    "learning_rate": 0.05,
-    "learning_rate_decay": True,
     "weight_decay": 1e-5,
 }
+EPOCHS, FIRST_RATE = 75, 0.05
+
+
+def binarised(grey: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.integers(255, size=grey.shape, dtype=np.uint8) < grey
 
 
 def draw(rbm: RBM, rows: np.ndarray) -> None:
@@ -43,16 +47,18 @@ def draw(rbm: RBM, rows: np.ndarray) -> None:
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    grey = load_dataset("mnist").X
-    bits = (np.random.default_rng(0).random(grey.shape, np.float32) * 255 < grey).astype(np.float32)
+    rng, (training, test) = np.random.default_rng(0), np.split(load_dataset("mnist").X, [60_000])
+    bits = binarised(test, rng).astype(np.float32)
     RBM(2, n_iter=1).fit(bits[:10])  # compiles
-    start = time.process_time()
-    rbm = RBM(500, **SETTINGS, random_state=0, n_threads=1).fit(bits[:60_000])
+    start, rbm = time.process_time(), RBM(500, **SETTINGS, random_state=0, n_threads=1)
+    for epoch in range(EPOCHS):
+        rbm.set_params(learning_rate=FIRST_RATE * (1 + np.cos(np.pi * epoch / EPOCHS)) / 2)
+        rbm.partial_fit(binarised(training, rng))
     trained = time.process_time()
     values, error = rbm.log_likelihood(bits, return_error=True)
-    row = [f"{values[part].mean():.2f} ± {error:.2f}" for part in np.s_[60_000:, :60_000]]
+    row = [f"{values.mean():.2f} ± {error:.2f}", "-88"]
     row += [f"{trained - start:.0f} s", f"{time.process_time() - trained:.0f} s"]
-    header = ["test log-likelihood", "training log-likelihood", "training", "AIS"]
+    header = ["test log-likelihood", "target", "training", "AIS"]
     print(text := Table(header, [row]).render("markdown"))
     fill("generative.md", "likelihood", text)
-    draw(rbm, bits[60_000:60_050])
+    draw(rbm, bits[:50])

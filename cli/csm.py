@@ -69,7 +69,7 @@ _training = options.bundle(
     options.choice(
         "--csm-targets",
         ["labels", "predictions", "detached"],
-        "CSM's Y. By default the labels, or under noise the predictions; detached gets no gradient.",
+        "CSM's Y. The labels, or under noise the predictions; detached gets no gradient.",
     ),
     options.count("--batch-size", 2, "128 by default."),
     click.option("--learning-rate", type=Parsed("rate", _parse_rate), help="0.1 by default."),

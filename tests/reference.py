@@ -32,14 +32,15 @@ class CD:
         self.W, self.b, self.c = (a.astype(float) for a in vars(state.parameters).values())
         self.velocity = [a.astype(float) for a in vars(state.velocity).values()]
         self.chain, self.settings = state.chain.astype(float), settings
+        self.means = [0, 0]
 
     def epoch(self, X, order, seed):
         size = self.settings.batch_size
         batches = [X[order[start : start + size]] for start in range(0, len(order), size)]
-        errors = [self.step(v0, draw_key(seed, index)) for index, v0 in enumerate(batches)]
+        errors = [self.step(v0, draw_key(seed, index), index) for index, v0 in enumerate(batches)]
         return sum(errors) / X.size
 
-    def step(self, v0, seed):
+    def step(self, v0, seed, index):
         s, n = self.settings, len(v0)
 
         def up(v, draw):
@@ -73,6 +74,13 @@ class CD:
         self.chain[:n] = h
 
         gradients = [v0.T @ p0 - v1.T @ p1, (v0 - v1).sum(0), (p0 - p1).sum(0)]
+        if s.centred:
+            renewal, old = max(0.01, 1 / (index + 1)), self.means
+            mu, lam = self.means = [
+                m + renewal * (a.mean(0) - m) for m, a in zip(old, (v0, p0), strict=True)
+            ]
+            G = (v0 - mu).T @ (p0 - lam) - (v1 - mu).T @ (p1 - lam)
+            gradients = [G, gradients[1] - G @ lam, gradients[2] - mu @ G]
         self.velocity = [
             s.momentum * velocity + s.learning_rate / n * gradient
             for velocity, gradient in zip(self.velocity, gradients, strict=True)

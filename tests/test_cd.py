@@ -18,6 +18,8 @@ VARIANTS = [
     {"persistent": True, "cd_steps": 2, "noise": 0.5, "steepness": 1.5},
     {"momentum": 0, "weight_decay": 0, "batch_size": 1},
     {"batch_size": 150},
+    {"centred": True},
+    {"centred": True, "persistent": True, "batch_size": 1},
     {"gaussian": True},
     {"gaussian": True, "cd_steps": 2, "steepness": 0.7},
 ]

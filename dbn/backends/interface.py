@@ -13,6 +13,7 @@ Indices = NDArray[np.int32]
 Loss = Literal["squared_error", "cross_entropy", "regression"]
 Output = Literal["sigmoid", "linear"]
 
+CENTRE_RENEWAL = 0.01  # a batch's least share in the running means, which restart in each epoch
 SGD_MOMENTUM = 0.9
 ADAM_DECAYS, ADAM_EPSILON = (0.9, 0.99), 1e-8
 
@@ -54,6 +55,7 @@ class CDSettings:
     noise: float = 0.0
     steepness: float = 1.0
     gaussian: bool = False  # linear visible units with a variance of 1 / steepness
+    centred: bool = False
     corruption: float = 0.0  # for an autoencoder: the share of its inputs that are set to zero
 
 

@@ -75,6 +75,7 @@ _RULES: dict[str, Rule] = {
     "early_stopping": _FLAG,
     "momentum": (lambda v: _is_number(v) and 0 <= v < 1, "from 0 to below 1, such as 0.5"),
     "persistent": _FLAG,
+    "centred": _FLAG,
     "scale": _FLAG,
 }
 _SHOWN_AS = {"learning_rate": "learning_rate (α)"}

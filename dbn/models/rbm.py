@@ -39,6 +39,7 @@ class RBM(TiedLayer):
     weight_decay : each update shrinks the weights by `learning_rate * weight_decay`.
     cd_steps : the k of CD-k.
     persistent : continue the Gibbs chains from batch to batch (PCD).
+    centred : remove the units' running means from the gradient.
     noise : standard deviation of the Gaussian R added to a hidden unit's input in training.
     steepness : the A in σ(A · x), for both layers.
     verbose : print each epoch's reconstruction error.
@@ -55,6 +56,7 @@ class RBM(TiedLayer):
 
     cd_steps: int = 1
     persistent: bool = False
+    centred: bool = False
     noise: float = 0.0
 
     def partial_fit(self, X: Data, y: Any = None) -> Self:
@@ -169,7 +171,9 @@ class RBM(TiedLayer):
         return Energy(weights, visible_bias, hidden_bias, precision)
 
     def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
-        chains = {name: getattr(self, name) for name in ("cd_steps", "persistent", "noise")}
+        chains = {
+            name: getattr(self, name) for name in ("cd_steps", "persistent", "centred", "noise")
+        }
         return self._backend().cd_trainer(state, rows, replace(settings, **chains))
 
 

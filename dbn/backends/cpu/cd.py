@@ -9,6 +9,7 @@ import numpy as np
 
 from ..interface import CDSettings, CDState, Indices, RBMParameters
 from ..rows import Floats, Rows
+from .centring import centre
 from .jit import Record, Span, entry_point, kernel
 from .matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
 from .products import Block, multiply, transpose
@@ -21,6 +22,7 @@ _PARAMETERS = np.dtype([("weights", MATRIX), ("visible_bias", MATRIX), ("hidden_
 _RBM = np.dtype(
     [("parameters", _PARAMETERS), ("velocity", _PARAMETERS)]
     + [(name, MATRIX) for name in ("transposed", "v0", "p0", "h", "v1", "p1", "chain", "error")]
+    + [(name, MATRIX) for name in ("visible_mean", "hidden_mean", "row_weights")]
     + [
         (name, float)
         for name in (
@@ -32,7 +34,7 @@ _RBM = np.dtype(
             "corruption",
         )
     ]
-    + [(name, np.intp) for name in ("batch_size", "cd_steps", "persistent", "gaussian")]
+    + [(name, np.intp) for name in ("batch_size", "cd_steps", "persistent", "gaussian", "centred")]
 )
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
@@ -70,7 +72,10 @@ def _train(
             if is_gibbs:
                 sample(rbm.p1, rbm.chain, draw_key(batch_seed, 3 * step + 4), n, hidden)
 
-        _update_biases(rbm, n, visible, hidden)
+        if rbm.centred:
+            centre(worker, rbm, n, first_batch + start // rbm.batch_size, visible, hidden)
+        else:
+            _update_biases(rbm, n, visible, hidden)
         update_weights(worker, rbm, n, hidden)
         wait_for_all(worker)
 
@@ -146,13 +151,14 @@ def update_weights(worker: Record, rbm: Record, n: int, hidden: Span) -> None:
     for column in range(hidden[0], hidden[1], PANEL):
         for row in range(n):
             store(rbm.p0, row, column, load(rbm.p0, row, column) * rate)
+        for row in range(n + rbm.centred):
             store(rbm.p1, row, column, load(rbm.p1, row, column) * -rate)
 
     for top in range(0, weights.rows, _UPDATE_ROWS):
         rows = (top, min(top + _UPDATE_ROWS, weights.rows))
-        block = Block(rows, hidden, (0, n))
-        multiply(worker, rbm.v1, True, rbm.p1, velocity, block, rbm.momentum)
-        multiply(worker, rbm.v0, True, rbm.p0, velocity, block, 1.0)
+        negative, positive = Block(rows, hidden, (0, n + rbm.centred)), Block(rows, hidden, (0, n))
+        multiply(worker, rbm.v1, True, rbm.p1, velocity, negative, rbm.momentum)
+        multiply(worker, rbm.v0, True, rbm.p0, velocity, positive, 1.0)
         for column in range(hidden[0], hidden[1], PANEL):
             for row in range(rows[0], rows[1]):
                 w = load(weights, row, column)
@@ -181,10 +187,13 @@ class CDTrainer:
             v0=arena.zeros(batch, n_visible),
             p0=arena.zeros(batch, n_hidden),
             h=arena.zeros(batch, n_hidden) if settings.persistent else chain,
-            v1=arena.zeros(batch, n_visible),
-            p1=arena.zeros(batch, n_hidden),
+            v1=arena.zeros(batch + 1, n_visible),
+            p1=arena.zeros(batch + 1, n_hidden),
             chain=chain,
             error=arena.zeros(1, n_visible),
+            visible_mean=arena.zeros(1, n_visible),
+            hidden_mean=arena.zeros(1, n_hidden),
+            row_weights=arena.zeros(batch, 4),
             **vars(settings),
         )
         flops_per_row = 10 * n_visible * n_hidden

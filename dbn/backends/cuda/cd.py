@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..interface import CDSettings, CDState, Indices, Layer, RBMParameters
+from ..interface import CENTRE_RENEWAL, CDSettings, CDState, Indices, Layer, RBMParameters
 from ..rows import Rows
 from . import kernels
 from .gpu import GPU
@@ -32,6 +32,7 @@ class CDTrainer:
             self._data = upload_rows(gpu, rows)
             self._order = zeros(gpu, len(rows), dtype=torch.int32)
             self._cursor = zeros(gpu, 2, dtype=torch.int64)
+            self._means = zeros(gpu, self._n_visible), zeros(gpu, self._n_hidden)
             self._pace = zeros(gpu, 1)
             self._parameters, self._velocity = (
                 self._pack(state.parameters),
@@ -74,6 +75,8 @@ class CDTrainer:
         launch(kernels.gather, v0.numel(), *source, batch, settings.batch_size, v0)
         self._fill_phases(batch, v0, v1, p0, p1)
         torch.mm(self._v[: 2 * n].T, self._p[: 2 * n], out=self._gradient)
+        if settings.centred:
+            self._centre(batch, v0, p0)
         alpha = settings.learning_rate
         rule = tuple(map(np.float32, (alpha / n, settings.momentum, alpha * settings.weight_decay)))
         state = self._parameters, self._velocity, self._gradient, self._pace
@@ -103,6 +106,18 @@ class CDTrainer:
                 units = v1, self._n_visible, deviation
                 launch(kernels.sample_visible, v1.numel(), *units, *place, 3 * step + 2)
             up(v1, p1, chain if is_gibbs else spare, -1, draw=3 * step + 3)
+
+    def _centre(self, batch: int, v0: Tensor, p0: Tensor) -> None:
+        """Turn the gradient into that of `cpu/centring.py`."""
+        renewal = (1 / (self._cursor[kernels.FIRST_BATCH] + batch + 1)).clamp_min(CENTRE_RENEWAL)
+        for mean, units in zip(self._means, (v0, p0), strict=True):
+            mean.lerp_(units[:, : len(mean)].mean(0), renewal)
+        (mu, lam), gradient = self._means, self._gradient
+        of_weights = gradient[: len(mu), : len(lam)]
+        of_visible, of_hidden = gradient[: len(mu), len(lam)], gradient[len(mu), : len(lam)]
+        of_weights.sub_(torch.outer(mu, of_hidden) + torch.outer(of_visible, lam))
+        of_visible.sub_(of_weights.mv(lam))
+        of_hidden.sub_(of_weights.T.mv(mu))
 
     def _down(self, states: Tensor, v0: Tensor, v1: Tensor, is_scored: bool) -> None:
         torch.mm(states, self._parameters.T, out=v1)
