@@ -157,12 +157,20 @@ def test_csm_statistics_match_numpy(monkeypatch):
     np.testing.assert_allclose(found.classes, 8 / 50 * np.eye(3)[y].T @ features, rtol=1e-4)
 
 
-@pytest.mark.parametrize("optimizer", ["rprop", "adam"])
-def test_csm_makes_features_follow_the_labels(digits, optimizer):
-    X, y = digits[0][:300] / 100, digits[1][:300]
+@pytest.mark.parametrize(
+    ("optimizer", "n_rows", "epochs"), [("rprop", 300, 40), ("adam", 3000, 8), ("sgd", 3000, 8)]
+)
+def test_csm_makes_features_follow_the_labels(penbased, optimizer, n_rows, epochs):
+    """With 3,000 rows an epoch is long enough for stale statistics to undo the penalty."""
+    X, y = penbased.X[:n_rows] / 100, penbased.y[:n_rows]
 
     def penalty(weight):
-        settings = {"optimizer": optimizer, "pretrain_layers": 0, "epochs": 40, "random_state": 0}
+        settings = {
+            "optimizer": optimizer,
+            "pretrain_layers": 0,
+            "epochs": epochs,
+            "random_state": 0,
+        }
         model = DBNClassifier((30,), csm=weight, **settings).fit(X, y)
         features = 1 / (1 + np.exp(-X @ model.coefs_[0] - model.intercepts_[0]))
         features /= np.linalg.norm(features, axis=1, keepdims=True)

@@ -17,7 +17,8 @@ from .tied import INITIAL_DEVIATION
 from .training import train_network
 from .validation import EarlyStopping, Examples
 
-_INITIALISATION, _SHUFFLING = 1, 3  # branches of the run's seed
+_INITIALISATION, _SHUFFLING, _SAMPLING = 1, 3, 7  # branches of the run's seed
+_CSM_ROWS = 128
 
 
 class FineTuned(NamedTuple):
@@ -76,24 +77,26 @@ class FineTuning:
             del features, top
         descent = self._descent(layers, examples, epochs[1], teacher)
 
-        def before_epoch() -> None:
-            current = descent.trainer.layers()
-            descent.trainer.set_similarity(
-                similarity_of(self.backend, current, examples, recipe.csm)
-            )
+        rng = np.random.default_rng(derive_seed(self.seed, _SAMPLING))
+        has_csm = recipe.csm > 0 and len(layers) > 1
 
-        def after_step() -> None:
-            assert recipe.radius is not None
+        def regularise() -> None:
             current = descent.trainer.layers()
-            descent.trainer.set_layers(within_radius(current, self.start, recipe.radius))
+            if recipe.radius is not None:
+                current = within_radius(current, self.start, recipe.radius)
+                descent.trainer.set_layers(current)
+            if has_csm:
+                # Fresh for each mini-batch: statistics that are an epoch old make SGD oscillate.
+                n_rows, sample = len(examples.rows), examples
+                if recipe.optimizer != "rprop" and n_rows > _CSM_ROWS:
+                    sample = examples.select(rng.choice(n_rows, _CSM_ROWS, replace=False))
+                similarity = similarity_of(self.backend, current, sample, recipe.csm)
+                descent.trainer.set_similarity(similarity)
 
-        layers, losses = train_network(
-            descent,
-            epochs[1],
-            before_epoch if recipe.csm and len(layers) > 1 else None,
-            None if recipe.radius is None else after_step,
-            stopping,
-        )
+        after_step = regularise if has_csm or recipe.radius is not None else None
+        if after_step:
+            after_step()
+        layers, losses = train_network(descent, epochs[1], after_step, stopping)
         return FineTuned((stopping and stopping.best) or layers, top_losses, losses)
 
     def _descent(

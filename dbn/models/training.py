@@ -46,7 +46,6 @@ def train_cd(
 def train_network(
     descent: Descent,
     epochs: int,
-    before_epoch: Callable[[], None] | None = None,
     after_step: Callable[[], None] | None = None,
     should_stop: Callable[[list[Layer]], bool] | None = None,
 ) -> tuple[list[Layer], list[float]]:
@@ -57,8 +56,6 @@ def train_network(
     )
     losses = []
     for number in range(epochs):
-        if before_epoch:
-            before_epoch()
         losses.append(descent.epoch(number, after_step))
         if not math.isfinite(losses[-1]):
             raise DivergenceError(failure)

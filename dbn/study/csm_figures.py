@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
 from .csm_tables import Row, row_of
 from .figures import COLOURS, Named
@@ -77,7 +78,8 @@ def embeddings(records: Runs, store: Store) -> Figure | None:
             tsne = TSNE(perplexity=perplexity, init="random", max_iter=500, random_state=0)
             axes = figure.add_subplot(len(rows), 2, 2 * down + across, xticks=[], yticks=[])
             palette = "tab10" if labels.max() < 10 else "turbo"
-            xs, ys = tsne.fit_transform(features).T
+            with threadpool_limits(1):  # for so few points, threads mostly wait for each other
+                xs, ys = tsne.fit_transform(features).T
             axes.scatter(xs, ys, c=labels, s=8, cmap=palette)
             axes.set_title(f"{_title(row_of(run))}, λ={run['lambda']:g}", size=10, parse_math=False)
     return figure

@@ -191,7 +191,7 @@ def _notes(records: Runs) -> list[str]:
             f"In {n_plain} of {len(runs)} runs, neighbouring rows were a poor guide to held-out "
             "labels, so semi fine-tuned as standard does."
         )
-    has_both = len({run["pretrain_layers"] > 0 for run in runs}) > 1
+    has_both = len({bool(run.get("pretrain_layers")) for run in runs}) > 1
     if runs[0].get("self_training") and has_both and not gains(records):
         notes.append(
             "Under semi the U rows also teach, so a code without them says nothing of pretraining. "
