@@ -122,7 +122,7 @@ def run(
         }
         for model, share, noise, weight in product(models, shares, noises, weights)
     ]
-    _run_tables({None: cells}, **rest)
+    _run_cells({None: cells}, **rest)
 
 
 @csm.command()
@@ -146,10 +146,10 @@ def reproduce(tables: tuple[list[tuple[str, ...]], ...], **rest: Any) -> None:
         ]
         for table in (table for argument in tables for item in argument for table in item)
     }
-    _run_tables(grids, **rest)
+    _run_cells(grids, **rest)
 
 
-def _run_tables(
+def _run_cells(
     tables: dict[str | None, list[dict[str, Any]]],
     repeats: int,
     seed: int,
@@ -168,9 +168,9 @@ def _run_tables(
     from dbn.csm.training import check_device
     from dbn.study.csm_runs import CSMRun
     from dbn.study.grid import Grid
-    from dbn.study.store import Store, View
+    from dbn.study.store import Store
 
-    from .execute import cores, execute, raise_failures, show
+    from .execute import cores, run_tables
 
     if dry_run or not scheduler:
         check_device(training["device"])
@@ -194,12 +194,7 @@ def _run_tables(
             {name: Grid(datasets, runs, store) for name, runs in runs_of.items()}, jobs, style
         )
         return
-    grid = Grid(datasets, [run for runs in runs_of.values() for run in runs], store)
-    records = iter(grid.records)
-    views = [View([next(records) for _ in runs], table) for table, runs in runs_of.items()]
-    execute(grid, views, jobs, scheduler)
-    show(views, style, is_one_grid=None in tables)
-    raise_failures(grid)
+    run_tables(datasets, runs_of, store, jobs, scheduler, style)
 
 
 def _open_images(source: str, data_dir: Path | None, may_imitate: bool) -> "Dataset":

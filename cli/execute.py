@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import fields
 from typing import Any
@@ -16,7 +16,7 @@ from dbn.models.checks import memory_available
 from dbn.study.grid import Grid
 from dbn.study.rendering import Table, to_json
 from dbn.study.runner import run_locally
-from dbn.study.runs import SplitRun
+from dbn.study.runs import Run, SplitRun
 from dbn.study.store import Store, View
 from dbn.study.tracks import annotated, long_table, tables_of
 
@@ -36,6 +36,23 @@ def with_baselines(runs: Sequence[SplitRun], data: Dataset) -> list[SplitRun]:
         BaselineRun(model=model, **rows) for model in baselines_for(data) for rows in shared
     )
     return [*runs, *dict.fromkeys(baselines)]
+
+
+def run_tables(
+    datasets: Mapping[str, Dataset],
+    runs_of: Mapping[Any, Sequence[Run]],
+    store: Store | None,
+    jobs: int | None,
+    scheduler: str | None,
+    style: str,
+) -> None:
+    """Run several tables as one grid, and print them. The key None is a table of no paper."""
+    grid = Grid(datasets, [run for runs in runs_of.values() for run in runs], store)
+    records = iter(grid.records)
+    views = [View([next(records) for _ in runs], table) for table, runs in runs_of.items()]
+    execute(grid, views, jobs, scheduler)
+    show(views, style, is_one_grid=None in runs_of)
+    raise_failures(grid)
 
 
 def execute(grid: Grid, views: Sequence[View], jobs: int | None, scheduler: str | None) -> None:

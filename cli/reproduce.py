@@ -63,9 +63,9 @@ def reproduce(
     from dbn.study.dbn_runs import DBNRun
     from dbn.study.grid import Grid
     from dbn.study.runs import SplitRun
-    from dbn.study.store import Store, View
+    from dbn.study.store import Store
 
-    from .execute import cores, execute, raise_failures, show, with_baselines
+    from .execute import cores, run_tables, with_baselines
 
     given = {name: value for name, value in training.items() if value is not None}
     store, runs_of = Store(out) if out else None, {}
@@ -88,12 +88,7 @@ def reproduce(
         _show_plan(grids, cores(jobs) if training["device"] == "cpu" else 1, style)
         return
 
-    grid = Grid(datasets, [run for runs in runs_of.values() for run in runs], store)
-    records = iter(grid.records)
-    views = [View([next(records) for _ in runs], number) for number, runs in runs_of.items()]
-    execute(grid, views, jobs, scheduler)
-    show(views, style)
-    raise_failures(grid)
+    run_tables(datasets, runs_of, store, jobs, scheduler, style)
 
 
 def _show_plan(grids: dict[int, "Grid"], n_cores: int, style: str) -> None:

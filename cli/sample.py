@@ -49,8 +49,7 @@ def sample(
         raise click.UsageError(f"{out} exists. Remove it, or choose another --out.")
 
     from dbn import load
-    from dbn.errors import StorageError
-    from dbn.files import write_atomically
+    from dbn.files import write_file
 
     model, drawing = load(model_file), {"n_steps": steps, "random_state": seed}
     if suffix == ".png":
@@ -60,10 +59,7 @@ def sample(
     if not out:
         click.echo(content.decode(), nl=False)
         return
-    try:
-        write_atomically(out, content)
-    except OSError as error:
-        raise StorageError(f"Cannot write {out}: {error.strerror}.") from error
+    write_file(out, content)
     files.tell([f"Wrote {out}."])
 
 

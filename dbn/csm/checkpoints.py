@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from ..errors import InputError, StorageError
+from ..files import write_file
 from . import files
 
 Tensors = dict[str, Tensor]
@@ -49,4 +50,4 @@ class Checkpoint:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StorageError(f"Cannot write {self.path}: {error.strerror}.") from error
-        files.write(self.path, files.encode("checkpoint", tensors, facts))
+        write_file(self.path, files.encode("checkpoint", tensors, facts))

@@ -12,15 +12,15 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from ..errors import InputError, StorageError
-from ..files import write_atomically
+from ..errors import InputError
+from ..files import write_file
 from .resnet import ResNet
 
 FORMAT = 1
 
 
 def save(network: ResNet, path: str | os.PathLike[str]) -> None:
-    write(Path(path), as_bytes(network))
+    write_file(Path(path), as_bytes(network))
 
 
 def load(path: str | os.PathLike[str]) -> ResNet:
@@ -44,13 +44,6 @@ def encode(kind: str, tensors: Mapping[str, Tensor], description: Any) -> bytes:
     text = json.dumps(description)
     metadata = {"dbn_csm_format": str(FORMAT), kind: text, "crc32": _checksum(text, plain)}
     return safetensors.torch.save(plain, metadata)
-
-
-def write(path: Path, content: bytes) -> None:
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def read(path: Path, kind: str) -> tuple[dict[str, Tensor], Any]:

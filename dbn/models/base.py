@@ -59,9 +59,6 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         return validate_data(self, X, accept_sparse="csr", reset=False)
 
-    def _check_fitted(self) -> None:
-        check_is_fitted(self)
-
     def _is_plain_and_small(self, X: Data) -> bool:
         """For a few rows, scikit-learn's validation takes longer than the network."""
         return (

@@ -18,8 +18,8 @@ from .. import __version__
 from ..backends.interface import RBMParameters
 from ..backends.rows import Scaling
 from ..data.encoding import Column, Encoding
-from ..errors import InputError, StorageError
-from ..files import write_atomically
+from ..errors import InputError
+from ..files import write_file
 from .autoencoder import Autoencoder
 from .classifier import DBNClassifier
 from .rbm import RBM
@@ -61,10 +61,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "model": description,
         "crc32": _checksum(description, tensors),
     }
-    try:
-        write_atomically(Path(path), safetensors.numpy.save(tensors, metadata))
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
+    write_file(Path(path), safetensors.numpy.save(tensors, metadata))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

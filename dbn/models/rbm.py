@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from ..backends.interface import CDSettings, CDState, CDTrainer
 from ..backends.rows import Floats, Rows
@@ -185,7 +186,7 @@ def sample_stack(
     rbms = [layer for layer in layers if isinstance(layer, RBM)]
     if not rbms:
         raise InputError("Only RBMs can be sampled, and this model has none. Pretrain with them.")
-    rbms[-1]._check_fitted()
+    check_is_fitted(rbms[-1])
     widest = max(max(rbm.components_.shape) for rbm in rbms)
     if _BYTES_PER_SAMPLED_UNIT * n_samples * widest > memory_available():
         raise InputError(f"{n_samples:,} samples do not fit the free memory. Draw fewer at a time.")

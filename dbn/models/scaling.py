@@ -1,7 +1,7 @@
 """Choosing the first layer's kind of units, and the scaling that suits them."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,18 @@ from ..backends.rows import Rows, Scaling
 _ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
 
 
-def choose_units(X: Any) -> str:
-    return "bernoulli" if _are_intensities(Rows(X), *_ranges(Rows(X))) else "gaussian"
+class Ranges(NamedTuple):
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
 
 
-def fit_scaling(X: Any, units: str) -> Scaling | None:
+def choose_units(X: Any, ranges: Ranges) -> str:
+    return "bernoulli" if _are_intensities(Rows(X), *ranges) else "gaussian"
+
+
+def fit_scaling(X: Any, ranges: Ranges, units: str) -> Scaling | None:
     """Stretch features to [0, 1] for Bernoulli units, and standardise them for Gaussian ones."""
-    rows = Rows(X)
-    low, high = _ranges(rows)
+    rows, (low, high) = Rows(X), ranges
     if units == "bernoulli":
         return None if _is_unit_range(low.min(), high.max()) else Scaling(low, _inverse(high - low))
     # Sums of values stretched to [0, 1] neither overflow nor cancel.
@@ -50,12 +54,13 @@ def warn_unless_unit_range(X: Any) -> None:
         )
 
 
-def _ranges(rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def ranges_of(X: Any) -> Ranges:
+    rows = Rows(X)
     low, high = np.full(rows.width, np.inf), np.full(rows.width, -np.inf)
     for chunk in rows.chunks():
         block = rows.unscaled(chunk)
         low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
-    return low, high
+    return Ranges(low, high)
 
 
 def _is_unit_range(low: float, high: float) -> bool:

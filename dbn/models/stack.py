@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from ..backends.interface import Layer
 from ..backends.rows import Floats, Rows, Scaling
@@ -16,7 +17,7 @@ from .base import Data, Estimator, Transformer, derive_seed
 from .checks import check_layers, check_memory
 from .rbm import RBM, sample_stack
 from .recipes import DEFAULT_LAYERS, PLAIN_CD, Recipe, resolve_recipe
-from .scaling import choose_units, fit_scaling, unscaled, warn_unless_unit_range
+from .scaling import choose_units, fit_scaling, ranges_of, unscaled, warn_unless_unit_range
 from .tied import TiedLayer
 
 _PRETRAINING = 0  # the branch of the run's seed that the RBMs draw from
@@ -53,7 +54,7 @@ class StackEstimator(Estimator):
         random_state: int | None = None,
     ) -> NDArray[np.float64]:
         """New rows from the pretrained RBMs, in the features' own units. See `RBM.sample`."""
-        self._check_fitted()
+        check_is_fitted(self)
         rows = sample_stack(self.rbms_, n_samples, n_steps, means, self._seed(random_state))
         return unscaled(rows, self.scaling_)
 
@@ -64,8 +65,11 @@ class StackEstimator(Estimator):
             rbms = self._inherit(X.shape[1], sizes)
             units, scaling = self.pretrained.visible_units_, self.pretrained.scaling_
         else:
-            units = choose_units(X) if recipe.visible_units == "auto" else recipe.visible_units
-            scaling = fit_scaling(X, units) if self.scale else None
+            units, scaling = recipe.visible_units, None
+            if units == "auto" or self.scale:
+                ranges = ranges_of(X)
+                units = choose_units(X, ranges) if units == "auto" else units
+                scaling = fit_scaling(X, ranges, units) if self.scale else None
             if sizes and units == "bernoulli" and not self.scale:
                 warn_unless_unit_range(X)
         kind: Callable[..., TiedLayer] = partial(Autoencoder, corruption=recipe.corruption)

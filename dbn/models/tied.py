@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from ..backends.interface import CDSettings, CDState, CDTrainer, Layer, RBMParameters
 from ..backends.rows import Floats, Rows
@@ -47,7 +48,7 @@ class TiedLayer(Transformer, Estimator):
         """A matplotlib figure of up to 100 units' weights. Images are square by default."""
         from .pictures import filter_figure
 
-        self._check_fitted()
+        check_is_fitted(self)
         return filter_figure(self.components_, image_shape)
 
     def plot_reconstructions(self, X: Data, image_shape: tuple[int, int] | None = None) -> Any:

@@ -10,6 +10,7 @@ from .store import View
 from .summaries import (
     Runs,
     describe_gain,
+    describe_spread,
     gain_columns,
     gain_keys,
     gain_note,
@@ -107,9 +108,7 @@ def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], li
 
 
 def _caption(view: View) -> str:
-    n_seeds = len({run["seed"] for run in view.records})
-    spread = f"mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "one seed"
-    caption = f"Test accuracy (%) at the best validation epoch; {spread}"
+    caption = f"Test accuracy (%) at the best validation epoch; {describe_spread(view.records)}"
     if any(run["departures"] for run in view.records):
         caption = f"SHORTENED or altered, not the paper's protocol. {caption}"
     return f"{view.title}. {caption}" if view.paper_table else caption

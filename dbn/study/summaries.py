@@ -37,6 +37,11 @@ def summarise(runs: Runs, metric: str) -> str:
     return f"{statistics.mean(values):{style}}{spread}"
 
 
+def describe_spread(runs: Runs) -> str:
+    n_seeds = len({run["seed"] for run in runs})
+    return f"mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "one seed"
+
+
 def describe_gain(gain: Gain | None, metric: str = "accuracy") -> str:
     if gain is None:
         return ""

@@ -13,6 +13,7 @@ from .store import View
 from .summaries import (
     Runs,
     describe_gain,
+    describe_spread,
     gain_columns,
     gain_keys,
     gain_note,
@@ -164,7 +165,7 @@ def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], li
 
 def _caption(records: Runs, metric: str) -> str:
     runs = dbn_runs(records)
-    first, n_seeds = runs[0], len({run["seed"] for run in runs})
+    first = runs[0]
     facts = [first["dataset"], f"recipe {first['recipe']}"]
     if len({run["alpha"] for run in runs}) > 1 and len({run["layers"] for run in runs}) == 1:
         facts.append(f"layers {first['layers']}")
@@ -175,8 +176,7 @@ def _caption(records: Runs, metric: str) -> str:
     facts += ["stratified"] * first["stratify"] + ["separate test set"] * (
         "T" not in first["split"]
     )
-    spread = f"mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "one seed"
-    return f"Test {METRICS[metric].title}: {', '.join(facts)}; {spread}"
+    return f"Test {METRICS[metric].title}: {', '.join(facts)}; {describe_spread(runs)}"
 
 
 def _notes(records: Runs) -> list[str]:
