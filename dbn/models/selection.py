@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,25 @@ WEAKEST_PENALTY = 0.01
 _PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, WEAKEST_PENALTY)
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 400  # rows; further folds are skipped
-_GOOD, _BEYOND_DOUBT = 0.7, 0.93  # levels of `_skill`
+_GOOD, _BEYOND_DOUBT = 0.7, 0.93  # levels of `Guesses.skill`
 
-Labels = NDArray[Any]
+
+class Guesses(NamedTuple):
+    """The held-out rows' labels, and what their neighbours make of them."""
+
+    truth: NDArray[Any]
+    by_neighbours: NDArray[Any]
+
+    @property
+    def skill(self) -> float:
+        """1 if all is right, and 0 if it is no better than always naming the commonest class."""
+        n_uncommon = len(self.truth) - np.bincount(self.truth).max()
+        return 1 - np.sum(self.truth != self.by_neighbours) / n_uncommon if n_uncommon else 0
+
+    @property
+    def are_beyond_doubt(self) -> bool:
+        """Then no rival is worth training."""
+        return self.skill >= _BEYOND_DOUBT
 
 
 def choose_penalty(
@@ -46,42 +62,30 @@ def choose_penalty(
     return _PENALTIES[int(np.argmin(losses))]
 
 
-def neighbours_are_reliable(teacher: Teacher, examples: Examples, seed: int) -> bool:
-    """Whether labels spread so well that no rival is worth training."""
-    return _skill(*_spread_to_held_out(teacher, examples, seed)) >= _BEYOND_DOUBT
+def spread_to_held_out(teacher: Teacher, examples: Examples, seed: int) -> Guesses:
+    folds = list(_folds(examples, seed))
+    truth = np.concatenate([examples.targets.values[is_held] for is_held in folds])
+    return Guesses(truth, np.concatenate([teacher.guess(is_held) for is_held in folds]))
 
 
 def neighbours_beat(
-    rival: FineTuning, teacher: Teacher, examples: Examples, epochs: tuple[int, int], seed: int
+    rival: FineTuning, guesses: Guesses, examples: Examples, epochs: tuple[int, int], seed: int
 ) -> bool:
     """Whether spreading labels predicts held-out rows better than plain fine-tuning does.
 
     Self-training rests on neighbours sharing their class. Where a few columns decide the class
     and the rest are noise they do not, and it would teach the network their mistakes.
     """
-    truth, by_neighbours = _spread_to_held_out(teacher, examples, seed)
+    truth, by_neighbours = guesses
     predictions = []
     with progress.uncounted():
         for training, validation in map(examples.parted, _folds(examples, seed)):
             layers = rival.run(rival.start, training, (epochs[0], epochs[1] // 2)).layers
             predictions.append(rival.backend.forward(layers, validation.rows, "linear").argmax(1))
     leads = (by_neighbours == truth).astype(int) - (np.concatenate(predictions) == truth)
-    if _skill(truth, by_neighbours) >= _GOOD:
+    if guesses.skill >= _GOOD:
         return bool(leads.sum() >= 0)
     return bool(leads.sum() > 2 * math.sqrt(np.abs(leads).sum()))  # two standard errors
-
-
-def _spread_to_held_out(teacher: Teacher, examples: Examples, seed: int) -> tuple[Labels, Labels]:
-    """The held-out rows' labels, and what their neighbours make of them."""
-    folds = list(_folds(examples, seed))
-    truth = np.concatenate([examples.targets.values[is_held] for is_held in folds])
-    return truth, np.concatenate([teacher.guess(is_held) for is_held in folds])
-
-
-def _skill(truth: Labels, predicted: Labels) -> float:
-    """1 if all is right, and 0 if it is no better than always naming the commonest class."""
-    n_uncommon = len(truth) - np.bincount(truth).max()
-    return 1 - np.sum(truth != predicted) / n_uncommon if n_uncommon else 0
 
 
 def _folds(examples: Examples, seed: int) -> Iterator[NDArray[np.bool_]]:

@@ -14,7 +14,7 @@ from .base import Data, derive_seed
 from .checks import check_layers, check_memory, checked_layer
 from .network import FineTuning, complete
 from .recipes import check_task, resolve_recipe
-from .selection import WEAKEST_PENALTY, choose_penalty, neighbours_are_reliable, neighbours_beat
+from .selection import WEAKEST_PENALTY, choose_penalty, neighbours_beat, spread_to_held_out
 from .self_training import Teacher
 from .stack import StackEstimator, layers_of
 from .validation import EarlyStopping, Examples, held_out
@@ -100,14 +100,13 @@ class SupervisedDBN(StackEstimator):
     ) -> tuple[FineTuning, Teacher | None]:
         """Self-training, or else exactly what the recipe `standard` would have done."""
         seed = derive_seed(tuning.seed, _HOLDING_OUT)
-        if teacher.can_guess and neighbours_are_reliable(teacher, examples, seed):
+        guesses = spread_to_held_out(teacher, examples, seed) if teacher.can_guess else None
+        if guesses and guesses.are_beyond_doubt:
             return self._with_penalty(tuning, examples), teacher
         rate = self.fine_tuning_rate if self.optimizer else None  # Rprop has none
         standard = resolve_recipe("standard", {**vars(self), "fine_tuning_rate": rate})
         rival = self._with_penalty(replace(tuning, recipe=standard), examples)
-        if teacher.can_guess and neighbours_beat(
-            rival, teacher, examples, self._epochs(rival), seed
-        ):
+        if guesses and neighbours_beat(rival, guesses, examples, self._epochs(rival), seed):
             return self._with_penalty(tuning, examples), teacher
         return rival, None
 

@@ -36,13 +36,11 @@ class TiedLayer(Transformer, Estimator):
 
     def transform(self, X: Data) -> Floats:
         """The hidden units' probabilities, of shape (rows, n_components)."""
-        rows = Rows(self._new_data(X))
-        return self._backend().forward([self._upward()], rows, "sigmoid")
+        return self._encode(self._new_data(X))
 
     def reconstruct(self, X: Data) -> Floats:
         """The visible units' means, given the hidden units' probabilities. Nothing is sampled."""
-        rows = Rows(self._new_data(X))
-        return self._decode(self._backend().forward([self._upward()], rows, "sigmoid"))
+        return self._decode(self._encode(self._new_data(X)))
 
     def plot_filters(self, image_shape: tuple[int, int] | None = None) -> Any:
         """A matplotlib figure of up to 100 units' weights. Images are square by default."""
@@ -56,8 +54,7 @@ class TiedLayer(Transformer, Estimator):
         from .pictures import reconstruction_figure
 
         rows = Rows(self._new_data(X)).take(slice(12))
-        hidden = self._backend().forward([self._upward()], Rows(rows), "sigmoid")
-        return reconstruction_figure(rows, self._decode(hidden), image_shape)
+        return reconstruction_figure(rows, self._decode(self._encode(rows)), image_shape)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
@@ -117,6 +114,9 @@ class TiedLayer(Transformer, Estimator):
         self.h_samples_: Floats = state.chain
         self._velocity: RBMParameters = state.velocity
         return errors
+
+    def _encode(self, X: Data) -> Floats:
+        return self._backend().forward([self._upward()], Rows(X), "sigmoid")
 
     def _decode(self, hidden: Floats) -> Floats:
         downward = [self._steepened(self.components_, self.intercept_visible_)]
