@@ -29,6 +29,9 @@ MODELS = {
         **QUICK,
     ).fit(X, [3, 5, np.nan, 3] * 10),
     "truth": lambda: DBNClassifier(early_stopping=True, **QUICK).fit(X, X.a > 0.5),
+    "autoencoders": lambda: DBNClassifier(pretrain="autoencoder", recipe="semi", **QUICK).fit(
+        X, X.a > 0.5
+    ),
     "one target": lambda: DBNRegressor(**QUICK).fit(X, X.a),
     "two targets": lambda: DBNRegressor(**QUICK).fit(X, X[["a", "b"]]),
 }
@@ -109,7 +112,9 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
 
 
-@pytest.mark.parametrize("name", ["rbm", "stack", "numbers", "two targets", "table"])
+@pytest.mark.parametrize(
+    "name", ["rbm", "stack", "numbers", "two targets", "autoencoders", "table"]
+)
 def test_files_of_format_1_still_load(name):
     expected = json.loads((STORED / "models-1" / "outputs.json").read_text())[name]
     model = load(STORED / "models-1" / f"{name.replace(' ', '-')}.dbn")
