@@ -22,6 +22,7 @@ reading = bundle(
         help="Whether a file's first row names its columns; found out by default.",
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="A file's decimal mark."),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet; the fullest by default."),
 )
 
 columns = bundle(
@@ -42,7 +43,8 @@ columns = bundle(
     reading,
 )
 
-_NAMES = ("target", "drop", "categorical", "is_regression", "has_header", "decimal", "group")
+_READING = ("has_header", "decimal", "sheet")
+_NAMES = ("target", "drop", "categorical", "is_regression", "group", *_READING)
 
 
 def take_file_options(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -86,7 +88,7 @@ def read_training_file(path: Path, given: dict[str, Any]) -> "UserTable":
 def read_options(given: dict[str, Any]) -> Any:
     from dbn.data.raw_table import ReadOptions
 
-    return ReadOptions(given.get("has_header"), given.get("decimal"))
+    return ReadOptions(**{name: given.get(name) for name in _READING})
 
 
 def is_name(source: str) -> bool:
@@ -128,7 +130,7 @@ def open_data(
             None if table.groups is None else str(table.groups.name),
         )
         table.features = table.features[separate.features.columns]
-        tell([f"Read {test}: {len(separate.features):,} rows for testing."])
+        tell([f"Read {test}: {len(separate.features):,} rows for testing.", *separate.notes])
     return as_dataset(path.name, table, separate)
 
 

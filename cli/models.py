@@ -122,6 +122,7 @@ def predict(
         classes,
         files.read_options(given),
     )
+    files.tell(table.notes)
     files.tell(
         f"Warning: ignoring values of {name!r} that training did not see twice: {listed(new)}."
         for name, new in model.encoding_.unknown_categories(table.features)

@@ -55,6 +55,7 @@ TEXTS = {
     "markers.csv": CLEAN.replace("2.25,", "2.25,n/a")
     .replace("7,,", "7,?,")
     .replace("red,\n", "red,NA\n"),
+    "dashes.csv": CLEAN.replace("kind\n", "kind\n-,-,,\n"),
     "index.csv": FRAME.to_csv(),
     "headerless.data": BODY,
     "keel.dat": DECLARATIONS.format(" [0, 9]", "integer[0,9]", "{red,dark blue}")
@@ -102,6 +103,26 @@ def test_text_files(tmp_path, name, is_gzipped):
 def test_binary_files(tmp_path, name, save):
     save(tmp_path / name)
     assert cells(read(tmp_path / name)) == EXPECTED
+
+
+def test_the_fullest_sheet_is_read_unless_another_is_named(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"by": ["me"], "on": ["Monday"]}).to_excel(book, sheet_name="Notes")
+        FRAME.to_excel(book, sheet_name="All", index=False)
+        FRAME[:2].to_excel(book, sheet_name="First two", index=False)
+    assert cells(table := read(path)) == EXPECTED
+    assert "'All'" in table.notes[0]
+    assert cells(read(path, ReadOptions(sheet="first two"))) == EXPECTED[:2]
+    with pytest.raises(InputError, match="no sheet 'Al', only Notes, All, First two"):
+        read(path, ReadOptions(sheet="Al"))
+
+
+def test_decimal_commas_in_a_sheet_name_their_option(tmp_path):
+    texts = FRAME["length"].astype(str).str.replace(".", ",")
+    FRAME.assign(length=texts).to_excel(path := tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match=r"Row 2 has '1,5'.*--decimal ,"):
+        read(path)
+    assert cells(read(path, ReadOptions(decimal=","))) == EXPECTED
 
 
 def test_arrays_and_idx(tmp_path):
@@ -183,6 +204,33 @@ def test_the_target_by_name_or_position(tmp_path, target):
 def test_dates_and_ranks_are_categories_and_accents_have_one_spelling(tmp_path):
     text = "day,rank,y\n20.02.2024,1st,\u00e9\n21.02.2024,2nd,e\u0301\n22.02.2024,3rd,a\n"
     assert cells(read(write(tmp_path, text)))[1] == ["21.02.2024", "2nd", "\u00e9"]
+
+
+DAYS = [
+    pd.to_datetime(["2024-03-14", "2024-01-02"]),
+    ["2024-03-14", "2024-01-02"],
+    ["2024/03/14 00:00:00", "2024/01/02 00:00:00"],
+    ["14.03.2024", "2.1.2024"],
+    ["3/14/2024", "1/2/2024"],
+    ["14-Mar-2024", "02-JAN-2024"],
+    ["March 14, 2024", "January 2, 2024"],
+]
+
+
+@pytest.mark.parametrize("trained", DAYS, ids=lambda days: str(days[0]))
+def test_a_date_matches_in_any_spelling(trained):
+    encoding = Encoding.fit(pd.DataFrame({"day": [*trained, *trained]}))
+    for days in DAYS:
+        new = pd.DataFrame({"day": [*days[::-1], None]})
+        assert encoding.apply(new).tolist() == [[0, 1], [1, 0], [0, 0]]
+        assert not list(encoding.unknown_categories(new))
+
+
+def test_an_ambiguous_date_matches_only_as_it_is_spelled():
+    encoding = Encoding.fit(pd.DataFrame({"day": ["14/03/2024", "01/02/2024"] * 2}))
+    new = pd.DataFrame({"day": ["01/02/2024", "1.2.2024"]})
+    assert encoding.apply(new).tolist() == [[0, 1], [0, 0]]
+    assert list(encoding.unknown_categories(new)) == [("day", ["1.2.2024"])]
 
 
 def test_a_test_file_gets_the_spelling_of_the_training_labels(tmp_path):

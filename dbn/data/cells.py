@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -17,6 +20,9 @@ MISSING_SPELLINGS = sorted(
 
 _DIGITS = r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?"
 _NUMBER_WITH_UNIT = rf"[(<>~$€£¥]?\s*[-+]?[$€£¥]?{_DIGITS}\s*[%$€£¥)]?"
+
+
+_DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def is_number(text: str) -> bool:
@@ -36,11 +42,22 @@ def to_text(column: pd.Series) -> pd.Series:
     def spell(value: object) -> str | None:
         text = " ".join(unicodedata.normalize("NFKC", str(value)).split())
         text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+        text = text.removesuffix(" 00:00:00") if isinstance(value, datetime) else text
         return None if text in MISSING else text
 
     codes, values = pd.factorize(column)
     spellings = np.array([*map(spell, values), None], dtype=object)
     return pd.Series(spellings[codes], column.index, dtype=object, name=column.name)
+
+
+def to_dates(texts: Sequence[str]) -> list[datetime] | None:
+    """The days that these spell, unless one is no date or the order of day and month is open."""
+    plain = [re.sub("[-/., ]+", " ", text.removesuffix(" 00:00:00")) for text in texts]
+    readings = set()
+    for order in _DATE_ORDERS:
+        with suppress(ValueError):
+            readings.add(tuple(datetime.strptime(text, order) for text in plain))
+    return list(readings.pop()) if len(readings) == 1 else None
 
 
 def to_numbers(column: pd.Series, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
@@ -59,6 +76,8 @@ def to_numbers(column: pd.Series, decimal: str = ".") -> tuple[pd.Series, pd.Ser
 def require_numbers(column: pd.Series, decimal: str = ".", remedy: str = "") -> pd.Series:
     numbers, strays = to_numbers(column, decimal)
     if len(strays):
+        if remedy and to_numbers(column, other := "," if decimal == "." else ".")[1].empty:
+            remedy = f" If its decimal mark is {other!r}, pass --decimal {other}"
         others = f", and {len(strays) - 1:,} more such cells" if len(strays) > 1 else ""
         raise InputError(
             f"{place(strays)} has {strays.iloc[0][:40]!r} in the numeric column {column.name!r}"

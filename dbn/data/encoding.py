@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .cells import require_numbers, to_text
+from .cells import require_numbers, to_dates, to_text
 
 MOST_CATEGORIES = 100
 _FAR_FROM_ZERO = 1000  # times a column's spread: float32 would round its differences away
@@ -46,11 +46,21 @@ class Column:
             values = require_numbers(values)
             out[:, 0] = values.fillna(self.fill).to_numpy() - self.offset
         else:
-            values = _keys(values)
+            values = self.spelled_as_known(values)
             codes = pd.Index(self.categories, dtype=object).get_indexer(values)
             out[codes >= 0, codes[codes >= 0]] = 1
         if self.flags_missing:
             out[:, -1] = values.isna()
+
+    def spelled_as_known(self, values: pd.Series) -> pd.Series:
+        """A date is the same category in any spelling."""
+        keys, categories = _keys(values), self.categories or []
+        given = keys.dropna().unique().tolist()
+        if (known := to_dates(categories)) and (days := to_dates(given)):
+            spellings = dict(zip(known, categories, strict=True))
+            pairs = zip(given, days, strict=True)
+            return keys.map({k: k if k in categories else spellings.get(d, k) for k, d in pairs})
+        return keys
 
     def decode(self, features: NDArray[Any]) -> pd.Series:
         """The value that these features come closest to."""
@@ -95,7 +105,7 @@ class Encoding:
     def unknown_categories(self, table: Any) -> Iterator[tuple[str, list[str]]]:
         for column, values in self._match(table):
             if column.categories is not None:
-                is_new = values.notna() & ~_keys(values).isin(column.categories)
+                is_new = values.notna() & ~column.spelled_as_known(values).isin(column.categories)
                 if is_new.any():
                     yield column.name, list(values[is_new].unique())
 

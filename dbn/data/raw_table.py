@@ -20,6 +20,7 @@ class ReadOptions:
 
     has_header: bool | None = None
     decimal: str | None = None
+    sheet: str | None = None
 
 
 @dataclass
@@ -29,6 +30,7 @@ class RawTable:
     decimal: str = "."
     as_text: Callable[[list[str]], pd.DataFrame] | None = None  # columns before numbers were parsed
     nominal: set[str] = field(default_factory=set)  # columns that the file declares as categories
+    notes: list[str] = field(default_factory=list)
 
 
 def most_rows(n_columns: int) -> int:

@@ -12,8 +12,8 @@ import pandas as pd
 
 from ..errors import InputError
 from .formats import read_idx_array
-from .layout import find_layout
 from .raw_table import MOST_BYTES, RawTable, ReadOptions, check_size, column_names
+from .spreadsheets import read_spreadsheet
 from .text_files import open_text, read_text
 
 _FEATURE_KEYS = ("x", "x_train", "data", "features", "arr_0")
@@ -40,32 +40,8 @@ def read_raw(path: Path, options: ReadOptions) -> RawTable:
     return table
 
 
-def _numbered(frame: pd.DataFrame, first: int = 1) -> pd.DataFrame:
-    return frame.set_axis(pd.RangeIndex(first, first + len(frame), name="row"))
-
-
-def _read_spreadsheet(path: Path, options: ReadOptions) -> RawTable:
-    """The first sheet that has anything in it."""
-    from python_calamine import CalamineError
-
-    try:
-        with pd.ExcelFile(path, engine="calamine") as book:
-            sheets = (
-                pd.read_excel(book, n, header=None, dtype=object, na_filter=False)
-                for n in book.sheet_names
-            )
-            cells = next((sheet for sheet in sheets if sheet.size), pd.DataFrame())
-    except CalamineError as error:
-        raise ValueError(error) from error
-    cells = cells.loc[:, (cells != "").any()]
-    layout = find_layout(
-        [list(map(str, row)) for row in cells.head(200).to_numpy()], options.has_header
-    )
-    body = cells.iloc[layout.first_data_row :].set_axis(
-        column_names(layout.header, layout.width), axis=1
-    )
-    frame = _numbered(body.mask(body == "").infer_objects(), layout.first_data_row + 1)
-    return RawTable(frame, layout.header is not None, options.decimal or ".")
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(1, 1 + len(frame), name="row"))
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> RawTable:
@@ -128,7 +104,7 @@ def _from_arrays(X: Any, y: Any) -> RawTable:
 
 
 _READERS = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _read_spreadsheet),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_spreadsheet),
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),
     ".arff": _read_arff,
     ".npz": _read_npz,

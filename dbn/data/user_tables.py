@@ -61,9 +61,9 @@ def read_training_table(path: Path, roles: Roles, options: ReadOptions) -> UserT
             raise InputError(f"{target!r} is the target. Name another with --target.")
         categorical = {_pick(name, names, "--categorical") for name in roles.categorical}
 
-        notes = (
-            [] if raw.has_header else [f"There is no header, so the columns are x1 to {names[-1]}."]
-        )
+        notes = list(raw.notes)
+        if not raw.has_header:
+            notes.append(f"There is no header, so the columns are x1 to {names[-1]}.")
         if names[0].startswith(UNNAMED) and names[0] != target and raw.frame[names[0]].is_unique:
             dropped.add(names[0])
             notes.append("Leaving out the first column, an unnamed row index.")
@@ -81,6 +81,9 @@ def read_training_table(path: Path, roles: Roles, options: ReadOptions) -> UserT
             is_regression = target not in nominal and _is_quantity(raw, target)
         y = _target(raw, target, is_regression, target in nominal)
         _check_target(y, is_regression, target in nominal)
+        unlabelled = features[y.isna()]
+        if len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):  # dashes under a header
+            frame, features, y = frame.drop(blank), features.drop(blank), y.drop(blank)
         groups = _groups(frame[group]) if group else None
         return UserTable(features, y, is_regression, names, groups, notes)
 
@@ -125,9 +128,8 @@ def read_matching_table(
             are_words = labels is not None and any(isinstance(label, str) for label in labels)
             y = _target(raw, source, labels is None, is_text=are_words)
             y = y if labels is None else _as_known(y, labels)
-        return UserTable(
-            features, y, labels is None, names, _groups(frame[group]) if group else None
-        )
+        groups = _groups(frame[group]) if group else None
+        return UserTable(features, y, labels is None, names, groups, raw.notes)
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:
