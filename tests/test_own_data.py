@@ -161,3 +161,12 @@ def test_awkward_tables(rng, change, n_rows):
 def test_one_class_is_always_predicted(rng):
     X = rng.normal(size=(30, 2))
     assert set(DBNClassifier(**SMALL).fit(X, ["a"] * 30).predict(X)) == {"a"}
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+def test_missing_labels_name_their_argument(rng, gap):
+    X, y = rng.random((30, 2)), pd.Series(["a", "b", gap] * 10, dtype=object)
+    model = DBNClassifier((3,), cd_epochs=1, epochs=1)
+    with pytest.raises(ValueError, match=r"unlabeled=np\.nan"):
+        model.fit(X, y)
+    assert model.set_params(unlabeled=np.nan).fit(X, y).classes_.tolist() == ["a", "b"]

@@ -159,6 +159,7 @@ def test_columns_separated_by_spaces(tmp_path):
         (CLEAN.replace("5.5", "inf"), "Line 6 has inf"),
         ("a,b\n1 kg,x\n2.5 kg,y\n3 kg,x\n", "Line 2 has '1 kg'"),
         (CLEAN.replace("9,red,a", "9,red,a."), "Line 7 has the label 'a.'"),
+        ("a,b\n1,02\n2,2\n3,7\n4,7\n", "Line 3 has the label '2'"),
         ("a,b\n1%,x\n2%,y\n3%,x\n", "Line 2 has '1%'"),
         (CLEAN.replace("2,dark blue,b", "2"), "Line 6 has 2 cells"),
         (CLEAN.replace("2,dark blue", "2,dark, blue"), "Line 6 has 5 cells"),

@@ -1,9 +1,9 @@
 """From a user's file to typed features and a target."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import MISSING_SPELLINGS, is_mostly_numbers, place, require_numbers, to_text
+from .cells import MISSING_SPELLINGS, place, to_text
+from .columns import is_numeric, typed, with_text
 from .encoding import Column, find_column
+from .labels import looks_like_a_marker
 from .raw_table import UNNAMED, RawTable, ReadOptions
 from .readers import read_raw
-
-MOST_CLASSES = 1000
+from .targets import as_known, check_target, is_quantity, read_target
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class UserTable:
     columns: list[str]  # all of the file's
     groups: pd.Series | None = None
     notes: list[str] = field(default_factory=list)
+    roles: dict[str, Any] = field(default_factory=dict)  # the user's `Roles`, by the file's names
 
 
 @contextmanager
@@ -61,6 +63,8 @@ def read_training_table(path: Path, roles: Roles, options: ReadOptions) -> UserT
             raise InputError(f"{target!r} is the target. Name another with --target.")
         categorical = {_pick(name, names, "--categorical") for name in roles.categorical}
 
+        named = {"target": target, "group": group}
+        chosen = {"dropped": sorted(dropped), "categorical": sorted(categorical)}
         notes = list(raw.notes)
         if not raw.has_header:
             notes.append(f"There is no header, so the columns are x1 to {names[-1]}.")
@@ -71,21 +75,23 @@ def read_training_table(path: Path, roles: Roles, options: ReadOptions) -> UserT
         if not kept:
             raise InputError(f"It has no column beside the target {target!r} to learn from.")
         nominal = categorical | raw.nominal
-        text = {name for name in kept if name in nominal or not _is_numeric(raw, name)}
-        frame = _with_text(raw, {*text, *filter(None, [group])})
-        features = _typed(frame, kept, text, raw.decimal)
+        text = {name for name in kept if name in nominal or not is_numeric(raw, name)}
+        frame = with_text(raw, {*text, *filter(None, [group])})
+        features = typed(frame, kept, text, raw.decimal)
         notes += _counters(features)
 
         is_regression = roles.is_regression
         if is_regression is None:
-            is_regression = target not in nominal and _is_quantity(raw, target)
-        y = _target(raw, target, is_regression, target in nominal)
-        _check_target(y, is_regression, target in nominal)
+            is_regression = target not in nominal and is_quantity(raw, target)
+        y = read_target(raw, target, is_regression, target in nominal)
+        check_target(y, is_regression, target in nominal)
+        if not is_regression and looks_like_a_marker(sorted(y.dropna().unique())):
+            notes.append("Warning: -1 is a class. If it marks missing labels, empty those cells.")
         unlabelled = features[y.isna()]
         if len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):  # dashes under a header
             frame, features, y = frame.drop(blank), features.drop(blank), y.drop(blank)
         groups = _groups(frame[group]) if group else None
-        return UserTable(features, y, is_regression, names, groups, notes)
+        return UserTable(features, y, is_regression, names, groups, notes, named | chosen)
 
 
 def read_matching_table(
@@ -119,15 +125,15 @@ def read_matching_table(
             s for s, column in zip(sources, wanted, strict=True) if column.categories is not None
         }
         group = group and locate(group)
-        frame = _with_text(raw, {*text, *filter(None, [group])})
-        features = _typed(frame, sources, text, raw.decimal).set_axis(
+        frame = with_text(raw, {*text, *filter(None, [group])})
+        features = typed(frame, sources, text, raw.decimal).set_axis(
             [c.name for c in wanted], axis=1
         )
         y = None
         if source := locate(target):
             are_words = labels is not None and any(isinstance(label, str) for label in labels)
-            y = _target(raw, source, labels is None, is_text=are_words)
-            y = y if labels is None else _as_known(y, labels)
+            y = read_target(raw, source, labels is None, is_text=are_words)
+            y = y if labels is None else as_known(y, labels)
         groups = _groups(frame[group]) if group else None
         return UserTable(features, y, labels is None, names, groups, raw.notes)
 
@@ -166,9 +172,10 @@ def _pick(reference: str, names: list[str], option: str) -> str:
         names
     ):
         return names[position - (position > 0)]
+    likely = get_close_matches(reference, names)
     raise InputError(
         f"{option} {reference} is not a column. Give a position from 1 to {len(names)}, or one "
-        f"of: {listed(names)}."
+        f"of: {listed(dict.fromkeys([*likely, *names]))}."
     )
 
 
@@ -182,28 +189,6 @@ def _names_by_position(
     raise InputError(f"It has {width} columns and no header; the training data had {len(known)}.")
 
 
-def _is_numeric(raw: RawTable, name: str) -> bool:
-    column = raw.frame[name]
-    return not pd.api.types.is_bool_dtype(column) and is_mostly_numbers(column, raw.decimal)
-
-
-def _with_text(raw: RawTable, names: set[str]) -> pd.DataFrame:
-    if not raw.as_text or not names:
-        return raw.frame
-    return raw.frame.assign(**dict(raw.as_text(list(names)).items()))
-
-
-def _typed(frame: pd.DataFrame, names: list[str], text: set[str], decimal: str) -> pd.DataFrame:
-    remedy = " If it holds categories, pass --categorical {!r} when training."
-    columns = {
-        name: to_text(frame[name])
-        if name in text
-        else require_numbers(frame[name], decimal, remedy.format(name))
-        for name in names
-    }
-    return pd.DataFrame(columns, copy=False)
-
-
 def _counters(features: pd.DataFrame) -> Iterator[str]:
     for name, column in features.select_dtypes(float).items():
         if (
@@ -212,62 +197,6 @@ def _counters(features: pd.DataFrame) -> Iterator[str]:
             and (np.diff(column) == 1).all()
         ):
             yield f"{name!r} counts the rows. If it is an ID, leave it out with --drop {name!r}."
-
-
-def _is_quantity(raw: RawTable, target: str) -> bool:
-    """Numbers are classes if they are few, and whole or at least often repeated."""
-    if not _is_numeric(raw, target):
-        return False
-    values = _typed(raw.frame, [target], set(), raw.decimal)[target].dropna()
-    n_distinct = values.nunique()
-    return bool(
-        (values % 1 != 0).any() or n_distinct > 100 or n_distinct > max(10, len(values) / 5)
-    )
-
-
-def _target(raw: RawTable, name: str, is_regression: bool, is_text: bool) -> pd.Series:
-    """Labels are integers if all of them can be, and else text."""
-    if is_regression:
-        return require_numbers(raw.frame[name], raw.decimal)
-    if not is_text and _is_numeric(raw, name):
-        labels = to_text(_typed(raw.frame, [name], set(), raw.decimal)[name])
-    else:
-        labels = to_text(_with_text(raw, {name})[name])
-        labels = labels.mask(labels.isin(["NA", "NaN", "nan"]), None)
-    if not all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in labels.dropna().unique()):
-        return labels
-    return pd.Series([None if pd.isna(x) else int(x) for x in labels], labels.index, object, name)
-
-
-def _check_target(y: pd.Series, is_regression: bool, is_exact: bool) -> None:
-    n_distinct = y.nunique()
-    if n_distinct < 2:
-        found = f"only the value {y.dropna().iloc[0]!r}" if n_distinct else "no values"
-        raise InputError(f"The target {y.name!r} has {found}. Is it the right --target?")
-    if is_regression:
-        return
-    if n_distinct > MOST_CLASSES or n_distinct == y.count() > 10:
-        raise InputError(
-            f"The target {y.name!r} has {n_distinct:,} different values in {y.count():,} rows; the "
-            f"limit is {MOST_CLASSES:,} classes, which must recur. Is it the right --target?"
-        )
-    firsts = y.dropna().drop_duplicates().astype(str)
-    if not is_exact and len(twins := firsts[firsts.map(_loosely).duplicated()]):
-        raise InputError(
-            f"{place(twins)} has the label {twins.iloc[0]!r}, which differs from another only in "
-            f"case or a full stop. Spell them alike, or pass --categorical {y.name!r} to keep both."
-        )
-
-
-def _loosely(label: object) -> str:
-    return str(label).casefold().removesuffix(".")
-
-
-def _as_known(y: pd.Series, labels: Collection[Any]) -> pd.Series:
-    """Spell labels as the training data did. UCI's test files, for one, add a full stop."""
-    known = {_loosely(label): label for label in labels} | {str(label): label for label in labels}
-    respelled = [None if pd.isna(x) else known.get(str(x), known.get(_loosely(x), x)) for x in y]
-    return pd.Series(respelled, y.index, object, y.name)
 
 
 def _groups(column: pd.Series) -> pd.Series:

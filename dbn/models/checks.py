@@ -60,7 +60,10 @@ _RULES: dict[str, Rule] = {
     "validation_fraction": (lambda v: _is_number(v) and 0 < v < 1, "between 0 and 1, such as 0.1"),
     "n_iter_no_change": _whole_from(1, 20),
     "visible_units": _one_of("bernoulli", "gaussian", "auto"),
-    "pretrain": _one_of("rbm", "autoencoder"),
+    "pretrain": (
+        _one_of("rbm", "autoencoder")[0],
+        "rbm or autoencoder (pretrain_layers=0 is none)",
+    ),
     "optimizer": _one_of("rprop", "sgd", "adam"),
     "method": _one_of("exact", "ais", "auto"),
     "corruption": (lambda v: _is_number(v) and 0 <= v < 1, "from 0 to below 1, such as 0.3"),

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from scipy.special import log_expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from ..backends.interface import Targets
+from ..data.labels import looks_like_a_marker
 from ..errors import InputError
 from .base import Data
 from .recipes import resolve_recipe
@@ -80,7 +81,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
-        if self.unlabeled is None and _looks_like_a_marker(classes):
+        if self.unlabeled is None and looks_like_a_marker(classes.tolist()):
             warnings.warn(
                 "The label -1 is taken as a class. If it marks rows without a label, as in "
                 "scikit-learn's semi-supervised estimators, pass unlabeled=-1.",
@@ -109,13 +110,6 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that have a label."""
         y, labelled = self._labelled(X, y)
-        is_right = self.predict(X)[labelled] == column_or_1d(y)
+        is_right = self.predict(X)[labelled] == (y := column_or_1d(y))
+        unique_labels(self.classes_, y)  # refuses text against numbers, which would score 0
         return float(np.average(is_right, weights=row_weights(X, sample_weight, labelled)))
-
-
-def _looks_like_a_marker(classes: NDArray[Any]) -> bool:
-    """-1 below classes that count from 0 or 1. The pair {-1, 1} is a common way to name two."""
-    labels = classes.tolist()
-    if labels[0] == "-1":
-        return not all(label.lstrip("+-").isdigit() for label in labels)
-    return labels[0] == -1 and labels not in ([-1], [-1, 1])

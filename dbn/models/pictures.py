@@ -15,7 +15,10 @@ def pixels_for(n_features: int, shape: tuple[int, int] | None) -> Pixels:
     height, width = shape or (math.isqrt(n_features),) * 2
     if height * width != n_features or height < 1:
         asked = f"{height}×{width}" if shape else "square"
-        raise InputError(f"{n_features} features make no {asked} image. Give their true shape.")
+        raise InputError(
+            f"{n_features} features make no {asked} image. Give their true shape, as --shape or "
+            "image_shape."
+        )
     return np.ones((height, width), bool)
 
 

@@ -125,11 +125,16 @@ class SupervisedDBN(StackEstimator):
             )
         if self.unlabeled is None:
             check_consistent_length(X, y := np.asarray(y))
+            if _is_missing(y).any():
+                raise InputError(
+                    "y contains NaN or None. If that marks rows without a label, pass "
+                    "unlabeled=np.nan."
+                )
             return y, slice(None)
         # As plain text, the -1 among text labels would become "-1".
         y = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
         check_consistent_length(X, y)
-        is_marked = y != y if self.unlabeled != self.unlabeled else y == self.unlabeled
+        is_marked = _is_missing(y) if self.unlabeled != self.unlabeled else y == self.unlabeled
         labelled = np.flatnonzero(~is_marked.reshape(len(y), -1).any(axis=1))
         if len(labelled) == 0:
             raise InputError(
@@ -137,6 +142,14 @@ class SupervisedDBN(StackEstimator):
             )
         present = np.array(y[labelled].tolist()) if y.dtype == object else y[labelled]
         return present, slice(None) if len(labelled) == len(y) else labelled
+
+
+def _is_missing(y: NDArray[Any]) -> NDArray[np.bool_]:
+    if y.dtype != object:
+        return y != y
+    from pandas import isna  # slow to import, and only objects can be None or pandas' NA
+
+    return isna(y)
 
 
 def row_weights(X: Data, sample_weight: Any, labelled: Labelled) -> NDArray[np.float64] | None:
