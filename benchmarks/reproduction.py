@@ -16,9 +16,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from pages import DOCS, RESULTS, fill
 
+from dbn.study.departures import departures
 from dbn.study.rendering import Table
 from dbn.study.store import Store, View
-from dbn.study.tables import follows_recipe, means_beside_the_paper, published_cells
+from dbn.study.tables import means_beside_the_paper, published_cells
 from dbn.study.verdicts import cell_of, paired_differences, t_interval
 
 RECORDS, PAGE = RESULTS / "reproduction.csv", "reproduction.md"
@@ -42,7 +43,7 @@ def keep(folders: list[str]) -> None:
     for view in (view for folder in folders for view in Store(Path(folder)).views()):
         runs = [run for run in view.records if run["model"] == "dbn"]
         is_finished = all(run.get("accuracy") is not None for run in runs)
-        if not (view.paper_table and is_finished and follows_recipe(runs, runs[0]["recipe"])):
+        if not (view.paper_table and is_finished and not departures(runs)):
             print(f"Leaving out table {view.paper_table}: it is unfinished, failed or altered.")
             continue
         tables[view.paper_table, runs[0]["recipe"]] = [

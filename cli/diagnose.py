@@ -12,7 +12,7 @@ from .options import Parsed
 _OUTPUT_PENALTY = 0.001
 
 
-@click.command()
+@click.command(short_help="Measure residuals, movement and stability.")
 @click.argument("dataset")
 @click.option(
     "--labels",
@@ -90,7 +90,8 @@ def diagnose(
     execute(grid, views, jobs, scheduler)
     show(views, style, is_one_grid=True)
     if store:
-        files.tell([f"Wrote {write_report(store, store.views())}, and its figures beside it."])
+        page = write_report(store, store.views())
+        files.tell([f"Wrote {page}, and its figures in {store.folder / 'figures'}."])
     else:
         files.tell(["For plots, add --out diagnosis/."])
     raise_failures(grid)

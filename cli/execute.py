@@ -18,7 +18,7 @@ from dbn.study.rendering import Table, to_json
 from dbn.study.runner import run_locally
 from dbn.study.runs import Run, SplitRun
 from dbn.study.store import Store, View
-from dbn.study.tracks import annotated, long_table, tables_of
+from dbn.study.tracks import json_records, long_table, tables_of
 
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
 _RUNS_PER_GPU = 8  # one of the study's networks is too small to fill it
@@ -102,13 +102,14 @@ def show(views: Sequence[View], style: str, is_one_grid: bool = False) -> None:
     tables = [table for view in views for table in tables_of(view)]
     aside = list(dict.fromkeys(note for table in tables for note in table.notes))
     if style == "json":
-        click.echo(to_json(record for view in views for record in annotated(view)))
+        click.echo(to_json(json_records(views)))
     elif style != "csv":
         click.echo("\n\n".join(table.render(style) for table in tables))
         aside = []
     elif is_one_grid:
-        click.echo(tables[0].render("csv"))
-        aside = [*tables[0].notes, *(table.render("table") for table in tables[1:])]
+        first, *others = tables
+        click.echo(first.render("csv"))
+        aside = [first.caption, *first.notes, *(table.render("table") for table in others)]
     else:
         click.echo(long_table(views).render("csv"))
     for text in aside:

@@ -130,8 +130,24 @@ def open_data(
             None if table.groups is None else str(table.groups.name),
         )
         table.features = table.features[separate.features.columns]
-        tell([f"Read {test}: {len(separate.features):,} rows for testing.", *separate.notes])
-    return as_dataset(path.name, table, separate)
+        tell_of_new_rows(Path(test), separate)
+        if path.samefile(test):
+            tell(["Warning: --test is the training file, so the scores say nothing of new rows."])
+    return as_dataset(path.name, table, separate, Path(test).name if test else None)
+
+
+def tell_of_new_rows(path: Path, table: "UserTable") -> None:
+    from dbn.data.user_tables import listed
+
+    lines, counts = table.features.index, table.features.count()
+    facts = [f"{len(lines):,} rows"]
+    if n_missing := int(table.features.size - counts.sum()):
+        facts.append(f"{n_missing:,} missing values")
+    if n_empty := lines[-1] - lines[0] + 1 - len(lines):
+        facts.append(f"{n_empty:,} empty rows passed over")
+    tell([f"Read {path}: {', '.join(facts)}.", *table.notes])
+    if len(empty := counts.index[counts == 0]):
+        tell([f"Warning: {listed(map(repr, empty))}: no row has a value."])
 
 
 def tell(lines: Iterable[str]) -> None:

@@ -109,6 +109,8 @@ def predict(
     from dbn.study.rendering import inert
 
     options.check_device(device)
+    if file.suffix == ".dbn":
+        raise click.UsageError(f"The model comes first: dbn predict {file} {model_file}")
     model = _load_for_tables(model_file)
     model.estimator_.set_params(device=device, n_threads=jobs)
     classes = model.classes_.tolist() if hasattr(model, "classes_") else None
@@ -122,7 +124,7 @@ def predict(
         classes,
         files.read_options(given),
     )
-    files.tell(table.notes)
+    files.tell_of_new_rows(file, table)
     files.tell(
         f"Warning: ignoring values of {name!r} that training did not see twice: {listed(new)}."
         for name, new in model.encoding_.unknown_categories(table.features)
@@ -154,7 +156,7 @@ def _load_for_tables(path: Path) -> Any:
 
     if not isinstance(model := load(path), TableModel):
         raise click.UsageError(
-            f"{path} holds a {type(model).__name__} from Python, which does not know a file's "
-            "columns. Use dbn.load there, or train with dbn fit."
+            f"{path} holds a model from Python ({type(model).__name__}), which does not know a "
+            "file's columns. Use dbn.load there, or train with dbn fit."
         )
     return model

@@ -125,6 +125,12 @@ output_format = click.option(
     help="json has one object per run.",
 )
 
+metric = click.option(
+    "--metric",
+    type=Parsed("name", parse_metric),
+    help="accuracy, balanced-accuracy or macro-f1; for regression r2 or rmse.",
+)
+
 splits = bundle(
     click.option(
         "--split",
@@ -175,9 +181,7 @@ machine = bundle(
     click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True),
 )
 
-seed_and_machine = bundle(
-    count("--seed", 0, "The random seed. Repeat i adds i.", default=0), machine
-)
+seed_and_machine = bundle(count("--seed", 0, "The random seed.", default=0), machine)
 
 data_dir = click.option(
     "--data-dir",

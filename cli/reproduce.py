@@ -105,4 +105,4 @@ def _show_plan(grids: dict[int, "Grid"], n_cores: int, style: str) -> None:
         data = grid.datasets[typical.dataset]
         seconds = grid.work / work_per_second(typical, data) / n_cores if grid.work else 0
         plan.append((number, data.name, grid, seconds))
-    show_plan(plan, f"Work on {n_cores} cores", style)
+    show_plan(plan, f"Work, {n_cores} at a time", style)

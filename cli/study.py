@@ -22,11 +22,7 @@ _grid_options = options.bundle(
     options.execution,
     files.columns,
     click.option("--group", metavar="COLUMN", help="Keep each group on one side of the split."),
-    click.option(
-        "--metric",
-        type=Parsed("name", options.parse_metric),
-        help="accuracy, balanced-accuracy or macro-f1; for regression r2 or rmse.",
-    ),
+    options.metric,
 )
 
 
@@ -123,6 +119,8 @@ def _run_grid(
     counts: list[Any] = labels or [None]
     splits = dict.fromkeys(SplitCode.parse(code, bool(test), n) for n in counts for code in codes)
     depths = pretrain_layers or [None]
+    if any(depths) and not any(split.unsupervised for split in splits):
+        raise click.UsageError("--pretrain-layers needs a code with U or L, as in S25-U75-T25.")
     options.check_run_count(len(splits) * len(depths) * len(networks) * len(alphas) * repeats)
     options.check_device(training["device"], scheduler)
     data = files.open_data(dataset, test, data_dir, files.take_file_options(training))

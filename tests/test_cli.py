@@ -85,6 +85,7 @@ def test_every_option_reaches_the_training(option):
         ("run penbased --repeats 1000000000", "limit", "--repeats"),
         ("run penbased --test official", "no official test set", "S25-U75-T25"),
         ("run penbased --labels 0", "number of rows", "100"),
+        ("run penbased --split S25-T25 --pretrain-layers 1", "U or L", "S25-U75-T25"),
         ("reproduce 8", "no table", "1 to 7"),
         ("sweep penbased", "Nothing to sweep", "--depth 1-6"),
         ("sweep penbased --depth 3-1", "range", "1-6"),
@@ -106,6 +107,10 @@ def test_a_class_without_labels_warns_and_runs(code):
     assert result.exit_code == 0
     assert "leaves a class without labelled rows" in result.stderr
     assert code in result.stdout
+
+
+def test_fractions_in_place_of_percentages_warn():
+    assert "percentages" in dbn(f"run penbased --split S0.5-T0.25 --layers 5 {QUICK}").stderr
 
 
 def test_divergence_is_shown_and_the_rest_goes_on():

@@ -77,6 +77,38 @@ def test_headerless_files_with_the_target_first(frame):
     assert table_of(dbn("predict model.dbn new.data")).prediction.tolist() == [*numbers.state[:5]]
 
 
+def test_codes_keep_their_leading_zeros(frame):
+    coded = frame.assign(state=np.where(frame.state == "ok", "01", "10"))
+    coded.to_csv("coded.csv", index=False)
+    dbn(f"fit coded.csv --drop machine --out model.dbn {SMALL}")
+    (resaved := pd.read_csv("coded.csv")).to_csv("resaved.csv", index=False)
+    result = dbn("predict model.dbn resaved.csv")
+    assert result.stdout.split()[1:] == coded.state.tolist()
+    assert "accuracy (%) 100.00" in result.stderr
+    with pytest.raises(ValueError, match="string and number"):
+        load("model.dbn").score(resaved, resaved.state)
+
+
+def test_what_may_be_a_slip_is_pointed_out(frame):
+    frame.assign(state=frame.index % 3 - 1).to_csv("marked.csv", index=False)
+    assert "-1 is a class" in dbn(f"fit marked.csv --out model.dbn {SMALL}").stderr
+    Path("new.csv").write_text("machine,shift,heat,load\nm1,day,1,\n,,,\nm2,day,2,\n")
+    said = dbn("predict model.dbn new.csv").stderr
+    assert "2 rows, 2 missing values, 1 empty" in said
+    assert "'load': no row has a value" in said
+    assert "is the training file" in dbn(f"run table.csv --test table.csv {SMALL}").stderr
+
+
+def test_a_result_says_what_was_made_of_the_columns(frame):
+    line = f"run table.csv --target 3 --drop STATE,id --group machine {SMALL} --out results"
+    (run,) = runs_of(line)
+    assert (run["target"], run["dropped"], run["group"]) == ("shift", ["id", "state"], "machine")
+    caption = dbn("report results").stdout.splitlines()[0]
+    assert all(f in caption for f in ("target shift", "without id + state", "grouped by machine"))
+    assert f"{100 * run['macro_f1']:.2f}" in dbn("report results --metric macro-f1").stdout
+    assert dbn("report results --metric r2").exit_code == 2
+
+
 def test_regression(frame):
     assert "regression" in dbn(f"fit table.csv --target heat --out model.dbn {SMALL}").stderr
     result = dbn("predict model.dbn table.csv")
@@ -89,7 +121,7 @@ def test_regression(frame):
     assert runs[0]["r2"] > 0.1
     assert runs[0]["rmse"] < 30
     text = dbn(f"{line} --metric rmse --out results").stdout
-    assert re.findall(r"(?:Test|Gain in) (\S+?):? ", text) == ["RMSE", "R²", "RMSE"]
+    assert re.findall(r"(?:Test|Fall in) (\S+?):? ", text) == ["RMSE", "R²", "RMSE"]
     assert dbn("report results").stdout == text
 
 
@@ -142,6 +174,7 @@ def test_preprocessing_learns_nothing_from_test_rows(frame):
         ("fit table.csv --drop machine,shift,heat,load --out m.dbn", "none can be learned"),
         ("fit table.csv --regression --out m.dbn", "Line 3"),
         ("predict table.csv table.csv", "not a dbn model"),
+        ("fit table.csv --target stat --out m.dbn", "one of: state, id"),
         ("run missing.csv", "does not exist"),
         ("run table.csv --metric r2", "does not suit"),
         ("run table.csv --test table.csv --group machine", "shares groups"),

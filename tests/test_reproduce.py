@@ -36,7 +36,12 @@ def test_a_table_beside_the_published_one(tmp_path):
     trusted = [run for run in runs if run["split"] not in ("S03-U25-T25", "S03-L25-T25")]
     assert f"{100 * statistics.mean(run['accuracy'] for run in trusted):.2f} here" in text
 
-    cells = list(csv.DictReader(dbn(line, tmp_path, "--format=csv").stdout.splitlines()))
+    result = dbn(line, tmp_path, "--format=csv")
+    cells = list(csv.DictReader(result.stdout.splitlines()))
+    assert "Unlike the paper: cd epochs 1" in result.stderr
+    assert cells[0]["departures"] == "cd epochs 1; top epochs 1; epochs 1"
+    assert sum(cell["doubtful"] == "True" for cell in cells) == 10
+    assert [run for run in runs if not run["doubtful"]] == trusted
     assert len(cells) == 110
     assert float(cells[0]["difference"]) == pytest.approx(ours - 94.51, abs=0.006)
 

@@ -1,3 +1,4 @@
+import csv
 import errno
 import json
 import os
@@ -44,6 +45,24 @@ def test_changed_settings_are_not_reused(tmp_path, trained, change):
     dbn(f"{GRID} --out", tmp_path)
     dbn(f"{GRID} {change} --out", tmp_path)
     assert len(trained) == 16
+
+
+def test_a_report_tells_its_grids_apart(tmp_path):
+    line = f"run penbased --split S03-U08-T25 --layers 8 {QUICK} --pretrain-layers all,0"
+    changes = ["", "--momentum 0.9", "--persistent", "--stratify", "--alpha 0.3"]
+    runs = [run for change in changes for run in runs_of(f"{line} {change} --out", tmp_path)]
+    printed = dbn("report", tmp_path).stdout.splitlines()
+    assert len({text for text in printed if text.startswith("Test")}) == len(changes)
+    assert [run["grid"] for run in runs_of("report", tmp_path)] == [1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+    cells = list(csv.DictReader(dbn("report --format csv", tmp_path).stdout.splitlines()))
+    keys = ("split", "pretrain_layers", "alpha", "departures")
+    assert {tuple(map(cell.get, keys)): float(cell["mean"]) for cell in cells} == {
+        (*(str(run[key]) for key in keys[:3]), "; ".join(run["departures"])): round(
+            100 * run["accuracy"], 2
+        )
+        for run in runs
+    }
+    assert runs[2]["departures"] == ["momentum 0.9", "cd epochs 2", "top epochs 3", "epochs 5"]
 
 
 def test_changed_data_or_methods_are_not_reused(tmp_path, trained, monkeypatch, penbased):
@@ -145,4 +164,4 @@ def test_csm_and_diagnosis_runs_of_format_1_still_open(tmp_path):
     folder = shutil.copytree(stored / "tracks-1", tmp_path / "results")
     assert dbn("report", folder).stdout == (stored / "tracks-1.txt").read_text("utf-8")
     assert len(list(folder.glob("figures/*.png"))) == 3
-    assert dbn("report --format csv", folder).stdout.count("\n") == 22
+    assert dbn("report --format csv", folder).stdout.count("\n") == 24

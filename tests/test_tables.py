@@ -37,6 +37,9 @@ def test_latex_needs_no_unicode():
 def test_the_extra_epochs_are_named_where_they_are_compared():
     assert "150 more supervised epochs" in accuracy_table(RECORDS).render("markdown")
     assert "more supervised" not in accuracy_table(RECORDS[:4]).render("markdown")
+    for epochs, is_warned in [(150, False), (5, True)]:
+        notes = accuracy_table([run | {"epochs": epochs} for run in RECORDS]).notes
+        assert ("--top-epochs 0" in notes[0]) == is_warned
 
 
 def test_one_seed_has_no_spread_and_columns_name_what_varies():

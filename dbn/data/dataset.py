@@ -1,7 +1,7 @@
 """A data set as the study sees it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,7 @@ class Dataset:
     groups: NDArray[np.intp] | None = None  # rows of one group stay on one side of a split
     is_imitation: bool = False
     channels: int = 1  # of images; the features run through one channel after the other
+    roles: dict[str, Any] = field(default_factory=dict)  # of a file's columns, for a run's record
 
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
         """These rows as numbers. Whatever that takes is learned from the rows `fitted_on`."""

@@ -27,7 +27,9 @@ class TableDataset(Dataset):
         return pd.util.hash_pandas_object(self.X, index=False).to_numpy()
 
 
-def as_dataset(name: str, table: UserTable, test: UserTable | None) -> TableDataset:
+def as_dataset(
+    name: str, table: UserTable, test: UserTable | None, test_name: str | None
+) -> TableDataset:
     def rows(part: UserTable, are_labelled: bool) -> pd.DataFrame:
         if part.target is None or not part.target.count():
             raise InputError("The --test file has no values of the target. Add that column.")
@@ -49,6 +51,7 @@ def as_dataset(name: str, table: UserTable, test: UserTable | None) -> TableData
         everything["X"],
         y.to_numpy(float) if table.is_regression else pd.factorize(y)[0],
         largest=None,
+        roles={**table.roles, "test_file": test_name},
         n_separate_test=len(parts[1]) if test else 0,
         groups=None
         if table.groups is None or test

@@ -1,7 +1,6 @@
 """The CSM study's tables: a row for each setting, a column for each λ, and gains over λ = 0."""
 
-import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from .published import CSMCell, csm_table
 from .rendering import Table
@@ -11,10 +10,10 @@ from .summaries import (
     Runs,
     describe_gain,
     describe_spread,
-    gain_columns,
     gain_keys,
     gain_note,
     grouped,
+    score_columns,
     shown_scores,
     summarise,
 )
@@ -73,18 +72,13 @@ def annotated(view: View) -> list[Record]:
     return result
 
 
-def long_rows(view: View) -> list[Record]:
-    found, published, rows = gains(view.records), _published(view), []
+def long_rows(view: View) -> Iterator[tuple[Record, Record]]:
+    found, published = gains(view.records), _published(view)
+    names = ("dataset", "model", "train_percent", "noise", "lambda")
     for cell, runs in grouped(view.records, cell_of).items():
-        values, paper, gain = shown_scores(runs), published.get(cell), found.get(cell)
-        names = ("dataset", "model", "train_percent", "noise", "lambda")
-        row: Record = {"table": view.paper_table, **{name: str(runs[0][name]) for name in names}}
-        row |= {"departures": "; ".join(runs[0]["departures"]), "repeats": len(runs)}
-        row["mean"] = statistics.mean(values) if values else None
-        row["std"] = statistics.stdev(values) if len(values) > 1 else None
-        row["published"] = paper and paper.accuracy
-        rows.append(row | gain_columns(gain))
-    return rows
+        settings, paper = {name: runs[0][name] for name in names}, published.get(cell)
+        settings["departures"] = "; ".join(runs[0]["departures"])
+        yield settings, score_columns(runs, "accuracy", paper and paper.accuracy, found.get(cell))
 
 
 def _published(view: View) -> dict[Cell, CSMCell]:

@@ -1,11 +1,14 @@
 """The table of `dbn diagnose`: a row for each measure, a column for each number of labels."""
 
 import statistics
+from collections.abc import Iterator
 
+from .departures import departures
 from .rendering import Table
 from .runs import Record
 from .store import View
-from .summaries import Runs, grouped, shown_scores, summarise
+from .summaries import Runs, grouped, score_columns, shown_scores, summarise
+from .tables import settings_columns
 
 _NOTES = [
     "Residuals are ‖ε‖/‖x‖ on test rows. The linear one has the decoder of equations 1 and 3, and "
@@ -48,26 +51,21 @@ def tables_of(view: View) -> list[Table]:
             rows.append([title, start, *(_text(mean_of(runs, key)) for runs in cells)])
     header = ["measure", "start", *(f"{runs[0]['n_supervised']} labels" for runs in cells)]
     n_seeds = len({run["seed"] for run in view.records})
-    caption = (
-        f"Before and after fine-tuning: {first['dataset']}, layers {first['layers']}, "
-        f"{first['pretrain']}, λ = {first['output_penalty']:g}; "
-        + (f"mean of {n_seeds} seeds" if n_seeds > 1 else "one seed")
-    )
+    facts = [first["dataset"], f"layers {first['layers']}", f"recipe {first['recipe']}"]
+    spread = f"mean of {n_seeds} seeds" if n_seeds > 1 else "one seed"
+    caption = f"Before and after fine-tuning: {', '.join(facts + departures([first]))}; {spread}"
     return [Table(header, rows, caption, _NOTES)]
 
 
 def annotated(view: View) -> list[Record]:
-    return [{"accuracy": None, "seconds": None} | run for run in view.records]
+    outcome = {"accuracy": None, "seconds": None}
+    return [outcome | run | {"departures": departures([run])} for run in view.records]
 
 
-def long_rows(view: View) -> list[Record]:
-    cells = grouped(view.records, lambda run: (run["split"], start_of(run)))
-    return [
-        {"dataset": runs[0]["dataset"], "split": split, "layers": runs[0]["layers"], "start": start}
-        | {"repeats": len(runs), "metric": key, "mean": _text(mean_of(runs, key))}
-        for (split, start), runs in cells.items()
-        for key in measures(runs)
-    ]
+def long_rows(view: View) -> Iterator[tuple[Record, Record]]:
+    for runs in grouped(view.records, lambda run: (run["split"], start_of(run))).values():
+        for key in ("accuracy", *measures(runs)):
+            yield settings_columns(runs), score_columns(runs, key)
 
 
 def _text(value: float | None) -> str:

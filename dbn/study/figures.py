@@ -83,7 +83,7 @@ def gain_map(records: Runs, metric: str) -> Figure | None:
     picture = axes.imshow(means, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
     axes.set_xticks(range(len(columns)), columns, rotation=30, ha="right")
     axes.set_yticks(range(len(splits)), splits)
-    figure.colorbar(picture, label=f"{METRICS[metric].title}; * is a clear verdict")
+    figure.colorbar(picture, label=f"{METRICS[metric].gain_title}; * is a clear verdict")
     return figure
 
 

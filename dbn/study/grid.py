@@ -62,6 +62,8 @@ class Grid:
             data = self.datasets[run.dataset]
             if len(np.unique(data.y[run.rows(data).supervised])) < data.n_outputs:
                 lacking[run.dataset, run.split].append(run.seed)
+        for split in dict.fromkeys(run.split for run in runs if 0 < run.split.test < 1):
+            yield f"{split} tests on under 1% of the rows. Its numbers are percentages."
         for (name, split), seeds in lacking.items():
             yield (
                 f"{split} leaves a class without labelled rows, so it is never predicted "

@@ -12,6 +12,10 @@ class Metric(NamedTuple):
     number_format: str = ".2f"
     is_error: bool = False  # lower is better
 
+    @property
+    def gain_title(self) -> str:
+        return f"{'Fall' if self.is_error else 'Gain'} in {self.title}"
+
 
 METRICS = {
     "accuracy": Metric("accuracy (%)"),
@@ -21,6 +25,11 @@ METRICS = {
     "rmse": Metric("RMSE", 1, ".4g", is_error=True),
 }
 REGRESSION_METRICS = ("r2", "rmse")
+
+
+def metric_of(name: str) -> Metric:
+    """Any other number in a record, such as a diagnosis's, is shown as it is."""
+    return METRICS.get(name, Metric(name, 1, ".3g"))
 
 
 def scores(truth: NDArray[Any], predicted: NDArray[Any], is_regression: bool) -> dict[str, float]:

@@ -54,6 +54,7 @@ class SplitRun(Run):
         rows = self.rows(data)
         return {
             "dataset": self.dataset,
+            **data.roles,
             "split": str(self.split),
             "seed": self.seed,
             "stratify": self.stratify,

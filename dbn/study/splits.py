@@ -116,7 +116,10 @@ class SplitCode:
         s, u, t = (int((share * n_rows / 100).to_integral(ROUND_HALF_UP)) for share in shares)
         pool = n_rows - t  # one row short when two halves round up
         if self.is_count and (s := int(self.supervised)) > pool:
-            raise InputError(f"{self} asks for more labels than the {pool:,} training rows have.")
+            raise InputError(
+                f"{self} asks for more labels than the {pool:,} training rows have. "
+                "Ask for fewer with --labels."
+            )
         sizes = Sizes(min(s, pool), min(u, pool), t if self.test else dataset.n_separate_test)
         for name, share, size in zip(Sizes._fields, shares, sizes, strict=True):
             if share and not size:

@@ -48,6 +48,11 @@ class View(NamedTuple):
             return "Figure 1"
         return f"Table {self.paper_table}" if self.paper_table else "Grid"
 
+    def can_show(self, metric: str) -> bool:
+        """A paper's table stands beside published accuracies."""
+        is_stored = any(run.get(metric) is not None for run in self.records)
+        return metric == self.metric or (is_stored and not self.paper_table)
+
 
 def identified(run: Run, data: Dataset) -> Record:
     """The run's record, with an id that changes whenever its result could."""
@@ -122,7 +127,7 @@ class Store:
         files = sorted((self.folder / "tables").glob("*.json"), key=lambda f: f.stat().st_mtime)
         tables = [table for path in files if (table := self._read(path, "records"))]
         if not tables:
-            raise InputError(f"{self.folder} holds no results. Make some with --out {self.folder}.")
+            raise InputError(f"{self.folder} holds no results. Name a folder that --out wrote.")
         ids = [{run["id"] for run in table["records"]} for table in tables]
         views = [
             View(

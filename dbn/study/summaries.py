@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from .metrics import METRICS
+from .metrics import METRICS, metric_of
 from .runs import Record
 from .verdicts import Gain
 
@@ -24,7 +24,7 @@ def shown_scores(runs: Runs, metric: str = "accuracy") -> list[float]:
     """Nothing if a run failed or is missing: the survivors alone would flatter the cell."""
     if any(run.get(metric) is None for run in runs):
         return []
-    return [METRICS[metric].factor * run[metric] for run in runs]
+    return [metric_of(metric).factor * run[metric] for run in runs]
 
 
 def summarise(runs: Runs, metric: str) -> str:
@@ -63,12 +63,30 @@ def gain_keys(gain: Gain | None, factor: float) -> Record:
     """For JSON, where scores run from 0 to 1."""
     if gain is None:
         return {}
-    keys: Record = {"gain": gain.mean / factor, "verdict": gain.verdict}
-    if gain.low is not None and gain.high is not None:
-        keys["gain_interval"] = [gain.low / factor, gain.high / factor]
-    return keys
+    interval = [end / factor for end in (gain.low, gain.high) if end is not None]
+    return {"gain": gain.mean / factor, "gain_interval": interval or None, "verdict": gain.verdict}
 
 
-def gain_columns(gain: Gain | None) -> Record:
-    values = vars(gain).values() if gain else [None] * 4
-    return dict(zip(("gain", "gain_low", "gain_high", "verdict"), values, strict=True))
+def score_columns(
+    runs: Runs, metric: str, published: float | None = None, gain: Gain | None = None
+) -> Record:
+    """What ends every line of a CSV file. The numbers are written as the tables show them."""
+    values = shown_scores(runs, metric)
+    mean = statistics.mean(values) if values else None
+    numbers = {
+        "mean": mean,
+        "std": statistics.stdev(values) if len(values) > 1 else None,
+        "published": published,
+        "difference": mean - published if mean is not None and published else None,
+        "gain": gain and gain.mean,
+        "gain_low": gain and gain.low,
+        "gain_high": gain and gain.high,
+    }
+    style = metric_of(metric).number_format
+    return {
+        "repeats": len(runs),
+        "failed": sum("error" in run for run in runs),
+        "metric": metric,
+        **{name: None if x is None else format(x, style) for name, x in numbers.items()},
+        "verdict": gain and gain.verdict,
+    }

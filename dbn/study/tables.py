@@ -2,9 +2,10 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from ..models.recipes import PLAIN_CD, RECIPES
+from ..models.recipes import RECIPES
+from .departures import departures
 from .metrics import METRICS, REGRESSION_METRICS
 from .published import PaperCell, paper_table
 from .rendering import Table
@@ -14,15 +15,13 @@ from .summaries import (
     Runs,
     describe_gain,
     describe_spread,
-    gain_columns,
     gain_keys,
     gain_note,
+    score_columns,
     shown_scores,
     summarise,
 )
 from .verdicts import Cell, cell_of, gains, row_of
-
-_VARIANTS = ("pretrain", "corruption", "optimizer", "csm", "output_penalty", "radius")
 
 
 def tables_of(view: View) -> list[Table]:
@@ -63,25 +62,24 @@ def gain_table(records: Runs, metric: str) -> Table | None:
     header, rows = _tabulate(
         dbn_runs(records), lambda runs: describe_gain(found.get(cell_of(runs[0])), metric)
     )
-    caption = f"Gain in {METRICS[metric].title} from pretraining, on the same labelled rows"
+    caption = f"{METRICS[metric].gain_title} from pretraining, on the same labelled rows"
     return Table(
         header, [row for row in rows if any(row[1:])], caption, [gain_note(found.values())]
     )
 
 
-def long_rows(view: View) -> list[Record]:
-    found, published, rows = gains(view.records, view.metric), published_cells(view), []
+def long_rows(view: View) -> Iterator[tuple[Record, Record]]:
+    """Each cell's settings and scores."""
+    found, published = gains(view.records, view.metric), published_cells(view)
     for runs in (runs for row in cells_of(view.records).values() for runs in row.values()):
-        first, cell, values = runs[0], cell_of(runs[0]), shown_scores(runs, view.metric)
-        row = {"table": view.paper_table, **{k: first[k] for k in ("dataset", "recipe", "model")}}
-        row |= {"split": cell[0], "layers": first["layers"], "alpha": str(first["alpha"] or "")}
-        row |= {"repeats": len(runs), "metric": view.metric}
-        row["mean"] = mean = statistics.mean(values) if values else None
-        row["std"] = statistics.stdev(values) if len(values) > 1 else None
-        row["published"] = paper = published[cell].accuracy if cell in published else None
-        row["difference"] = mean - paper if mean is not None and paper else None
-        rows.append(row | gain_columns(found.get(cell)))
-    return rows
+        paper = published.get(cell := cell_of(runs[0]))
+        scores = score_columns(runs, view.metric, paper and paper.accuracy, found.get(cell))
+        yield settings_columns(runs), scores | {"doubtful": paper and paper.is_doubtful}
+
+
+def settings_columns(runs: Runs) -> Record:
+    names = ("dataset", "target", "model", "recipe", "split", "layers", "pretrain_layers", "alpha")
+    return {name: runs[0].get(name) for name in names} | {"departures": "; ".join(departures(runs))}
 
 
 def annotated(view: View) -> list[Record]:
@@ -89,9 +87,11 @@ def annotated(view: View) -> list[Record]:
     factor = METRICS[view.metric].factor
     for record in view.records:
         extra: Record = {name: record.get(name) for name in ("accuracy", view.metric, "seconds")}
+        extra["departures"] = departures([record])
         if view.paper_table:
             paper = published.get(cell_of(record))
             extra |= {"table": view.paper_table, "published": paper and paper.accuracy / 100}
+            extra["doubtful"] = paper and paper.is_doubtful
         result.append(record | extra | gain_keys(found.get(cell_of(record)), factor))
     return result
 
@@ -132,25 +132,20 @@ def _beside_the_paper(view: View) -> Table:
     rows = []
     for (split, *ours), paper, change in zip(table.rows, theirs, differences, strict=True):
         rows += [[split, "here", *ours], ["", "paper", *paper[1:]], ["", "difference", *change[1:]]]
-    notes = ["A ? marks a published figure that looks like a slip; see docs/reproduction.md."]
+    notes = ["A doubtful published figure (?) looks like a slip; see docs/reproduction.md."]
     if means := means_beside_the_paper(view):
         here, paper_mean = means
         notes.append(
             f"Mean of the other cells: {here:.2f} here, {paper_mean:.2f} in the paper "
             f"({here - paper_mean:+.2f})."
         )
-    altered = "" if follows_recipe(view.records, "paper") else " (NOT the paper's settings)"
+    first = dbn_runs(view.records)[0]
+    changes = [f"recipe {first['recipe']}"] * (first["recipe"] != "paper")
+    if changes := changes + departures(view.records):
+        notes.append(f"Unlike the paper: {'; '.join(changes)}.")
+    altered = " (NOT the paper's settings)" if changes else ""
     caption = f"Table {view.paper_table}{altered}. {table.caption}"
     return Table(["split", "", *table.header[1:]], rows, caption, notes + table.notes)
-
-
-def follows_recipe(records: Runs, recipe: str) -> bool:
-    expected = {**vars(RECIPES[recipe]), **PLAIN_CD, "stratify": False}
-    del expected["learning_rate"]
-    top_epochs = expected.pop("top_epochs")
-    runs = dbn_runs(records)
-    agrees = all(run.get(name, value) == value for run in runs for name, value in expected.items())
-    return agrees and top_epochs == max(run["top_epochs"] for run in runs)
 
 
 def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], list[list[str]]]:
@@ -166,16 +161,16 @@ def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], li
 def _caption(records: Runs, metric: str) -> str:
     runs = dbn_runs(records)
     first = runs[0]
-    facts = [first["dataset"], f"recipe {first['recipe']}"]
-    if len({run["alpha"] for run in runs}) > 1 and len({run["layers"] for run in runs}) == 1:
+    facts = [first["dataset"], *([f"target {first['target']}"] if "target" in first else [])]
+    facts.append(f"recipe {first['recipe']}")
+    if len({run["alpha"] for run in runs}) == 1:
+        facts += [f"α={first['alpha']}"] * (
+            first["alpha"] != RECIPES[first["recipe"]].learning_rate
+        )
+    elif len({run["layers"] for run in runs}) == 1:
         facts.append(f"layers {first['layers']}")
-    usual = vars(RECIPES[first["recipe"]])
-    facts += [
-        f"{key} {first[key]}" for key in _VARIANTS if first.get(key, usual[key]) != usual[key]
-    ]
-    facts += ["stratified"] * first["stratify"] + ["separate test set"] * (
-        "T" not in first["split"]
-    )
+    facts += departures(runs)
+    facts += ["separate test set"] * ("T" not in first["split"] and not first.get("test_file"))
     return f"Test {METRICS[metric].title}: {', '.join(facts)}; {describe_spread(runs)}"
 
 
@@ -186,6 +181,8 @@ def _notes(records: Runs) -> list[str]:
             f"Runs with every layer pretrained have {max(extra)} more supervised epochs, "
             "on the output layer alone."
         )
+        if max(extra) > runs[0].get("epochs", max(extra)):
+            notes[-1] += " That is most of their training. To compare alike, add --top-epochs 0."
     if n_plain := sum(run.get("self_trained") is False for run in runs):
         notes.append(
             f"In {n_plain} of {len(runs)} runs, neighbouring rows were a poor guide to held-out "
