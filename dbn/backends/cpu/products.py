@@ -9,11 +9,18 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from .jit import Record, Span, inlined, kernel, linked
 from .matrix import MATRIX, ROW_BYTES, Arena, Matrix, address, load, record
 from .simd import PANEL, REGISTER, lane_bits, lane_sum, pointer, where, zeros
-from .tiles import DENSE_ROWS, SPARSE_REGISTERS, dense_tile, sparse_tile, transpose_tile
+from .tiles import (
+    DENSE_REGISTERS,
+    DENSE_ROWS,
+    SPARSE_REGISTERS,
+    dense_tile,
+    sparse_tile,
+    transpose_tile,
+)
 
 BLOCK_ROWS = 240  # of `a`, which then stay in L2 while the panels of `b` pass
-DENSE_DEPTH = 4096 // PANEL  # 16 KiB of one panel of `b`, reused from L1 by every tile
-SPARSE_DEPTH = 112 // PANEL * PANEL  # 28 KiB of four AVX2 panels, reused from L1 by every row
+DENSE_DEPTH = 256  # 16 KiB of one AVX2 panel of `b`, reused from L1 by every tile
+SPARSE_DEPTH = -(-112 // PANEL) * PANEL  # 28 KiB of four AVX2 panels, reused by every row
 _LIST_BYTES = 8 * (SPARSE_DEPTH + 1)
 
 # Measured, in units of a dense tile's multiply-add on one register.
@@ -89,16 +96,16 @@ def _left_operand(a: Matrix, flip: bool, row: int, depth: int) -> tuple[int, int
 @inlined
 def _multiply_dense(a: Matrix, flip: bool, b: Matrix, c: Matrix, block: Block, keep: float) -> None:
     rows, columns, depth = block
-    for column in range(columns[0], columns[1], PANEL):
-        n_registers = 2 if columns[1] - column > REGISTER else 1
+    for column in range(columns[0], columns[1], DENSE_REGISTERS * REGISTER):
+        n_registers = min(DENSE_REGISTERS, (columns[1] - column + REGISTER - 1) // REGISTER)
         row = rows[0]
         while row < rows[1]:
             # The rows of aᵀ are the columns of a, which are evenly spaced only within a panel.
             height = min(DENSE_ROWS, rows[1] - row, PANEL - row % PANEL if flip else PANEL)
             dense_tile(
                 _left_operand(a, flip, row, depth[0]),
-                address(b, depth[0], column),
-                address(c, row, column),
+                (address(b, depth[0], column), b.panel_bytes),
+                (address(c, row, column), c.panel_bytes),
                 (height, n_registers, depth[1] - depth[0]),
                 keep,
             )

@@ -17,7 +17,8 @@ from numba.extending import intrinsic
 from .matrix import ROW_BYTES
 from .simd import PANEL, REGISTER, emit_load, emit_math, emit_splat, emit_store
 
-DENSE_ROWS = 6  # × 2 registers: twelve sums and their operands fill AVX2's sixteen
+# The sums and their operands fill the registers: AVX2 has sixteen, AVX-512 twice as many.
+DENSE_ROWS, DENSE_REGISTERS = 6, REGISTER // 4
 SPARSE_REGISTERS = 8  # independent sums, enough to hide the latency of a multiply-add
 
 _FLOAT = ir.FloatType()
@@ -70,23 +71,24 @@ def _accumulate(builder: Any, sums: list[Any], scalar_address: Any, registers: l
 
 @intrinsic
 def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> Any:
-    """c = keep · c + a b, for up to DENSE_ROWS rows of one panel.
+    """c = keep · c + a b, for up to DENSE_ROWS rows and DENSE_REGISTERS registers of columns.
 
     `a` is (address, step to the next row, to the next term, to the next PANEL terms), `b` and `c`
-    are addresses, and `shape` is (rows, registers, depth).
+    are (address, step to the next panel), and `shape` is (rows, registers, depth).
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         a, row_step, term_step, group_step = cgutils.unpack_tuple(builder, values[0])
-        b, c, shape, keep = values[1:]
+        (b, b_panel), (c, c_panel) = (cgutils.unpack_tuple(builder, pair) for pair in values[1:3])
+        shape, keep = values[3:]
         n_rows, n_registers, depth = cgutils.unpack_tuple(builder, shape)
 
         def tile(height: int, width: int) -> None:
-            def registers_of(start: Any, row: Any) -> list[Any]:
+            def registers_of(start: Any, panel: Any, row: Any) -> list[Any]:
                 start = _step(builder, start, row, ROW_BYTES)
-                return [_step(builder, start, index, 4 * REGISTER) for index in range(width)]
+                return [_register_address(builder, start, panel, index) for index in range(width)]
 
-            targets = [address for row in range(height) for address in registers_of(c, row)]
+            targets = [target for row in range(height) for target in registers_of(c, c_panel, row)]
             n_groups = builder.udiv(builder.add(depth, _int(PANEL - 1)), _int(PANEL))
             with (
                 _sums_in_registers(builder, targets, keep) as sums,
@@ -99,7 +101,7 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
                 a_group = _step(builder, a, group.index, group_step)
                 b_group = _step(builder, b, group.index, PANEL * ROW_BYTES)
                 with cgutils.for_range(builder, n_terms) as term:
-                    addresses = registers_of(b_group, term.index)
+                    addresses = registers_of(b_group, b_panel, term.index)
                     b_row = [emit_load(builder, address, _REGISTER) for address in addresses]
                     a_column = _step(builder, a_group, term.index, term_step)
                     for row in range(height):
@@ -107,13 +109,12 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
                         _accumulate(builder, sums[row * width : (row + 1) * width], a_value, b_row)
 
         def tiles_of_height(height: int) -> None:
-            _for_each_size(builder, n_registers, 2, lambda width: tile(height, width))
+            _for_each_size(builder, n_registers, DENSE_REGISTERS, lambda width: tile(height, width))
 
         _for_each_size(builder, n_rows, DENSE_ROWS, tiles_of_height)
 
-    ints = types.UniTuple
-    signature = (ints(types.intp, 4), types.intp, types.intp, ints(types.intp, 3), types.float32)
-    return types.none(*signature), emit
+    integers = (types.UniTuple(types.intp, count) for count in (4, 2, 2, 3))
+    return types.none(*integers, types.float32), emit
 
 
 @intrinsic
