@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeVar
 
 from .metrics import METRICS, metric_of
@@ -50,13 +50,16 @@ def describe_gain(gain: Gain | None, metric: str = "accuracy") -> str:
     return f"{gain.mean:{style}}{interval}"
 
 
-def gain_note(found: Iterable[Gain]) -> str:
+def gain_note(found: Collection[Gain]) -> str:
     if not any(gain.verdict for gain in found):
         return "One repeat gives no verdict. Use --repeats 5."
-    return (
+    note = (
         "Brackets are 95% intervals, paired by seed. Verdicts are Holm-corrected over this "
         "table, and speak of this data set only."
     )
+    if any(gain.verdict == "unclear" and gain.excludes_zero for gain in found):
+        note += " The correction leaves some intervals unclear that exclude 0: add repeats."
+    return note
 
 
 def gain_keys(gain: Gain | None, factor: float) -> Record:

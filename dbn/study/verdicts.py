@@ -34,6 +34,10 @@ class Gain:
     high: float | None = None
     verdict: str | None = None
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
 
 def row_of(record: Record) -> str:
     """The split code, and the number of pretrained layers where that is not the code's own."""
