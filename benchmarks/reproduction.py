@@ -59,9 +59,7 @@ def keep(folders: list[str]) -> None:
 def means(tables: Tables) -> Table:
     rows = []
     for number in range(1, 8):
-        if not (runs := tables.get((number, "paper"))):
-            rows.append([str(number), "not run", "", "", ""])
-            continue
+        runs = tables[number, "paper"]
         here, paper = means_beside_the_paper(View(runs, number))
         repeats = len({run["seed"] for run in runs})
         rows.append(
