@@ -1,44 +1,66 @@
-"""Show what Rprop's largest step does to Table 4's one-layer column, in docs/reproduction.md.
+"""Rerun Tables 4 and 6 with a smaller limit on Rprop's step, and update docs/reproduction.md.
 
-python benchmarks/rprop_steps.py
+python benchmarks/rprop_steps.py results/
 """
 
+import json
 import statistics
+import sys
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
+from click.testing import CliRunner
 from pages import fill
 
-from dbn.data.dataset import Dataset
-from dbn.data.named import load_dataset
 from dbn.models.recipes import RECIPES
-from dbn.study.dbn_runs import DBNRun
 from dbn.study.rendering import Table
-from dbn.study.splits import SplitCode
-from dbn.study.summaries import summarise
+from dbn.study.store import Store
+from dbn_cli.main import commands
 
-SPLIT, LAYERS, SEEDS = SplitCode.parse("S25-U25-T25"), (1000,), range(3)
+FOLDER, REPEATS = sys.argv[1], 3
+STEPS = [RECIPES[name].max_step for name in ("paper", "standard")]
+STALLED_LOSS = 0.025  # half of what one of ten output units costs when it never fires
 
 
-def measure(data: Dataset, max_step: float, seed: int) -> dict[str, float]:
-    run = DBNRun(dataset="optdigits", seed=seed, split=SPLIT, layers=LAYERS, recipe="paper")
+def reproduce(table: int, max_step: float) -> list[dict]:
+    """In this process, since no option sets the step."""
+    line = ["reproduce", str(table), f"--repeats={REPEATS}", "--format=json", "--out", FOLDER]
     with patch.dict(RECIPES, paper=replace(RECIPES["paper"], max_step=max_step)):
-        scaled = run.pretrain(0, data, None, 1)
-        model = run.fine_tune(data, run.pretrain(1, data, scaled, 1), 1).model
-    test = run.rows(data).test
-    return {
-        "accuracy": model.score(run.features(data, test), data.y[test]),
-        "weights": float(np.sqrt(np.mean(model.coefs_[-1] ** 2))),
-    }
+        runs = json.loads(CliRunner().invoke(commands, line, catch_exceptions=False).stdout)
+    return [run for run in runs if not run["doubtful"]]
+
+
+def has_stalled(run: dict) -> bool:
+    return Store(Path(FOLDER)).run(run["id"])["curves"]["fine_tuning"][-1] > STALLED_LOSS
+
+
+def difference(runs: list[dict]) -> str:
+    return f"{statistics.mean(100 * (run['accuracy'] - run['published']) for run in runs):+.2f}"
+
+
+def row(table: int, max_step: float) -> list[str]:
+    runs = reproduce(table, max_step)
+    return [
+        str(table),
+        f"{max_step:g}",
+        f"{sum(map(has_stalled, runs))} of {len(runs)}",
+        difference(runs),
+        difference([run for run in runs if not has_stalled(run)]),
+        difference([run for run in runs if run["layers"] == "1000"]),
+        difference([run for run in runs if not run["pretrain_layers"]]),
+    ]
 
 
 if __name__ == "__main__":
-    optdigits, rows = load_dataset("optdigits"), []
-    for recipe in ("paper", "standard"):
-        max_step = RECIPES[recipe].max_step
-        runs = [measure(optdigits, max_step, seed) for seed in SEEDS]
-        weights = statistics.mean(run["weights"] for run in runs)
-        rows.append([f"{max_step:g}", summarise(runs, "accuracy"), f"{weights:.1f}"])
-    header = ["largest step", "accuracy (%)", "output weights (root mean square)"]
+    header = [
+        "table",
+        "largest step",
+        "stalled runs",
+        "all runs",
+        "not stalled",
+        "one layer",
+        "no U",
+    ]
+    rows = [row(table, step) for table in (6, 4) for step in STEPS]
     fill("reproduction.md", "steps", Table(header, rows).render("markdown"))
