@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -53,6 +54,9 @@ def test_a_report_tells_its_grids_apart(tmp_path):
     runs = [run for change in changes for run in runs_of(f"{line} {change} --out", tmp_path)]
     printed = dbn("report", tmp_path).stdout.splitlines()
     assert len({text for text in printed if text.startswith("Test")}) == len(changes)
+    headings = re.findall("<h2.*</h2>", (tmp_path / "report.html").read_text("utf-8"))
+    for index, change in enumerate(("momentum 0.9", "persistent", "stratified"), 1):
+        assert [change in heading for heading in headings] == [i == index for i in range(5)]
     assert [run["grid"] for run in runs_of("report", tmp_path)] == [1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
     cells = list(csv.DictReader(dbn("report --format csv", tmp_path).stdout.splitlines()))
     keys = ("split", "pretrain_layers", "alpha", "departures")

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ..errors import StorageError
 from ..files import write_atomically
 from . import csm_figures, diagnosis_figures, figures
+from .departures import departures
 from .store import Store, View
 from .tracks import tables_of
 
@@ -46,9 +47,7 @@ def write_report(store: Store, views: Sequence[View]) -> Path:
     try:
         (store.folder / "figures").mkdir(exist_ok=True)
         for number, view in enumerate(views, 1):
-            keys = ("dataset", "recipe" if view.track == "dbn" else "track")
-            facts = dict.fromkeys(run[key] for key in keys for run in view.records if run[key])
-            heading = html.escape(f"{number}. {view.title}: {', '.join(facts)}")
+            heading = html.escape(f"{number}. {view.title}: {', '.join(_facts(view))}")
             links.append(f'<a href="#part-{number}">{heading}</a>')
             sections.append(f'<h2 id="part-{number}">{heading}</h2>')
             sections += [table.render("html") for table in tables_of(view)]
@@ -61,6 +60,14 @@ def write_report(store: Store, views: Sequence[View]) -> Path:
     except OSError as error:
         raise StorageError(f"Cannot write the report in {store.folder}: {error}.") from error
     return page
+
+
+def _facts(view: View) -> list[str]:
+    keys = ("dataset", "recipe" if view.track == "dbn" else "track")
+    facts = list(dict.fromkeys(run[key] for key in keys for run in view.records if run[key]))
+    if view.track == "csm":
+        return facts + list(dict.fromkeys(t for run in view.records for t in run["departures"]))
+    return facts + departures(view.records)
 
 
 def _failures(view: View) -> list[str]:
