@@ -208,11 +208,12 @@ def _open_images(source: str, data_dir: Path | None, may_imitate: bool) -> "Data
 
 def _show_plan(grids: dict[str | None, "Grid"], jobs: int, style: str) -> None:
     from dbn.study.csm_runs import CSMRun
+    from dbn.study.departures import departures
 
     from .execute import show_plan
 
     rates: dict[str, float] = {}
-    plan, notes = [], dict[str, None]()
+    plan = []
     for table, grid in grids.items():
         seconds = 0.0
         for run, task in grid.missing:
@@ -223,6 +224,6 @@ def _show_plan(grids: dict[str | None, "Grid"], jobs: int, style: str) -> None:
             seconds += task.work / rates[family]
         names = ", ".join(dict.fromkeys(run.dataset for run in grid.runs))
         plan.append((table, names, grid, seconds / max(1, min(jobs, grid.n_missing))))
-        notes |= dict.fromkeys(text for record in grid.records for text in record["departures"])
+    notes = departures(record for grid in grids.values() for record in grid.records)
     shortened = [f"SHORTENED or altered, unlike the paper: {'; '.join(notes)}."] if notes else []
     show_plan(plan, f"Work, {jobs} at a time", style, shortened)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from .departures import departures
 from .published import CSMCell, csm_table
 from .rendering import Table
 from .runs import Record
@@ -114,6 +115,6 @@ def _notes(view: View) -> list[str]:
         counts = (f"{run[f'n_{name}']:,}" for name in ("supervised", "validation", "test"))
         sizes = "{} training, {} validation and {} test images".format(*counts)
         notes[f"{run['dataset']} at {run['train_percent']:g}%: {sizes}."] = None
-    if departures := dict.fromkeys(text for run in view.records for text in run["departures"]):
-        notes[f"Unlike the paper: {'; '.join(departures)}."] = None
+    if changes := departures(view.records):
+        notes[f"Unlike the paper: {'; '.join(changes)}."] = None
     return list(notes)

@@ -1,4 +1,4 @@
-"""What sets a DBN's run apart from a plain one of its recipe, in words."""
+"""What sets a run apart from a plain one of its recipe or protocol, in words."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +20,8 @@ def departures(runs: Iterable[Record]) -> list[str]:
 
 
 def _of_one(run: Record) -> Iterator[str]:
-    if run["recipe"]:
+    yield from run.get("departures", ())  # a ResNet's are stored, since they need its data
+    if run.get("recipe"):
         usual = {**vars(RECIPES[run["recipe"]]), **PLAIN_CD}
         if run.get("pretrain_layers") != run["layers"].count("-") + 1:
             del usual["top_epochs"]  # such a run has no phase on the output layer

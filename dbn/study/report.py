@@ -65,8 +65,6 @@ def write_report(store: Store, views: Sequence[View]) -> Path:
 def _facts(view: View) -> list[str]:
     keys = ("dataset", "recipe" if view.track == "dbn" else "track")
     facts = list(dict.fromkeys(run[key] for key in keys for run in view.records if run[key]))
-    if view.track == "csm":
-        return facts + list(dict.fromkeys(t for run in view.records for t in run["departures"]))
     return facts + departures(view.records)
 
 
