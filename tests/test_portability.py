@@ -1,11 +1,16 @@
 """The kernels on other CPUs, as far as this one can stand in for them."""
 
+import json
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from numba.core.codegen import get_host_cpu_features
+
+from dbn.backends.cpu import tiles
 
 # Vectors as wide as AVX-512's, which LLVM splits into the registers that this CPU has.
 WIDE_VECTORS = """
@@ -33,3 +38,31 @@ def test_kernels_pass_their_tests(target, tmp_path):
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+# The multiply-adds in each basic block of the optimised tiles, which unrolling would multiply.
+TILE_SHAPES = """
+import json, re
+from numba import njit
+from dbn.backends.cpu.tiles import dense_tile, sparse_tile
+
+@njit
+def tiles(four, pair, three, n, keep):
+    dense_tile(four, pair, pair, three, keep)
+    sparse_tile(pair, pair, pair, n, keep)
+
+tiles.compile("UniTuple(intp, 4), UniTuple(intp, 2), UniTuple(intp, 3), intp, float32")
+code = next(iter(tiles.inspect_llvm().values())).split("\\ndefine")[1]
+counts = [len(re.findall("call .*fmuladd", block)) for block in code.split("\\n\\n")]
+print(json.dumps(sorted(filter(None, counts))))
+"""
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="tunes for x86")
+@pytest.mark.parametrize("cpu", ["znver1", "znver3", "znver5", "skylake", "sapphirerapids"])
+def test_tiles_have_one_term_in_a_turn_whatever_llvm_tunes_for(cpu):
+    tuning = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": get_host_cpu_features()}
+    found = subprocess.check_output([sys.executable, "-c", TILE_SHAPES], env=os.environ | tuning)
+    heights, widths = range(1, tiles.DENSE_ROWS + 1), range(1, tiles.DENSE_REGISTERS + 1)
+    dense = [height * width for height in heights for width in widths]
+    assert json.loads(found) == sorted([*dense, *range(1, tiles.SPARSE_REGISTERS + 1)])

@@ -51,6 +51,21 @@ def _for_each_size(builder: Any, size: Any, largest: int, emit: Callable[[int], 
 
 
 @contextmanager
+def _rolled_loop(builder: Any, count: Any) -> Iterator[Any]:
+    """A loop that LLVM must not unroll, as it would when it tunes for Zen 3, 4 or 5.
+
+    On a Zen 3, a dense tile with two terms in a turn already runs at under half the speed.
+    """
+    with cgutils.for_range(builder, count) as loop:
+        yield loop.index
+        last_block = builder.block
+    module = builder.module
+    hints = ir.MDValue(module, [], name=str(len(module.metadata)))
+    hints.operands = (hints, module.add_metadata(["llvm.loop.unroll.disable"]))  # as LLVM asks
+    last_block.terminator.set_metadata("llvm.loop", hints)
+
+
+@contextmanager
 def _sums_in_registers(builder: Any, addresses: list[Any], keep: Any) -> Iterator[list[Any]]:
     """Start each sum at `keep` times the stored value, and store it at the end."""
     sums = [cgutils.alloca_once_value(builder, _REGISTER(None)) for _ in addresses]
@@ -92,18 +107,18 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
             n_groups = builder.udiv(builder.add(depth, _int(PANEL - 1)), _int(PANEL))
             with (
                 _sums_in_registers(builder, targets, keep) as sums,
-                cgutils.for_range(builder, n_groups) as group,
+                _rolled_loop(builder, n_groups) as group,
             ):
-                left = _step(builder, depth, group.index, -PANEL)
+                left = _step(builder, depth, group, -PANEL)
                 n_terms = builder.select(
                     builder.icmp_signed("<", left, _int(PANEL)), left, _int(PANEL)
                 )
-                a_group = _step(builder, a, group.index, group_step)
-                b_group = _step(builder, b, group.index, PANEL * ROW_BYTES)
-                with cgutils.for_range(builder, n_terms) as term:
-                    addresses = registers_of(b_group, b_panel, term.index)
+                a_group = _step(builder, a, group, group_step)
+                b_group = _step(builder, b, group, PANEL * ROW_BYTES)
+                with _rolled_loop(builder, n_terms) as term:
+                    addresses = registers_of(b_group, b_panel, term)
                     b_row = [emit_load(builder, address, _REGISTER) for address in addresses]
-                    a_column = _step(builder, a_group, term.index, term_step)
+                    a_column = _step(builder, a_group, term, term_step)
                     for row in range(height):
                         a_value = _step(builder, a_column, row, row_step)
                         _accumulate(builder, sums[row * width : (row + 1) * width], a_value, b_row)
@@ -136,9 +151,9 @@ def sparse_tile(typing: Any, terms: Any, b: Any, c: Any, n_registers: Any, keep:
             sources = [_register_address(builder, b, b_panel, index) for index in range(width)]
             with (
                 _sums_in_registers(builder, targets, keep) as sums,
-                cgutils.for_range(builder, n_terms) as loop,
+                _rolled_loop(builder, n_terms) as index,
             ):
-                term = _step(builder, terms, loop.index, 8)
+                term = _step(builder, terms, index, 8)
                 offset = builder.zext(emit_load(builder, term, ir.IntType(32)), _int)
                 b_row = [emit_load(builder, builder.add(s, offset), _REGISTER) for s in sources]
                 _accumulate(builder, sums, builder.add(term, _int(4)), b_row)
