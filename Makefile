@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test test-lowest lint bench gpu-check
 
 demo: .venv/installed
 	$(BIN)/dbn sweep penbased --split S25-U75-T25,S03-U75-T25,S03-T25 --depth 1-3 --width 60 --repeats 3
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# With every dependency at the lowest version that setup.cfg allows. torch stays the small CPU build.
+test-lowest: .venv-lowest/installed
+	.venv-lowest/bin/pytest --numprocesses 2 --dist loadfile
+
+.venv-lowest/installed: setup.cfg constraints-dev.txt
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed -nE '/torch/d; s/^ +([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' setup.cfg > .venv-lowest/lowest.txt
+	.venv-lowest/bin/pip install --quiet -c .venv-lowest/lowest.txt -c constraints-dev.txt --editable '.[dev]'
+	touch $@
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

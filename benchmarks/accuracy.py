@@ -52,5 +52,5 @@ def deep() -> Table:
 
 if __name__ == "__main__":
     for measure in (standard, paper, deep):
-        print(text := measure().render("markdown"), flush=True)
+        print(text := measure().render("markup"), flush=True)
         fill(PAGE, measure.__name__, text)

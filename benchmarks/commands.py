@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-DBN = [sys.executable, "-c", "from dbn_cli.main import main; main()"]
+DBN = [sys.executable, "-c", "from dbn_cli.entry import main; main()"]
 
 
 def dbn(line: str, *paths: Path) -> list[dict]:

@@ -72,5 +72,5 @@ def median_ms(work: Callable[[], object], repeats: int) -> float:
 if __name__ == "__main__":
     for measure in (targets, reduced, overhead):
         if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            print(text := measure().render("markdown"), flush=True)
+            print(text := measure().render("markup"), flush=True)
             fill("csm.md", measure.__name__, text)

@@ -39,7 +39,7 @@ def cd_epoch() -> dict:
 
     X, ours, theirs = inputs.mnist_784(60_000)[0], [], []
     with progress.listening(lambda work: ours.append(time.perf_counter())):
-        RBM(500, batch_size=100, n_iter=8, device="cuda").fit(X)
+        RBM(500, batch_size=100, n_iter=8, **inputs.CD_1, device="cuda").fit(X)
     with torch.device("cuda"):
         data = torch.tensor(X)
         for _ in range(8):
@@ -56,7 +56,7 @@ def cd_epoch() -> dict:
 
 def table_6() -> dict:
     line = "reproduce 6 --repeats 1 --device cuda --format json"
-    command = [sys.executable, "-c", "from dbn_cli.main import main; main()", *line.split()]
+    command = [sys.executable, "-c", "from dbn_cli.entry import main; main()", *line.split()]
     start = time.perf_counter()
     runs = json.loads(subprocess.check_output(command, timeout=200))
     return {

@@ -7,6 +7,8 @@ import numpy as np
 from dbn import RBM
 from dbn.data.named import load_dataset
 
+CD_1 = {"persistent": False, "momentum": 0.5, "weight_decay": 0.001}  # as in plain_torch.py
+
 
 @cache
 def named(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -25,7 +27,9 @@ def mnist_784(n_rows: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
 
 def activations() -> np.ndarray:
     """What the second layer of a Penbased network trains on."""
-    return RBM(100, batch_size=100, n_iter=30, random_state=0).fit_transform(named("penbased")[0])
+    return RBM(100, batch_size=100, n_iter=30, random_state=0, **CD_1).fit_transform(
+        named("penbased")[0]
+    )
 
 
 def uniform(n_rows: int, n_features: int) -> np.ndarray:

@@ -19,6 +19,7 @@ SETTINGS = {
     "persistent": True,
     "centred": True,
     "cd_steps": 3,
+    "momentum": 0.5,
     "batch_size": 100,
     "weight_decay": 1e-5,
 }
@@ -59,6 +60,6 @@ if __name__ == "__main__":
     row = [f"{values.mean():.2f} ± {error:.2f}", "-88"]
     row += [f"{trained - start:.0f} s", f"{time.process_time() - trained:.0f} s"]
     header = ["test log-likelihood", "target", "training", "AIS"]
-    print(text := Table(header, [row]).render("markdown"))
+    print(text := Table(header, [row]).render("markup"))
     fill("generative.md", "likelihood", text)
     draw(rbm, bits[:50])

@@ -41,7 +41,7 @@ def main() -> None:
     r2 = compare(quantities, DBNRegressor, MLPRegressor, KFold)
     rows = [[k, "accuracy (%)", *(f"{100 * x:.2f}" for x in v)] for k, v in accuracies.items()]
     rows += [[k, "R²", *(f"{x:.3f}" for x in v)] for k, v in r2.items()]
-    print(text := Table(["data", "score", "dbn", "MLP"], rows).render("markdown"))
+    print(text := Table(["data", "score", "dbn", "MLP"], rows).render("markup"))
     fill("accuracy.md", "own_data", text)
 
 

@@ -37,7 +37,6 @@ def prediction() -> Iterator[dict]:
                     "work": f"{work}, {label}",
                     "threads": CORES,
                     "seconds": {name: total / calls for name, total in times.items()},
-                    "target": 1,
                 }
 
 

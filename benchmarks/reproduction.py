@@ -145,6 +145,6 @@ def plot(tables: Tables) -> None:
 if __name__ == "__main__":
     keep(sys.argv[1:])
     kept = kept_tables()
-    fill(PAGE, "means", means(kept).render("markdown"))
-    fill(PAGE, "conclusions", conclusions(kept).render("markdown"))
+    fill(PAGE, "means", means(kept).render("markup"))
+    fill(PAGE, "conclusions", conclusions(kept).render("markup"))
     plot(kept)

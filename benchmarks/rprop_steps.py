@@ -63,4 +63,4 @@ if __name__ == "__main__":
         "no U",
     ]
     rows = [row(table, step) for table in (6, 4) for step in STEPS]
-    fill("reproduction.md", "steps", Table(header, rows).render("markdown"))
+    fill("reproduction.md", "steps", Table(header, rows).render("markup"))

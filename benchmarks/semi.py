@@ -86,5 +86,5 @@ if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(exist_ok=True)
     for measure in (digits, mnist, tables):
         if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            print(text := measure().render("markdown"), flush=True)
+            print(text := measure().render("markup"), flush=True)
             fill("semi.md", measure.__name__, text)

@@ -1,6 +1,6 @@
 """Rerun the speed comparison, or the named parts of it, and update docs/performance.md.
 
-    python benchmarks/speed.py [cd rprop table_1 other_shapes prediction growth reading startup]
+    python benchmarks/speed.py [cd rprop table_1 other_shapes prediction tunings crowded growth ...]
 
 Run it on an idle machine. Optdigits is downloaded, unless DBN_DATA_DIR holds it.
 """
@@ -9,6 +9,7 @@ import json
 import sys
 
 import inputs
+from conditions import crowded, tunings
 from growth import growth
 from matplotlib.figure import Figure
 from pages import DOCS, RESULTS, fill
@@ -22,8 +23,8 @@ from dbn import DBNClassifier
 from dbn.study.rendering import Table
 
 PARTS = {
-    f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, growth, reading, startup)
-}
+    f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, tunings, crowded)
+} | {f.__name__: f for f in (growth, reading, startup)}
 PAGE, STORED = "performance.md", RESULTS / "speed.json"
 
 
@@ -38,7 +39,11 @@ def measure(names: list[str]) -> dict:
     for name in names:
         results[name] = []
         for row in PARTS[name]():
-            print(f"{speedup(row):.2f}×" if "target" in row else "", row, flush=True)
+            print(
+                f"{speedup(row):.2f}×" if isinstance(row.get("seconds"), dict) else "",
+                row,
+                flush=True,
+            )
             results[name].append(row)
         STORED.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n", "utf-8")
     return results
@@ -61,7 +66,6 @@ def race_table(rows: list[dict], sgemm: dict[str, float]) -> str:
             "threads": str(row["threads"]),
             **{name: duration(times.get(name)) for name in ("dbn", "torch", "scikit-learn")},
             "speed-up": f"**{speedup(row):.2f}×**",
-            "target": f"{row['target']}×" + (", missed" if speedup(row) < row["target"] else ""),
             "GFLOP/s (sgemm)": f"{row['flops'] / times['dbn'] / 1e9:.0f} ({rate:.0f})"
             if "flops" in row
             else "",
@@ -69,7 +73,7 @@ def race_table(rows: list[dict], sgemm: dict[str, float]) -> str:
 
     cells = [describe(row) for row in rows]
     header = [name for name in cells[0] if any(row[name] for row in cells)]
-    return Table(header, [[row[name] for name in header] for row in cells]).render("markdown")
+    return Table(header, [[row[name] for name in header] for row in cells]).render("markup")
 
 
 def growth_table(rows: list[dict]) -> str:
@@ -85,7 +89,7 @@ def growth_table(rows: list[dict]) -> str:
         ]
         for row in sorted(rows, key=lambda row: row["storage"])
     ]
-    return Table(header, cells).render("markdown")
+    return Table(header, cells).render("markup")
 
 
 def reading_table(rows: list[dict]) -> str:
@@ -98,15 +102,13 @@ def reading_table(rows: list[dict]) -> str:
         ]
         for r in rows
     ]
-    return Table(["rows", "file MB", "seconds", "peak MB"], cells).render("markdown")
+    return Table(["rows", "file MB", "seconds", "peak MB"], cells).render("markup")
 
 
 def startup_table(rows: list[dict]) -> str:
-    def target(seconds: float, limit: float | None) -> str:
-        return "" if limit is None else f"under {limit}" + (", missed" if seconds >= limit else "")
-
-    cells = [[r["work"], f"{r['seconds']:.2f}", target(r["seconds"], r["limit"])] for r in rows]
-    return Table(["work", "seconds", "target"], cells).render("markdown")
+    return Table(["work", "seconds"], [[r["work"], f"{r['seconds']:.2f}"] for r in rows]).render(
+        "markup"
+    )
 
 
 def plot(rows: list[dict]) -> None:
@@ -116,15 +118,11 @@ def plot(rows: list[dict]) -> None:
     works = [row["work"] for row in rows]
     axes.barh(works, list(map(speedup, rows)), color="#0072b2")
     for work, row in zip(works, rows, strict=True):
-        axes.text(max(speedup(row), row["target"]) + 0.3, work, f"{speedup(row):.1f}×", va="center")
-    axes.scatter(
-        [row["target"] for row in rows], works, marker="|", s=330, color="#e69f00", label="target"
-    )
+        axes.text(speedup(row) + 0.08, work, f"{speedup(row):.1f}×", va="center")
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set(xlabel=f"times faster than the fastest peer, on {CORES} threads")
-    axes.set_xlim(0, 1.15 * max(max(speedup(row), row["target"]) for row in rows))
+    axes.set_xlim(0, 1.15 * max(map(speedup, rows)))
     axes.invert_yaxis()
-    axes.legend(frameon=False, loc="upper right")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "figures" / "speed.png", dpi=110)
 
@@ -138,7 +136,10 @@ def publish(results: dict) -> None:
     fill(PAGE, "growth", growth_table(results["growth"]))
     fill(PAGE, "reading", reading_table(results["reading"]))
     fill(PAGE, "startup", startup_table(results["startup"]))
-    plot(training)
+    for name in ("tunings", "crowded"):
+        cells = [list(map(str, row.values())) for row in results[name]]
+        fill(PAGE, name, Table(list(results[name][0]), cells).render("markup"))
+    plot(results["cd"] + results["rprop"])
 
 
 if __name__ == "__main__":

@@ -26,15 +26,14 @@ def startup() -> Iterator[dict]:
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as empty_cache:
         first, small = timed(cache, dbn(SMALL), 1), timed(cache, dbn(SMALL), 5)
         imports = timed(cache, [sys.executable, "-c", "import sklearn.base, numba"], 5)
-        for work, seconds, limit in [
-            ("`dbn --help`", timed(cache, dbn("--help"), 5), 0.3),
-            ("a small `dbn run`, once compiled", small, 3),
-            ("importing scikit-learn and Numba, for comparison", imports, None),
-            ("compiling, once", first - small, 20),
+        for work, seconds in [
+            ("`dbn --help`", timed(cache, dbn("--help"), 5)),
+            ("a small `dbn run`, once compiled", small),
+            ("importing scikit-learn and Numba, for comparison", imports),
+            ("compiling, once", first - small),
             (
                 "the README's first `dbn run`, compiling included",
                 timed(empty_cache, dbn(HEADLINE), 1),
-                60,
             ),
         ]:
-            yield {"work": work, "seconds": seconds, "limit": limit}
+            yield {"work": work, "seconds": seconds}

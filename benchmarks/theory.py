@@ -18,7 +18,7 @@ if __name__ == "__main__":
         view = View(dbn(f"diagnose {name} --layers 100-50 --repeats 3"))
         (table,) = tables_of(view)
         table.caption, table.notes = "", []
-        print(text := table.render("markdown"), flush=True)
+        print(text := table.render("markup"), flush=True)
         fill("theory.md", name, text)
         ((_, _, figure),) = figures_of(view, Store(Path(sys.argv[1])))
         figure.savefig(DOCS / "figures" / f"theory-{name}.png", dpi=80)

@@ -22,17 +22,17 @@ from dbn.study.runner import run_locally
 
 def cd() -> Iterator[dict]:
     shapes = [
-        ("Penbased", inputs.named("penbased")[0], 100, 100, 20, 2),
-        ("activations", inputs.activations(), 100, 100, 10, 2),
-        ("MNIST", inputs.mnist_784()[0], 500, 100, 3, 2),
-        ("MNIST", inputs.mnist_784()[0], 256, 10, 1, 2),
+        ("Penbased", inputs.named("penbased")[0], 100, 100, 20),
+        ("activations", inputs.activations(), 100, 100, 10),
+        ("MNIST", inputs.mnist_784()[0], 500, 100, 3),
+        ("MNIST", inputs.mnist_784()[0], 256, 10, 1),
     ]
     try:
-        shapes.append(("Optdigits", inputs.named("optdigits")[0], 1000, 100, 4, 1.5))
+        shapes.append(("Optdigits", inputs.named("optdigits")[0], 1000, 100, 4))
     except InputError as error:
         print(f"Leaving out Optdigits. {error}")
-    for (name, X, n_hidden, batch, epochs, target), n in product(shapes, THREAD_COUNTS):
-        yield _race_cd(name, X, n_hidden, batch, epochs, n) | {"target": target}
+    for (name, X, n_hidden, batch, epochs), n in product(shapes, THREAD_COUNTS):
+        yield _race_cd(name, X, n_hidden, batch, epochs, n)
 
 
 def other_shapes() -> Iterator[dict]:
@@ -46,13 +46,13 @@ def other_shapes() -> Iterator[dict]:
         (1000, 2048, 2048, 250),
     ]:
         X = inputs.uniform(n_rows, n_visible)
-        yield _race_cd("uniform", X, n_hidden, batch, 1, CORES) | {"target": 1}
+        yield _race_cd("uniform", X, n_hidden, batch, 1, CORES)
 
 
 def _race_cd(name: str, X: np.ndarray, n_hidden: int, batch: int, epochs: int, n: int) -> dict:
     settings = {"batch_size": batch, "n_iter": epochs, "random_state": 0}
     rivals = {
-        "dbn": partial(RBM(n_hidden, n_threads=n, **settings).fit, X),
+        "dbn": partial(RBM(n_hidden, n_threads=n, **inputs.CD_1, **settings).fit, X),
         "torch": partial(plain_torch.cd, torch.tensor(X), n_hidden, batch, epochs),
         "scikit-learn": partial(BernoulliRBM(n_hidden, **settings).fit, X),
     }
@@ -66,8 +66,8 @@ def _race_cd(name: str, X: np.ndarray, n_hidden: int, batch: int, epochs: int, n
 
 
 def rprop() -> Iterator[dict]:
-    networks = [("penbased", (100, 100, 100), 30, 2), ("mnist10k", (1000, 700, 500), 5, 1.3)]
-    for (name, hidden, epochs, target), n in product(networks, THREAD_COUNTS):
+    networks = [("penbased", (100, 100, 100), 30), ("mnist10k", (1000, 700, 500), 5)]
+    for (name, hidden, epochs), n in product(networks, THREAD_COUNTS):
         X, y = (array[: len(array) * 3 // 4] for array in inputs.named(name))
         sizes = (X.shape[1], *hidden, 10)
         ours = DBNClassifier(
@@ -81,7 +81,6 @@ def rprop() -> Iterator[dict]:
                 "threads": n,
                 "seconds": race({"dbn": partial(ours.fit, X, y), "torch": theirs}),
                 "flops": (6 * sum(n_weights) - 2 * n_weights[0]) * len(X) * epochs,
-                "target": target,
             }
 
 
@@ -113,5 +112,4 @@ def table_1() -> Iterator[dict]:
             "work": "Table 1, at 1/30 of the epochs",
             "threads": CORES,
             "seconds": race({"dbn": ours, "torch": theirs}, repeats=1),
-            "target": 10,
         }

@@ -47,5 +47,5 @@ def memory() -> Table:
 if __name__ == "__main__":
     run(f"run penbased {SHORT}")  # compiles
     for measure in (workers, memory):
-        print(text := measure().render("markdown"), flush=True)
+        print(text := measure().render("markup"), flush=True)
         fill("performance.md", measure.__name__, text)

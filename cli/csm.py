@@ -61,7 +61,9 @@ _parse_rate = _number("The learning rate", lambda value: value > 0, "above 0, su
 
 # Named as the fields of CSMRun, which has the defaults.
 _training = options.bundle(
-    options.count("--epochs", 1, "350 by default. Fewer scale the learning rate's schedule."),
+    options.count(
+        "--epochs", 1, "350 by default. Fewer scale the learning rate's schedule.", 10**6
+    ),
     click.option("--width", type=Parsed("factor", _parse_width), help="On the channels, as 0.25."),
     options.choice("--stem", ["cifar", "imagenet"], "By default imagenet for resnet, else cifar."),
     options.count("--images", 1, "Use only this many of the training set's images."),
@@ -71,10 +73,12 @@ _training = options.bundle(
         ["labels", "predictions", "detached"],
         "CSM's Y. The labels, or under noise the predictions; detached gets no gradient.",
     ),
-    options.count("--batch-size", 2, "128 by default."),
+    options.count("--batch-size", 2, "128 by default.", 10**9),
     click.option("--learning-rate", type=Parsed("rate", _parse_rate), help="0.1 by default."),
     click.option("--flip/--no-flip", default=None, help="Mirror images; on, except for digits."),
-    options.count("--threads", 1, "Cores for each run; 1 by default. It changes the rounding."),
+    options.count(
+        "--threads", 1, "Cores for each run; 1 by default. It changes the rounding.", 4096
+    ),
     click.option("--dry-run", is_flag=True, help="List the work and estimate its time."),
     options.grid,
 )

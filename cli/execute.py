@@ -1,6 +1,7 @@
 """Running a grid with a progress bar, and printing what came of it."""
 
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -92,7 +93,12 @@ def execute(grid: Grid, views: Sequence[View], jobs: int | None, scheduler: str 
             n_workers = (jobs or _RUNS_PER_GPU) if is_on_gpu else cores(jobs)
             outcomes = run_locally(grid.roots, n_workers, memory_available(), bar.update)
         for outcome in stack.enter_context(closing(outcomes)):
+            was_stored = not grid.unstored
             n_done += grid.enter(outcome)
+            if was_stored and grid.unstored:
+                bar.write(
+                    f"Warning: {grid.unstored[0]} Going on, to print the results.", sys.stderr
+                )
             bar.set_description_str(f"{n_done}/{n_runs} runs", refresh=False)
         bar.n = total
 
@@ -143,8 +149,16 @@ def show_plan(
 
 
 def raise_failures(grid: Grid) -> None:
-    if failures := Counter(record["error"] for record in grid.records if "error" in record):
-        lines = (f"{n} of {len(grid.records)} runs failed. {why}" for why, n in failures.items())
+    failures = Counter(record["error"] for record in grid.records if "error" in record)
+    lines = [f"{n} of {len(grid.records)} runs failed. {why}" for why, n in failures.items()]
+    if click.get_current_context().meta.get("traceback"):
+        for error in grid.errors.values():
+            traceback.print_exception(error)
+    elif any(why != str(error) for why, error in grid.errors.items()):
+        lines.append("That looks like a bug. Add --traceback to see where it is.")
+    if grid.unstored:
+        lines.append(f"{len(grid.unstored)} runs are shown, but not stored. {grid.unstored[0]}")
+    if lines:
         raise click.ClickException("\n".join(lines))
 
 

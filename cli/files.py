@@ -151,5 +151,7 @@ def tell_of_new_rows(path: Path, table: "UserTable") -> None:
 
 
 def tell(lines: Iterable[str]) -> None:
+    from dbn.data.labels import printable
+
     for line in lines:
-        click.echo(line, err=True)
+        click.echo(printable(line), err=True)

@@ -1,5 +1,6 @@
 """The command group, and what happens around every command."""
 
+import errno
 import gc
 import os
 import sys
@@ -14,6 +15,7 @@ from dbn.errors import DivergenceError, InputError, StorageError
 from .csm import csm
 from .datasets import datasets
 from .diagnose import diagnose
+from .entry import stop_now
 from .models import fit, predict
 from .report import report
 from .reproduce import reproduce
@@ -35,9 +37,13 @@ class _Commands(click.Group):
             raise click.ClickException(
                 "Out of memory. Use fewer rows or smaller layers."
             ) from error
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends quietly
+                raise
+            name = f"{str(error.filename)[:80]}: " if error.filename else ""
+            raise click.ClickException(f"{name}{error.strerror or error}.") from error
         except KeyboardInterrupt:
-            click.echo("\nInterrupted.", err=True)
-            os._exit(130)  # a normal exit would wait for threads that are compiling or training
+            stop_now()
 
 
 class _Mistake(click.ClickException):
@@ -61,13 +67,25 @@ for command in (run, sweep, reproduce, report, fit, predict, sample, diagnose, c
     commands.add_command(command)
 
 
-def main() -> None:
+def run_commands() -> None:
     # The tables have ± and α, which a redirected stream's default encoding may lack.
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Imports create a million long-lived objects, and scanning them for cycles finds none.
     gc.set_threshold(1_000_000)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
+        os.write(sys.stdout.fileno(), b"")  # so that no training ends with nowhere to print
         commands()
+    except OSError as error:
+        sys.exit(f"Error: Cannot print the results: {error.strerror}.")
     finally:
+        _flush_or_drop_output()
         gc.freeze()  # or the exit would scan every object once more
+
+
+def _flush_or_drop_output() -> None:
+    """What could not be written has been reported, and Python would complain of it again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

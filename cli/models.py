@@ -1,6 +1,5 @@
 """dbn fit and dbn predict"""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -67,16 +66,31 @@ def fit(
         progress.listening(lambda work: bar.update()),
     ):
         model.fit(table.features, y.where(y.notna(), np.nan).to_numpy())
+    files.tell(_choices(model.estimator_))
     model.save(out)
     files.tell([f"Wrote {out}."])
+
+
+def _choices(model: Any) -> list[str]:
+    lines = [
+        f"Trained with {model.visible_units_} visible units and the penalty --l2 {model.l2_:g}."
+    ]
+    if model.recipe == "semi":
+        lines.append(
+            "Self-training used the neighbours of each row."
+            if model.self_trained_
+            else "Neighbouring rows were a poor guide to held-out labels, so semi fine-tuned as "
+            "standard does."
+        )
+    return lines
 
 
 def _check_destination(out: Path) -> None:
     """Before training, and so that a slip of the hand cannot replace data by a model."""
     from dbn.errors import InputError
+    from dbn.files import check_destination
 
-    if not os.access(out.parent, os.W_OK) or not out.parent.is_dir():
-        raise click.UsageError(f"Cannot write in {out.parent}. Name a folder that exists.")
+    check_destination(out)
     if out.exists() and out.stat().st_size and out.suffix != ".dbn":
         from dbn import load
 
@@ -105,7 +119,7 @@ def predict(
     import pandas as pd
 
     from dbn.data.user_tables import listed, read_matching_table
-    from dbn.study.metrics import METRICS, scores
+    from dbn.study.metrics import METRICS, UNDEFINED_R2, scores
     from dbn.study.rendering import inert
 
     options.check_device(device)
@@ -145,9 +159,10 @@ def predict(
         shown = (
             f"{m.title} {m.factor * found[k]:{m.number_format}}"
             for k, m in METRICS.items()
-            if k in found
+            if found.get(k) is not None
         )
         files.tell([f"Score on {known.sum():,} rows: {', '.join(shown)}."])
+        files.tell([UNDEFINED_R2] * (None in found.values()))
 
 
 def _load_for_tables(path: Path) -> Any:

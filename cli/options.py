@@ -106,8 +106,10 @@ def bundle(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return apply
 
 
-def count(name: str, least: int, help: str, **more: Any) -> Callable[[Any], Any]:
-    kind = click.IntRange(least)
+def count(
+    name: str, least: int, help: str, most: int | None = None, **more: Any
+) -> Callable[[Any], Any]:
+    kind = click.IntRange(least, most)
     return click.option(name, type=kind, metavar="N", help=help, show_default=True, **more)
 
 
@@ -198,6 +200,13 @@ grid = bundle(
         help="Store each run in this folder, and reuse the runs that are there.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    click.option(
+        "--traceback",
+        is_flag=True,
+        expose_value=False,
+        callback=lambda context, _, value: context.meta.update(traceback=value),
+        help="Show where a run failed.",
+    ),
     output_format,
 )
 

@@ -45,11 +45,15 @@ def sample(
         raise click.UsageError("--out names a .csv or a .png; --shape and --filters need a .png.")
     if suffix == ".png" and n > _MOST_PICTURES:
         raise click.UsageError(f"A sheet holds {_MOST_PICTURES:,} images at most.")
-    if out and out.exists():
-        raise click.UsageError(f"{out} exists. Remove it, or choose another --out.")
+
+    from dbn.files import check_destination, write_file
+
+    if out:
+        check_destination(out)
+        if out.exists():
+            raise click.UsageError(f"{out} exists. Remove it, or choose another --out.")
 
     from dbn import load
-    from dbn.files import write_file
 
     model, drawing = load(model_file), {"n_steps": steps, "random_state": seed}
     if suffix == ".png":

@@ -5,9 +5,29 @@ class InputError(ValueError):
     """A setting or a file is wrong. Raised before training starts."""
 
 
+class RowError(InputError):
+    """A row's values are beyond what float32 arithmetic can carry through the network."""
+
+    CAUSE = "has a value too far from the training data to compute with. Correct or remove it."
+
+    def __init__(self, row: int) -> None:
+        super().__init__(row)
+        self.row = row
+
+    def __str__(self) -> str:
+        return f"Row {self.row} (counting from 0) {self.CAUSE}"
+
+
 class DivergenceError(FloatingPointError):
     """The weights stopped being finite."""
 
 
 class StorageError(OSError):
     """Results could not be read or written."""
+
+
+def describe_failure(error: BaseException) -> str:
+    """Anything unforeseen is a bug, whose bare message may be as little as a key."""
+    if isinstance(error, InputError | DivergenceError | StorageError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -29,6 +29,7 @@ def digits(penbased):
 def eager_threads(monkeypatch):
     """Use every thread that is asked for, however small the work."""
     monkeypatch.setattr("dbn.backends.cpu.team._FLOPS_PER_CALL", 1)
+    monkeypatch.setattr("dbn.backends.cpu.crowding.Crowding.threads", lambda _, wanted: wanted)
     monkeypatch.setattr("dbn.backends.cpu.cd._FLOPS_PER_BATCH", 1)
     monkeypatch.setattr("dbn.backends.cpu.minibatch._FLOPS_PER_BATCH", 1)
 

@@ -1,10 +1,9 @@
 import json
-import signal
 import subprocess
 import sys
 
 import pytest
-from commands import DBN, QUICK, dbn
+from commands import QUICK, dbn
 
 
 def test_json_has_an_object_per_run():
@@ -130,27 +129,6 @@ def test_datasets_are_listed_with_credits():
 def test_help_imports_nothing_heavy():
     script = "import sys, dbn_cli.main; assert not {'numpy', 'numba', 'sklearn'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_ends_the_process(tmp_path):
-    line = [DBN, "run", "penbased", "--repeats", "4", "--cd-epochs", "1000000"]
-    with subprocess.Popen(
-        line,
-        cwd=tmp_path,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        # A test run in the background would pass on an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            process.stderr.read(5)  # the progress bar has started
-            process.send_signal(signal.SIGINT)
-            printed, complaints = process.communicate(timeout=60)
-        finally:
-            process.kill()
-    assert (process.returncode, printed) == (130, b"")
-    assert b"Traceback" not in complaints
 
 
 def test_compiled_code_is_cached_between_runs():

@@ -57,6 +57,16 @@ def test_a_resnet_comes_back_from_a_worker(cluster, tmp_path):
     assert len(list(tmp_path.glob("networks/*"))) == 1
 
 
+@pytest.mark.parametrize("joins_late", [False, True])
+def test_a_worker_with_other_code_is_refused(cluster, monkeypatch, joins_late):
+    monkeypatch.setattr("dbn.study.cluster.source_digest", lambda: "other")
+    if joins_late:
+        monkeypatch.setattr(Client, "run", lambda *_, **__: {})
+    result = dbn(f"run penbased --layers 5 {QUICK} --scheduler", cluster[0])
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "other code" in result.stderr
+
+
 def test_the_same_accuracies_with_a_worker_killed_midway(cluster, monkeypatch):
     address, workers = cluster
     line = "sweep penbased --split S03-U25-T25,S08-U25-T25,S03-T25 --depth 1-3 --width 30"

@@ -133,7 +133,7 @@ def test_scaling_survives_a_large_offset(digits, units):
 def test_overflow_in_fine_tuning_is_an_error(digits, recipe):
     X = digits[0] * 1e300
     model = DBNClassifier((9,), recipe=recipe, scale=False, pretrain_layers=0, **QUICK)
-    with pytest.raises(DivergenceError), np.errstate(over="ignore"):
+    with pytest.raises(InputError, match="Row 0 "):
         model.fit(X, digits[1])
 
 

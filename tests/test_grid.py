@@ -75,7 +75,8 @@ def test_progress_adds_up_to_the_estimate(penbased):
 
 
 def test_a_failure_spares_the_other_runs(penbased):
-    runs = [make_run("S08-U25-T25", learning_rate=alpha) for alpha in (1e9, 0.1)]
+    runs = [make_run("S08-U25-T25", learning_rate=alpha, epochs=100) for alpha in (1e9, 0.1)]
     failed, fine = accuracies(penbased, runs, jobs=2)
     assert failed is None
-    assert fine > 0.1
+    assert [fine] == accuracies(penbased, runs[1:])
+    assert fine > 0.8

@@ -43,7 +43,9 @@ def noise_kernel(matrix, key):
 def multiply(a, b, c, flip=False, keep=0.0):
     arena = Arena()
     result = arena.pack(c)
-    Team(1).run(multiply_kernel, arena.pack(a.T if flip else a), flip, arena.pack(b), result, keep)
+    Team(1, arena).run(
+        multiply_kernel, arena.pack(a.T if flip else a), flip, arena.pack(b), result, keep
+    )
     return arena.unpack(result)
 
 

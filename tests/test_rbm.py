@@ -95,7 +95,7 @@ def test_edited_weights_of_the_wrong_shape_are_refused(patterns, method):
 
 def test_divergence_is_an_error(patterns):
     with pytest.raises(DivergenceError, match="smaller"):
-        RBM(4, learning_rate=1e6).fit(patterns)
+        RBM(4, learning_rate=1e6, weight_decay=0.001).fit(patterns)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import reference
 import torch
 
 from dbn.backends import get_backend
+from dbn.backends.cpu import CPUBackend
 from dbn.backends.interface import Layer, RpropSettings, Targets
 from dbn.backends.rows import Rows
 
@@ -45,7 +46,7 @@ def summed_loss(parameters, X, y, loss, row_weights=None):
 
 def assert_gradients_match(layers, X, labels, loss, tolerance=2e-5, weights=None):
     targets = Targets(labels, weights)
-    trainer = get_backend("cpu", 1).rprop_trainer(layers, Rows(X), targets, RpropSettings(loss))
+    trainer = CPUBackend(1).rprop_trainer(layers, Rows(X), targets, RpropSettings(loss))
     mean_loss = trainer._accumulate_gradients()
     parameters = tensors(layers)
     expected = summed_loss(parameters, X, labels, loss, weights)

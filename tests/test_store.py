@@ -120,6 +120,8 @@ def test_resuming_after_a_full_disk(tmp_path, monkeypatch):
         result = dbn(f"{GRID} --out", tmp_path)
     assert result.exit_code == 1
     assert "No space left" in result.stderr
+    assert "5 runs are shown, but not stored" in result.stderr
+    assert result.stdout == dbn(GRID).stdout
     assert len(list(tmp_path.glob("runs/*"))) == 3
     resumed = dbn(f"{GRID} --out", tmp_path)
     assert "3 of 8 runs" in resumed.stderr
@@ -142,6 +144,39 @@ def test_a_damaged_run_is_made_again(tmp_path, trained, content):
     result = dbn(f"{GRID} --out", tmp_path)
     assert (result.stdout, len(trained)) == (expected, 9)
     assert "damaged" in result.stderr
+
+
+@pytest.mark.parametrize("has_checksum", [True, False])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda record: record.update(acuracy=record.pop("accuracy")),
+        lambda record: record.update(layer=record.pop("layers")),
+        lambda record: record.update(accuracy=float("nan")),
+        lambda record: record.update(accuracy=None),
+        lambda record: record.update(macro_f1="0.5"),
+    ],
+)
+def test_an_edited_run_is_made_again(tmp_path, trained, edit, has_checksum):
+    line = f"run penbased --split S03-T25 --layers 4 {QUICK} --out"
+    expected = dbn(line, tmp_path).stdout
+    content = json.loads((path := next(tmp_path.glob("runs/*"))).read_text())
+    edit(content["record"])
+    path.write_text(
+        json.dumps({k: v for k, v in content.items() if has_checksum or k != "checksum"})
+    )
+    result = dbn(line, tmp_path)
+    assert (result.stdout, len(trained)) == (expected, 2)
+    assert "damaged" in result.stderr
+
+
+def test_a_bug_in_a_run_shows_its_type_and_on_request_its_place(monkeypatch):
+    monkeypatch.setattr(DBNRun, "evaluate", lambda *_: {}["foo"])
+    brief, full = (dbn(f"run penbased --split S03-T25 {flag}") for flag in ("", "--traceback"))
+    assert "KeyError: 'foo'" in brief.stderr
+    assert "--traceback" in brief.stderr
+    assert "test_store.py" not in brief.stderr
+    assert "test_store.py" in full.stderr
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):

@@ -31,14 +31,25 @@ def test_the_own_residual_is_that_of_the_stack(rng, units):
     assert found == pytest.approx(expected, rel=1e-5)
 
 
-def test_equation_4_is_solved_and_its_penalty_is_equation_8s():
+def test_equation_4_is_solved():
     hidden, X, y = problem(60, (7, 5, 4))
     features = theory.features(hidden, 10 * X)
     v = theory.best_output_weights(features, y, 0.01, np.ones((4, 4)))
     peer = LogisticRegression(C=1 / (2 * 0.01 * 60), fit_intercept=False, tol=1e-10)
     np.testing.assert_allclose(v, peer.fit(features, y).coef_.T, atol=1e-4)
-    outputs, inverse = features @ v, np.linalg.pinv(features @ features.T, 1e-10)
-    assert np.trace(outputs.T @ inverse @ outputs) == pytest.approx(np.square(v).sum())
+
+
+def test_the_output_penalty_is_equation_8s(rng):
+    """With more features than rows, that holds only for the shortest v that gives these outputs."""
+    features, y, start = rng.random((6, 15)), np.arange(6) % 3, rng.normal(size=(15, 3))
+
+    def excess(v):
+        outputs = features @ v
+        penalty = np.trace(outputs.T @ np.linalg.inv(features @ features.T) @ outputs)
+        return np.square(v).sum() / penalty - 1
+
+    assert excess(start) > 0.5
+    assert abs(excess(theory.best_output_weights(features, y, 0.01, start))) < 1e-6
 
 
 def test_diagnose_with_frozen_layers(tmp_path):

@@ -79,6 +79,22 @@ def test_the_command_gives_verdicts_only_with_repeats():
     assert runs[3]["gain"] == pytest.approx((values[1] - values[2]).mean())
 
 
+def test_the_twin_is_the_run_with_the_same_preprocessing_in_any_order():
+    line = f"run penbased --layers 9 {QUICK} --pretrain-layers all,0 --split"
+    for codes in ("S01-T25,S01-U25-T25", "S01-U25-T25,S01-T25"):
+        runs = {(r["n_unsupervised"] > 0, r["pretrain_layers"]): r for r in runs_of(line, codes)}
+        assert runs[True, 0]["accuracy"] != runs[False, 0]["accuracy"]
+        gain = runs[True, 1]["accuracy"] - runs[True, 0]["accuracy"]
+        assert runs[True, 1]["gain"] == pytest.approx(gain)
+        assert "fitted on U" not in dbn(line, codes).stdout
+
+
+def test_a_gain_says_what_else_differs():
+    line = f"run optdigits8 --layers 9 {QUICK} --split S25-U0.2-T25,S25-T25"
+    assert "features in use differ in 1 of 1 pairs" in dbn(line).stdout
+    assert "fitted on U" not in dbn(f"{line} --recipe paper").stdout
+
+
 def test_baselines_get_the_same_rows(penbased):
     line = f"run penbased --split S01-U25-T25,S01-T25 --layers 9 --seed 4 --baselines {QUICK}"
     found = {(run["model"], run["split"]): run["accuracy"] for run in runs_of(line)}

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from ..errors import InputError
+from .checked import CheckedBackend
 from .interface import Backend
 
 
@@ -11,11 +12,11 @@ def get_backend(device: str, n_threads: int | None = None) -> Backend:
     if device == "cpu":
         from .cpu import CPUBackend
 
-        return CPUBackend(n_threads)
+        return CheckedBackend(CPUBackend(n_threads))
     if device != "cuda":
         raise InputError(f"Unknown device {device!r}. Use cpu or cuda.")
     if not (find_spec("torch") and find_spec("numba_cuda")):
         raise InputError("The device cuda needs an extra. Run: pip install 'dbn-toolkit[cuda]'.")
     from .cuda import CUDABackend
 
-    return CUDABackend()
+    return CheckedBackend(CUDABackend())

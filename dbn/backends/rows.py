@@ -8,17 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..errors import RowError
+
 Floats = NDArray[np.float32]
 
 CHUNK_VALUES = 2**20  # 4 MiB of float32: a converted chunk is still in cache when it is used
 CONVERT_ONCE_VALUES = 2**23
+_LARGEST = 1e30  # of a scaled value, so that its products with weights stay within float32
 
 
 class Scaling(NamedTuple):
-    """Maps a row x to (x - low) · factor."""
+    """Maps a row x to (x - low) · factor, after it has picked these `columns`, if any."""
 
     low: NDArray[np.float64]
     factor: NDArray[np.float64]
+    columns: NDArray[np.intp] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,16 @@ class Rows:
 
     @property
     def width(self) -> int:
-        return self.source.shape[1]
+        return self.source.shape[1] if self._columns is None else len(self._columns)
+
+    @property
+    def _source_width(self) -> int:
+        """Of a block in memory, before its columns are picked."""
+        return self.width if sparse.issparse(self.source) else self.source.shape[1]
+
+    @property
+    def _columns(self) -> NDArray[np.intp] | None:
+        return None if self.scaling is None else self.scaling.columns
 
     @property
     def is_ready(self) -> bool:
@@ -50,6 +63,7 @@ class Rows:
     def unscaled(self, which: slice | NDArray[np.integer]) -> NDArray[Any]:
         """The chosen rows as a dense array of the source's own type."""
         block = self.source[which if self.subset is None else self.subset[which]]
+        block = block if self._columns is None else block[:, self._columns]
         return block.toarray() if sparse.issparse(block) else block
 
     def take(self, which: slice | NDArray[np.integer]) -> Floats:
@@ -57,14 +71,28 @@ class Rows:
         block = self.unscaled(which)
         if self.scaling is not None:
             # Wide types are shifted before they are narrowed: 1e9 + 1 is not a float32.
-            precision = np.promote_types(block.dtype, np.float32)
-            block = block - self.scaling.low.astype(precision)
-            block *= self.scaling.factor.astype(precision)
+            low, factor, _ = self.scaling
+            is_extreme = max(factor.max(), np.abs(low).max()) > _LARGEST
+            precision = np.promote_types(block.dtype, np.float64 if is_extreme else np.float32)
+            with np.errstate(over="ignore", invalid="ignore"):
+                block = block - low.astype(precision)
+                block *= factor.astype(precision)
+        if block.dtype.kind == "f" and (self.scaling is not None or block.itemsize > 4):
+            self._refuse_huge(block, which)
         return np.ascontiguousarray(block, dtype=np.float32)
+
+    def number_of(self, row: int) -> int:
+        """In the source."""
+        return row if self.subset is None else int(self.subset[row])
+
+    def _refuse_huge(self, block: NDArray[Any], which: slice | NDArray[np.integer]) -> None:
+        if block.size and not -_LARGEST <= block.min() <= block.max() <= _LARGEST:
+            first = (np.abs(block) <= _LARGEST).all(axis=1).argmin()
+            raise RowError(self.number_of(int(np.arange(len(self))[which][first])))
 
     def chunks(self, multiple_of: int = 1, length: int | None = None) -> Iterator[slice]:
         """Slices of the rows, or of a list of `length` row numbers."""
-        size = max(1, CHUNK_VALUES // (self.width * multiple_of)) * multiple_of
+        size = max(1, CHUNK_VALUES // (self._source_width * multiple_of)) * multiple_of
         return (slice(start, start + size) for start in range(0, length or len(self), size))
 
     def select(self, which: NDArray[np.intp]) -> "Rows":

@@ -1,13 +1,14 @@
 """All that one epoch hands to the next. Random numbers derive from the epoch, and need no state."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from ..errors import InputError, StorageError
-from ..files import write_file
+from ..errors import InputError
+from ..files import write_atomically
 from . import files
 
 Tensors = dict[str, Tensor]
@@ -48,6 +49,6 @@ class Checkpoint:
         facts = {"settings": self.settings, "curves": state.curves, "seconds": state.seconds}
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise StorageError(f"Cannot write {self.path}: {error.strerror}.") from error
-        write_file(self.path, files.encode("checkpoint", tensors, facts))
+            write_atomically(self.path, files.encode("checkpoint", tensors, facts))
+        except OSError as error:  # the run is worth more than its checkpoint
+            warnings.warn(f"Cannot write {self.path}: {error.strerror}.", stacklevel=1)

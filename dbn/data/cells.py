@@ -37,11 +37,14 @@ def is_missing(text: str) -> bool:
 
 
 def to_text(column: pd.Series) -> pd.Series:
-    """Trimmed text, in which 1 and 1.0 are both "1". Missing cells stay missing."""
+    """Trimmed text, in which 1 and 1.0 are both "1". Missing cells stay missing.
+
+    "1,000" and "1.000" stay as they are, since they may be a thousand.
+    """
 
     def spell(value: object) -> str | None:
         text = " ".join(unicodedata.normalize("NFKC", str(value)).split())
-        text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+        text = re.sub(r"^(?!-?[1-9]\d{0,2}[.,]000$)(-?\d+)[.,]0+$", r"\1", text)
         text = text.removesuffix(" 00:00:00") if isinstance(value, datetime) else text
         return None if text in MISSING else text
 

@@ -1,5 +1,6 @@
 """Turning a table of numbers, text and gaps into a matrix, as learned from training rows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ class Column:
     fill: float = 0.0
     offset: float = 0.0
     flags_missing: bool = False
+    keeps_thousands: bool = False  # older model files have the category "1,000" as "1"
 
     @property
     def width(self) -> int:
@@ -39,7 +41,9 @@ class Column:
         # Ordered by count and first appearance, so that the spelling changes nothing.
         counts = _keys(values).value_counts(sort=False).sort_values(ascending=False, kind="stable")
         recurring = counts.index[counts > 1][:MOST_CATEGORIES].tolist()
-        return cls(name, recurring, flags_missing=has_gaps and bool(recurring))
+        return cls(
+            name, recurring, flags_missing=has_gaps and bool(recurring), keeps_thousands=True
+        )
 
     def encode(self, values: pd.Series, out: NDArray[np.float32]) -> None:
         if self.categories is None:
@@ -55,6 +59,8 @@ class Column:
     def spelled_as_known(self, values: pd.Series) -> pd.Series:
         """A date is the same category in any spelling."""
         keys, categories = _keys(values), self.categories or []
+        if not self.keeps_thousands:
+            keys = keys.map(lambda key: re.sub(r"^(-?\d+)[.,]000$", r"\1", key), na_action="ignore")
         given = keys.dropna().unique().tolist()
         if (known := to_dates(categories)) and (days := to_dates(given)):
             spellings = dict(zip(known, categories, strict=True))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from .dataset import Dataset, RowNumbers
+from .labels import printable
 
 _SIDES = range(4, 257)
 _CHANNELS = (1, 3)
@@ -48,7 +49,7 @@ def read_npz(path: Path) -> Dataset:
         raise InputError(f"All images in {path} have the same label.")
     X, pixels = images.reshape(len(y), -1), np.ones(images.shape[2:], bool)
     n_test = len(y) - len(parts[0][1])
-    return Dataset(path.name, X, y, None, pixels, n_test, channels=images.shape[1])
+    return Dataset(printable(path.name), X, y, None, pixels, n_test, channels=images.shape[1])
 
 
 def _has(arrays: dict[str, Any], part: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a class label may have been meant as."""
+"""What a class label may have been meant as, and how a name is shown."""
 
 import re
 from typing import Any
@@ -14,3 +14,8 @@ def looks_like_a_marker(classes: list[Any]) -> bool:
     if classes[0] == "-1":
         return not all(label.lstrip("+-").isdigit() for label in classes)
     return classes[0] == -1 and classes not in ([-1], [-1, 1])
+
+
+def printable(text: str) -> str:
+    """On one line, with escapes for control characters and for a file name's undecodable bytes."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)

@@ -13,7 +13,7 @@ from .raw_table import RawTable, ReadOptions, column_names
 def read_spreadsheet(path: Path, options: ReadOptions) -> RawTable:
     """The sheet that was asked for, or else the fullest: notes and legends are small."""
     sheets = _read_sheets(path, options.sheet)
-    n_filled = {name: (cells != "").sum(axis=None) for name, cells in sheets.items()}
+    n_filled = {name: int((cells != "").to_numpy().sum()) for name, cells in sheets.items()}
     cells = sheets[name := max(sheets, key=n_filled.__getitem__)]
     cells = cells.loc[:, (cells != "").any()]
     first_rows = [list(map(str, row)) for row in cells.head(200).to_numpy()]

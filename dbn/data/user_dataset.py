@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .dataset import Dataset, RowNumbers
 from .encoding import Encoding
+from .labels import printable
 from .user_tables import UserTable, listed
 
 
@@ -47,11 +48,11 @@ def as_dataset(
             )
     y = everything["facts", "y"].dropna()
     return TableDataset(
-        name,
+        printable(name),
         everything["X"],
         y.to_numpy(float) if table.is_regression else pd.factorize(y)[0],
         largest=None,
-        roles={**table.roles, "test_file": test_name},
+        roles={**table.roles, "test_file": test_name and printable(test_name)},
         n_separate_test=len(parts[1]) if test else 0,
         groups=None
         if table.groups is None or test

@@ -1,6 +1,5 @@
 """Settings are checked here, once, for the estimators and the command line alike."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral, Real
@@ -9,14 +8,22 @@ from typing import Any
 import numpy as np
 import psutil
 
-from ..backends.interface import Layer
 from ..errors import InputError
 
 Rule = tuple[Callable[[Any], bool], str]
 
+MOST_REPETITIONS = 100_000_000
+
 
 def _is_number(value: Any, kind: Any = Real) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and abs(value) < math.inf
+    return isinstance(value, kind) and not isinstance(value, bool) and abs(value) < 1e38
+
+
+def _repetitions(least: int, example: int) -> Rule:
+    return (
+        lambda value: _is_number(value, Integral) and least <= value <= MOST_REPETITIONS,
+        f"a whole number from {least} to {MOST_REPETITIONS:,}, such as {example}",
+    )
 
 
 def _whole_from(least: int, example: int) -> Rule:
@@ -45,12 +52,12 @@ _FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False"
 _RULES: dict[str, Rule] = {
     "n_components": _whole_from(1, 256),
     "batch_size": _whole_from(1, 100),
-    "cd_steps": _whole_from(1, 1),
+    "cd_steps": _repetitions(1, 1),
     "n_threads": _whole_from(1, 4),
-    "n_iter": _whole_from(0, 10),
-    "cd_epochs": _whole_from(0, 300),
-    "epochs": _whole_from(0, 150),
-    "top_epochs": _whole_from(0, 150),
+    "n_iter": _repetitions(0, 10),
+    "cd_epochs": _repetitions(0, 300),
+    "epochs": _repetitions(0, 150),
+    "top_epochs": _repetitions(0, 150),
     "pretrain_layers": _whole_from(0, 1),
     "learning_rate": _positive(0.1),
     "steepness": _positive(1.0),
@@ -72,8 +79,8 @@ _RULES: dict[str, Rule] = {
     "output_penalty": _not_negative(0.001),
     "radius": _not_negative(5.0),
     "n_samples": _whole_from(1, 100),
-    "n_chains": _whole_from(2, 100),
-    "n_steps": _whole_from(1, 1000),
+    "n_chains": _repetitions(2, 100),
+    "n_steps": _repetitions(1, 1000),
     "learning_rate_decay": _FLAG,
     "early_stopping": _FLAG,
     "momentum": (lambda v: _is_number(v) and 0 <= v < 1, "from 0 to below 1, such as 0.5"),
@@ -107,21 +114,11 @@ def check_layers(sizes: Any) -> tuple[int, ...]:
     return tuple(map(int, layers))
 
 
-def checked_layer(n_inputs: int, weights: Any, bias: Any) -> Layer:
-    """Kernels trust their arguments, and a fitted model's weights are open to editing."""
-    layer = Layer(np.ascontiguousarray(weights, np.float32), np.ascontiguousarray(bias, np.float32))
-    if layer.weights.shape != (n_inputs, *layer.bias.shape):
-        raise InputError(
-            f"Weights of shape {layer.weights.shape} do not fit {n_inputs} inputs and biases of "
-            f"shape {layer.bias.shape}. Fit the model again."
-        )
-    return layer
-
-
 def memory_needed(n_rows: int, sizes: Sequence[int], batch_size: int) -> int:
     """Bytes to train layers of these sizes, the input first, beyond the input itself."""
     n_weights = sum(a * b for a, b in pairwise(sizes))
     n_activations = (n_rows + _COPIES_OF_BATCH * batch_size) * max(sizes[1:], default=0)
+    n_activations += 2 * batch_size * sizes[0]
     return 4 * (_COPIES_OF_WEIGHTS * n_weights + n_activations)
 
 

@@ -64,6 +64,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
     coefs_, intercepts_ : each layer's weights, of shape (inputs, outputs), and biases.
     rbms_ : the pretrained `RBM`s as they were before fine-tuning, with their training curves.
     l2_ : the penalty that was used.
+    is_constant_ : whether it gives all training rows the same output, which also draws a warning.
     self_trained_ : whether "semi" found neighbours a good guide. If not, it ran as "standard".
     scaling_, visible_units_ : as in `DBN`.
     top_loss_curve_, loss_curve_ : the mean training loss in each epoch of the two phases.
@@ -90,13 +91,17 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN):
         weights = row_weights(X, sample_weight, labelled)
         if self.class_weight is not None:
             by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
-            weights = by_class[labels] * (1 if weights is None else weights)
+            weights = by_class[labels] / 2 * (1 if weights is None else weights)
             if not (np.isfinite(by_class).all() and by_class.min() >= 0 and weights.any()):
                 raise InputError("class_weight needs weights of 0 or more, as in {0: 1, 1: 5}.")
         self.classes_ = classes
         targets = Targets(labels.astype(np.int32), normalised(weights))
         self._fit_network(X, labelled, targets, len(classes), loss)
         return self
+
+    @property
+    def _n_outputs(self) -> int:
+        return len(self.classes_)
 
     def predict(self, X: Data) -> NDArray[Any]:
         best = self._outputs(X).argmax(axis=1)

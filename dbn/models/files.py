@@ -1,5 +1,6 @@
 """Model files: safetensors, with a description in JSON. docs/models.md has the format."""
 
+import inspect
 import json
 import math
 import os
@@ -33,7 +34,8 @@ _INPUT = ("n_features_in_", "feature_names_in_")
 _RBM = (*_INPUT, "components_", "intercept_hidden_", "intercept_visible_", "h_samples_")
 _STACK = (*_INPUT, "visible_units_", "scaling_", "rbms_")
 _CURVES = ("top_loss_curve_", "loss_curve_", "validation_loss_curve_")
-_NETWORK = (*_STACK, *_CURVES, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
+_NETWORK: tuple[str, ...] = (*_STACK, *_CURVES, "coefs_", "intercepts_", "l2_", "loss_name_")
+_NETWORK += ("self_trained_", "is_constant_")
 
 # All that a file can make `load` build. These names are part of the format.
 _FITTED: dict[Any, tuple[str, ...]] = {
@@ -49,6 +51,10 @@ _CLASSES = {
     for kind in (*_FITTED, FrozenEstimator, RBMParameters, Scaling, Encoding, Column)
 }
 _OF_THE_MACHINE = ("device", "n_threads")
+
+
+class _Unknown(Exception):
+    """A part of an undamaged file that this version has no name for."""
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -78,6 +84,11 @@ def load(path: str | os.PathLike[str]) -> Any:
         if metadata["crc32"] != _checksum(metadata["model"], tensors):
             raise ValueError("wrong checksum")
         return _decode(json.loads(metadata["model"]), tensors)
+    except _Unknown as error:
+        raise InputError(
+            f"{path} is not a dbn model that this version knows: it has {error}. It was probably "
+            "written by a newer dbn. Upgrade dbn-toolkit."
+        ) from None
     except InputError:
         raise
     except (SafetensorError, ValueError, LookupError, TypeError, RecursionError) as error:
@@ -148,9 +159,14 @@ def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
         return [_decode(item, tensors) for item in value]
     match value:
         case {"class": name, "arguments": dict(arguments), "fitted": dict(fitted)}:
-            kind = _CLASSES[name]
+            if (kind := _CLASSES.get(name)) is None:
+                raise _Unknown(f"the class {name!r}")
+            if unknown := (arguments.keys() - inspect.signature(kind).parameters) | (
+                fitted.keys() - _FITTED.get(kind, ())
+            ):
+                raise _Unknown(f"{name}.{min(unknown)}")
             result = kind(**{key: _decode(item, tensors) for key, item in arguments.items()})
-            for key in fitted.keys() & _FITTED.get(kind, ()):
+            for key in fitted:
                 setattr(result, key, _decode(fitted[key], tensors))
             return result
         case {"tensor": name, "transposed": is_transposed}:
@@ -168,5 +184,5 @@ def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
             generator.bit_generator.state = state
             return generator
         case dict():
-            raise ValueError("unknown kind of value")
+            raise _Unknown(f"a value with the keys {list(value)}")
     return value

@@ -78,22 +78,22 @@ def minibatches(
     )
     trainer = backend.minibatch_trainer(layers, rows, settings)
     rate = rate or _RATES[optimizer] * (_SELF_TRAINING_BOOST if teacher else 1)
-    rates = (rate * _schedule(epochs * n_steps, optimizer)).reshape(epochs, n_steps)
     values, weights = examples.targets
     if values.ndim == 1:
         values = np.eye(len(layers[-1].bias), dtype=np.float32)[values.astype(int)]
 
     def epoch(number: int, after_step: Callable[[], None] | None) -> float:
+        rates = rate * _schedule(number * n_steps + np.arange(n_steps), epochs * n_steps, optimizer)
         if teacher:
             order = teacher.order(rng)
             targets = teacher.targets(trainer.layers(), number / epochs)
         else:
             order, targets = rng.permutation(len(rows)).astype(np.int32), Targets(values, weights)
         if not after_step:
-            return trainer.epoch(order, targets, rates[number])
+            return trainer.epoch(order, targets, rates)
         total = 0.0
         for step, batch in enumerate(np.split(order, range(size, len(order), size))):
-            total += len(batch) * trainer.epoch(batch, targets, rates[number, step : step + 1])
+            total += len(batch) * trainer.epoch(batch, targets, rates[step : step + 1])
             after_step()
         return total / len(order)
 
@@ -101,9 +101,9 @@ def minibatches(
     return Descent(trainer, epoch, network_work(n_passed, _sizes(layers)))
 
 
-def _schedule(n_steps: int, optimizer: str) -> Floats:
+def _schedule(done: np.ndarray, n_steps: int, optimizer: str) -> Floats:
     """Warm up, hold, and fall to zero over the second half. For Adam, with its bias correction."""
-    step = np.arange(1, n_steps + 1)
+    step = done + 1
     warming, falling = step / min(_WARM_UP, n_steps / 10 or 1), 2 * (1 - step / (n_steps + 1))
     factors = np.minimum(1, np.minimum(warming, falling))
     if optimizer == "adam":

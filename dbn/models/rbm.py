@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from ..backends.interface import CDSettings, CDState, CDTrainer
+from ..backends.checked import require_finite
+from ..backends.interface import CDSettings, CDState, CDTrainer, RBMParameters
 from ..backends.rows import Floats, Rows
 from ..errors import InputError
 from .base import Data, derive_seed
-from .checks import check_settings, checked_layer, memory_available
+from .checks import check_memory, check_settings, memory_available
 from .energy import MOST_ENUMERATED, Doubles, Energy
 from .tied import TiedLayer
 
@@ -25,7 +26,8 @@ _BYTES_PER_SAMPLED_UNIT = 32
 class RBM(TiedLayer):
     """A restricted Boltzmann machine with binary hidden units, trained by contrastive divergence.
 
-    It has the arguments, methods and weight attributes of scikit-learn's `BernoulliRBM`.
+    It has the arguments, methods and weight attributes of scikit-learn's `BernoulliRBM`, and by
+    default its algorithm: persistent CD without momentum or decay.
 
     Parameters
     ----------
@@ -56,26 +58,35 @@ class RBM(TiedLayer):
     """
 
     cd_steps: int = 1
-    persistent: bool = False
+    persistent: bool = True
     centred: bool = False
     noise: float = 0.0
 
     def partial_fit(self, X: Data, y: Any = None) -> Self:
         """Train for one more epoch on these rows, keeping the momentum and the chains."""
+        if self.learning_rate_decay:
+            raise InputError(
+                "learning_rate_decay needs the number of epochs, which partial_fit cannot know. "
+                "Use fit, or lower the rate between calls with set_params(learning_rate=...)."
+            )
         if not self.__sklearn_is_fitted__():
             return self._fit_rows(self._suitable_rows(self._training_data(X)), epochs=1)
         check_settings(vars(self))
         rows, parameters = self._suitable_rows(self._new_data(X)), self._parameters()
-        checked_layer(self.n_features_in_, self._velocity.weights, parameters.hidden_bias)
-        chain = np.resize(self.h_samples_, (self.batch_size, len(self.components_)))
-        state = CDState(parameters, self._velocity, chain)
-        self.reconstruction_errors_ += self._train(state, rows, epochs=1)
+        check_memory(0, parameters.weights.shape, self.batch_size)
+        at_rest = RBMParameters(*map(np.zeros_like, vars(parameters).values()))
+        chain = np.resize(self._chains(), (self.batch_size, self._n_features_out))
+        self._generator()
+        errors = self._train(
+            CDState(parameters, getattr(self, "_velocity", at_rest), chain), rows, 1
+        )
+        self.reconstruction_errors_ = [*getattr(self, "reconstruction_errors_", []), *errors]
         return self
 
     def gibbs(self, v: Data) -> NDArray[Any]:
         """Sample the hidden units given `v`, then the visible ones given those."""
         rows = Rows(self._new_data(np.atleast_2d(v) if np.ndim(v) == 1 else v))
-        rng, p = self._rng, self._backend().forward([self._upward()], rows, "sigmoid")
+        rng, p = self._generator(), self._backend().forward([self._upward()], rows, "sigmoid")
         mean = self._decode((rng.random(p.shape, np.float32) < p).astype(np.float32))
         visible: NDArray[Any]
         if self._is_gaussian:
@@ -161,13 +172,28 @@ class RBM(TiedLayer):
 
     def _wander(self, n_chains: int, n_steps: int, rng: np.random.Generator) -> Floats:
         """Hidden states, from chains that start where training left its own."""
-        states = self.h_samples_[self.h_samples_.any(axis=1)]  # a short batch leaves zeros
-        states = states if len(states) else self.h_samples_
+        chains = self._chains()
+        states = chains[chains.any(axis=1)]  # a short batch leaves zeros
+        states = states if len(states) else chains
         return self._energy().walk(states[rng.integers(len(states), size=n_chains)], n_steps, rng)
+
+    def _chains(self) -> Floats:
+        """Weights that were set by hand come without any."""
+        n_hidden = self._n_features_out
+        chains = np.asarray(getattr(self, "h_samples_", np.zeros((1, n_hidden))), np.float32)
+        if chains.shape[1:] != (n_hidden,) or not np.isin(chains, (0, 1)).all() or not len(chains):
+            raise InputError(f"h_samples_ do not fit {n_hidden} binary hidden units. Delete them.")
+        return chains
+
+    def _generator(self) -> np.random.Generator:
+        if not hasattr(self, "_rng"):
+            self._rng = np.random.default_rng(self._seed())
+        return self._rng
 
     def _energy(self) -> Energy:
         folded = (np.float32(self.steepness) * a for a in vars(self._parameters()).values())
         weights, visible_bias, hidden_bias = folded
+        require_finite([weights, visible_bias, hidden_bias])
         precision = float(self.steepness) if self._is_gaussian else None
         return Energy(weights, visible_bias, hidden_bias, precision)
 
@@ -187,7 +213,7 @@ def sample_stack(
     if not rbms:
         raise InputError("Only RBMs can be sampled, and this model has none. Pretrain with them.")
     check_is_fitted(rbms[-1])
-    widest = max(max(rbm.components_.shape) for rbm in rbms)
+    widest = max(max(rbm._parameters().weights.shape) for rbm in rbms)
     if _BYTES_PER_SAMPLED_UNIT * n_samples * widest > memory_available():
         raise InputError(f"{n_samples:,} samples do not fit the free memory. Draw fewer at a time.")
     rng = np.random.default_rng(derive_seed(seed, _SAMPLING))

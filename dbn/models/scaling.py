@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..backends.checked import require_finite
 from ..backends.rows import Rows, Scaling
+from ..errors import RowError
 
 _ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
+_VERY_WIDE = 100_000  # features, as from hashing; those that never vary then get no weights
 
 
 class Ranges(NamedTuple):
@@ -23,23 +26,35 @@ def choose_units(X: Any, ranges: Ranges) -> str:
 
 def fit_scaling(X: Any, ranges: Ranges, units: str) -> Scaling | None:
     """Stretch features to [0, 1] for Bernoulli units, and standardise them for Gaussian ones."""
-    rows, (low, high) = Rows(X), ranges
+    (low, high), columns = ranges, None
+    if len(low) > _VERY_WIDE and (high > low).any():
+        columns = np.flatnonzero(high > low)
+        low, high = low[columns], high[columns]
+    stretching = Scaling(low, _inverse(high - low), columns)
     if units == "bernoulli":
-        return None if _is_unit_range(low.min(), high.max()) else Scaling(low, _inverse(high - low))
+        is_needless = columns is None and _is_unit_range(low.min(), high.max())
+        return None if is_needless else stretching
     # Sums of values stretched to [0, 1] neither overflow nor cancel.
-    stretch, sums = _inverse(high - low), np.zeros((2, rows.width))
+    rows, sums = Rows(X, stretching), np.zeros((2, len(low)))
     for chunk in rows.chunks():
-        block = (np.ascontiguousarray(rows.unscaled(chunk)) - low) * stretch
+        block = (np.ascontiguousarray(rows.unscaled(chunk)) - low) * stretching.factor
         sums += block.sum(axis=0), np.square(block).sum(axis=0)
     mean, mean_square = sums / len(rows)
     deviation = np.sqrt(np.maximum(0, mean_square - mean**2))
-    return Scaling(low + mean * (high - low), _inverse(deviation * (high - low)))
+    return Scaling(low + mean * (high - low), _inverse(deviation * (high - low)), columns)
 
 
-def unscaled(values: NDArray[Any], scaling: Scaling | None) -> NDArray[np.float64]:
+def unscaled(values: NDArray[Any], scaling: Scaling | None, n_features: int) -> NDArray[np.float64]:
+    """Columns that the scaling leaves out come back as zeros."""
     if scaling is None:
         return values.astype(float)
-    return values * _inverse(scaling.factor) + scaling.low
+    require_finite([scaling.low, scaling.factor])
+    values = values * _inverse(scaling.factor) + scaling.low
+    if scaling.columns is None:
+        return values
+    result = np.zeros((len(values), n_features))
+    result[:, scaling.columns] = values
+    return result
 
 
 def warn_unless_unit_range(X: Any) -> None:
@@ -55,11 +70,11 @@ def warn_unless_unit_range(X: Any) -> None:
 
 
 def ranges_of(X: Any) -> Ranges:
-    rows = Rows(X)
-    low, high = np.full(rows.width, np.inf), np.full(rows.width, -np.inf)
-    for chunk in rows.chunks():
-        block = rows.unscaled(chunk)
-        low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
+    ends = (X.min(axis=0), X.max(axis=0))
+    low, high = (np.ravel(e.toarray() if sparse.issparse(e) else e).astype(float) for e in ends)
+    with np.errstate(over="ignore"):
+        if not (is_finite := np.isfinite(high - low)).all():
+            raise RowError(int(abs(X[:, [is_finite.argmin()]]).argmax()))
     return Ranges(low, high)
 
 
@@ -81,4 +96,4 @@ def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.floa
 
 def _inverse(spread: NDArray[np.float64]) -> NDArray[np.float64]:
     """0 for a constant feature: nothing is learned of it, so later values must not get through."""
-    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-300)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from .. import progress
 from .network import FineTuning
 from .self_training import Teacher
-from .validation import Examples, held_out, summed_loss
+from .validation import Examples, held_out, is_constant, row_losses
 
 WEAKEST_PENALTY = 0.01
-_PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03, WEAKEST_PENALTY)
+_PENALTIES = (WEAKEST_PENALTY, 0.03, 0.1, 0.3, 1.0, 3.0)
+_DOUBT = 0.5  # standard errors by which a stronger penalty must lead
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 400  # rows; further folds are skipped
 _GOOD, _BEYOND_DOUBT = 0.7, 0.93  # levels of `Guesses.skill`
@@ -41,25 +42,31 @@ class Guesses(NamedTuple):
 def choose_penalty(
     tuning: FineTuning, examples: Examples, epochs: tuple[int, int], seed: int
 ) -> float:
-    """The L2 penalty with the least held-out loss.
+    """The L2 penalty with the least held-out loss, of those that are clearly ahead of the weakest.
 
-    Each fold trains once at the strongest penalty, and goes on from there with weaker ones until
-    they clearly overfit.
+    Each fold trains once at the weakest penalty, and goes on with stronger ones until they clearly
+    underfit. The other way round, a network that a strong penalty has flattened never recovers.
     """
     if len(examples.rows) < 2 * _FOLDS:
         return WEAKEST_PENALTY
-    losses = np.zeros(len(_PENALTIES))
+    losses: list[list[float]] = [[] for _ in _PENALTIES]  # of each held-out row
     with progress.uncounted():
         for training, validation in map(examples.parted, _folds(examples, seed)):
             layers, lengths = tuning.start, (epochs[0], epochs[1] // 2)
-            for index in range(len(losses)):
+            for index, of_penalty in enumerate(losses):
                 layers = replace(tuning, l2=_PENALTIES[index]).run(layers, training, lengths).layers
-                losses[index] += summed_loss(tuning.backend, layers, validation, tuning.loss)
                 lengths = (0, epochs[1] // 4)
-                if losses[index] > 1.5 * losses[: index + 1].min():
-                    losses = losses[: index + 1]
+                if index and is_constant(tuning.backend, layers, training):
+                    del losses[index:]
                     break
-    return _PENALTIES[int(np.argmin(losses))]
+                of_penalty.extend(row_losses(tuning.backend, layers, validation, tuning.loss))
+                totals = [sum(each) for each in losses[: index + 1]]
+                if totals[-1] > 1.5 * min(totals) + 1:
+                    del losses[index + 1 :]
+                    break
+    leads = np.array(losses[0]) - np.array(losses)
+    doubt = _DOUBT * leads.std(axis=1) / math.sqrt(leads.shape[1])
+    return _PENALTIES[int(np.argmax(np.where(leads.mean(axis=1) >= doubt, leads.mean(axis=1), 0)))]
 
 
 def spread_to_held_out(teacher: Teacher, examples: Examples, seed: int) -> Guesses:

@@ -1,6 +1,7 @@
 """A stack of RBMs, trained greedily from the bottom up."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
@@ -55,11 +56,29 @@ class StackEstimator(Estimator):
     ) -> NDArray[np.float64]:
         """New rows from the pretrained RBMs, in the features' own units. See `RBM.sample`."""
         check_is_fitted(self)
+        self._backend()  # refuses a device that is not there
         rows = sample_stack(self.rbms_, n_samples, n_steps, means, self._seed(random_state))
-        return unscaled(rows, self.scaling_)
+        return unscaled(rows, self.scaling_, self.n_features_in_)
 
-    def _pretrain(self, X: Data, sizes: tuple[int, ...], recipe: Recipe, seed: int) -> None:
-        """Set the fitted attributes of a `DBN`, taking from `pretrained` what it has."""
+    def set_params(self, **params: Any) -> Self:
+        """`device` and `n_threads` also move the layers that are already fitted."""
+        super().set_params(**params)
+        for rbm in getattr(self, "rbms_", []):
+            rbm.set_params(device=self.device, n_threads=self.n_threads)
+        return self
+
+    def _pretrain(
+        self,
+        X: Data,
+        sizes: tuple[int, ...],
+        recipe: Recipe,
+        seed: int,
+        above: tuple[int, ...] = (),
+    ) -> None:
+        """Set the fitted attributes of a `DBN`, taking from `pretrained` what it has.
+
+        There must be room for the layers `above` as well.
+        """
         rbms: list[TiedLayer] = []
         if self.pretrained is not None:
             rbms = self._inherit(X.shape[1], sizes)
@@ -72,6 +91,7 @@ class StackEstimator(Estimator):
                 scaling = fit_scaling(X, ranges, units) if self.scale else None
             if sizes and units == "bernoulli" and not self.scale:
                 warn_unless_unit_range(X)
+        check_memory(X.shape[0], (Rows(X, scaling).width, *sizes, *above), recipe.batch_size)
         kind: Callable[..., TiedLayer] = partial(Autoencoder, corruption=recipe.corruption)
         if recipe.pretrain == "rbm":
             kind = partial(RBM, **{name: getattr(self, name) for name in PLAIN_CD})
@@ -105,14 +125,21 @@ class StackEstimator(Estimator):
                 "sklearn.frozen, so that it stays fitted when the estimator is cloned."
             )
         rbms = self.pretrained.rbms_[: len(sizes)]
-        theirs = (self.pretrained.n_features_in_, *(len(rbm.components_) for rbm in rbms))
+        theirs = (self.pretrained.n_features_in_, *(rbm._n_features_out for rbm in rbms))
         ours = (n_features, *sizes)[: len(theirs)]
         if theirs != ours:
             raise InputError(
                 f"The features and layers of `pretrained`, {theirs}, differ from this model's, "
                 f"{ours}. Give both the same columns and the same first layers."
             )
-        return rbms
+        names = (getattr(model, "feature_names_in_", None) for model in (self, self.pretrained))
+        for name, other in zip(*(() if n is None else n for n in names), strict=False):
+            if name != other:
+                raise InputError(
+                    f"`pretrained` has the column {other!r} where this table has {name!r}. Give "
+                    "both the same columns, in the same order."
+                )
+        return [copy(rbm).set_params(device=self.device, n_threads=self.n_threads) for rbm in rbms]
 
 
 def layers_of(rbms: Sequence[TiedLayer]) -> list[Layer]:
@@ -137,7 +164,6 @@ class DBN(Transformer, StackEstimator):
         recipe = resolve_recipe(self.recipe, vars(self))
         sizes = check_layers(self.hidden_layer_sizes)
         X = self._training_data(X)
-        check_memory(X.shape[0], (X.shape[1], *sizes), recipe.batch_size)
         self._pretrain(X, sizes, recipe, self._seed())
         return self
 
@@ -153,7 +179,7 @@ class DBN(Transformer, StackEstimator):
         values = np.asarray(self.transform(X), np.float32)
         for rbm in reversed(self.rbms_):
             values = rbm._decode(values)
-        return unscaled(values, self.scaling_)
+        return unscaled(values, self.scaling_, self.n_features_in_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "rbms_")

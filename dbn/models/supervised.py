@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: pretraining, then fine-tuning."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from ..backends.interface import Loss, Targets
+from ..backends.interface import Layer, Loss, Targets
 from ..backends.rows import Floats, Rows
 from ..errors import InputError
 from .base import Data, derive_seed
-from .checks import check_layers, check_memory, checked_layer
+from .checks import check_layers
 from .network import FineTuning, complete
 from .recipes import check_task, resolve_recipe
 from .selection import WEAKEST_PENALTY, choose_penalty, neighbours_beat, spread_to_held_out
 from .self_training import Teacher
 from .stack import StackEstimator, layers_of
-from .validation import EarlyStopping, Examples, held_out
+from .validation import EarlyStopping, Examples, held_out, is_constant
 
 _HOLDING_OUT, _UNLABELLED = 2, 6  # branches of the run's seed
 
@@ -49,13 +50,13 @@ class SupervisedDBN(StackEstimator):
         recipe = resolve_recipe(self.recipe, vars(self))
         check_task(self.recipe, recipe.csm, loss == "regression")
         hidden = check_layers(self.hidden_layer_sizes)
-        sizes = (X.shape[1], *hidden, n_outputs)
-        check_memory(X.shape[0], sizes, recipe.batch_size)
         if self.early_stopping and len(targets.values) < 2:
             raise InputError("Early stopping needs more than 1 sample with a label.")
         seed, backend = self._seed(), self._backend()
 
-        self._pretrain(X, hidden[: self.pretrain_layers], recipe, seed)
+        pretrained = hidden[: self.pretrain_layers]
+        self._pretrain(X, pretrained, recipe, seed, (*hidden[len(pretrained) :], n_outputs))
+        sizes = (Rows(X, self.scaling_).width, *hidden, n_outputs)
         is_real_valued = self.visible_units_ == "gaussian"
         layers = complete(layers_of(self.rbms_), sizes, is_real_valued, recipe, seed)
         subset = None if isinstance(labelled, slice) else labelled
@@ -75,9 +76,20 @@ class SupervisedDBN(StackEstimator):
             tuning, teacher = self._unless_misled(tuning, teacher, examples)
         else:
             tuning = self._with_penalty(tuning, examples)
-        layers, self.top_loss_curve_, self.loss_curve_ = tuning.run(
-            layers, examples, self._epochs(tuning), stopping, teacher
-        )
+        tuned = tuning.run(layers, examples, self._epochs(tuning), stopping, teacher)
+        self.is_constant_ = is_constant(backend, tuned.layers, examples)
+        if self.is_constant_ and tuning.recipe.l2 == "auto" and tuning.l2 > WEAKEST_PENALTY:
+            tuning = replace(tuning, l2=WEAKEST_PENALTY)
+            stopping = stopping and replace(stopping, losses=[], best=None)
+            tuned = tuning.run(layers, examples, self._epochs(tuning), stopping, teacher)
+            self.is_constant_ = is_constant(backend, tuned.layers, examples)
+        if self.is_constant_:
+            warnings.warn(
+                "The network gives every training row the same output, so it has learned nothing. "
+                "Use a smaller l2, more epochs or fewer layers, and check that the features vary.",
+                stacklevel=3,
+            )
+        layers, self.top_loss_curve_, self.loss_curve_ = tuned
         self.l2_, self.self_trained_, self.loss_name_ = tuning.l2, teacher is not None, loss
         self.validation_loss_curve_ = stopping.losses if stopping else []
         self.intercepts_ = [layer.bias for layer in layers]
@@ -113,9 +125,15 @@ class SupervisedDBN(StackEstimator):
     def _outputs(self, X: Data) -> Floats:
         """The output layer's sums."""
         rows = Rows(self._new_data(X), self.scaling_)
-        widths = [rows.width, *map(len, self.intercepts_)]
-        layers = list(map(checked_layer, widths, self.coefs_, self.intercepts_))
-        return self._backend().forward(layers, rows, "linear")
+        layers = [Layer(*pair) for pair in zip(self.coefs_, self.intercepts_, strict=True)]
+        outputs = self._backend().forward(layers, rows, "linear")
+        if outputs.shape[1] != self._n_outputs:
+            raise InputError("The output layer's weights do not fit the targets. Fit again.")
+        return outputs
+
+    @property
+    def _n_outputs(self) -> int:
+        raise NotImplementedError
 
     def _labelled(self, X: Data, y: Any) -> tuple[NDArray[Any], Labelled]:
         """The targets that are present, and their rows."""
@@ -159,9 +177,17 @@ def row_weights(X: Data, sample_weight: Any, labelled: Labelled) -> NDArray[np.f
     check_consistent_length(X, weights)
     if weights.ndim != 1 or weights.min() < 0 or not weights[labelled].any():
         raise InputError("sample_weight needs a number for each row: none negative, not all zero.")
-    return weights[labelled]
+    return weights[labelled] / magnitude(weights[labelled])
+
+
+def magnitude(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A power of two near each column's largest value. Dividing by it rounds nothing."""
+    return np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
 
 
 def normalised(weights: NDArray[np.float64] | None) -> Floats | None:
     """With a mean of 1, so that the weights' scale does not change what `l2` means."""
-    return None if weights is None else (weights / weights.mean()).astype(np.float32)
+    if weights is None:
+        return None
+    weights = weights / magnitude(weights)
+    return (weights / weights.mean()).astype(np.float32)

@@ -1,6 +1,8 @@
 """An estimator with the preprocessing that lets it take a raw table. `dbn fit` makes these."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.cells import place
 from ..data.encoding import Encoding
+from ..errors import InputError, RowError
 from .base import Data
 
 
@@ -33,22 +37,29 @@ class TableModel(BaseEstimator):
         return self
 
     def predict(self, X: Data) -> NDArray[Any]:
-        features = self._features(X)
-        return self.estimator_.predict(features)
+        with self._features(X) as features:
+            return self.estimator_.predict(features)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
-        features = self._features(X)
-        return self.estimator_.predict_proba(features)
+        with self._features(X) as features:
+            return self.estimator_.predict_proba(features)
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
-        features = self._features(X)
-        return self.estimator_.score(features, y, sample_weight)
+        with self._features(X) as features:
+            return self.estimator_.score(features, y, sample_weight)
 
     def sample(self, n_samples: int = 1, **options: Any) -> Any:
         """A DataFrame of new rows, without the target. It takes the options of `RBM.sample`."""
         check_is_fitted(self)
         return self.encoding_.decode(self.estimator_.sample(n_samples, **options))
+
+    def set_params(self, **params: Any) -> Self:
+        """`estimator__device` and `estimator__n_threads` also move the fitted network."""
+        for name in ("device", "n_threads"):
+            if f"estimator__{name}" in params and hasattr(self, "estimator_"):
+                self.estimator_.set_params(**{name: params[f"estimator__{name}"]})
+        return super().set_params(**params)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from .files import save
@@ -69,6 +80,13 @@ class TableModel(BaseEstimator):
         tags.input_tags.sparse = False
         return tags
 
-    def _features(self, X: Data) -> NDArray[np.float32]:
+    @contextmanager
+    def _features(self, X: Data) -> Iterator[NDArray[np.float32]]:
+        """A row that the network refuses is named as the table names it."""
         check_is_fitted(self)
-        return self.encoding_.apply(X)
+        try:
+            yield self.encoding_.apply(X)
+        except RowError as error:
+            if not hasattr(X, "iloc"):
+                raise
+            raise InputError(f"{place(X.iloc[error.row :])} {error.CAUSE}") from None

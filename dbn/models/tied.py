@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ..backends.checked import checked_parameters
 from ..backends.interface import CDSettings, CDState, CDTrainer, Layer, RBMParameters
 from ..backends.rows import Floats, Rows
 from ..errors import InputError
 from .base import Data, Estimator, Transformer
-from .checks import check_memory, check_settings, checked_layer
+from .checks import check_memory, check_settings
 from .scaling import warn_unless_unit_range
 from .training import train_cd
 
@@ -26,8 +27,8 @@ class TiedLayer(Transformer, Estimator):
     learning_rate_decay: bool = False
     batch_size: int = 10
     n_iter: int = 10
-    momentum: float = 0.5
-    weight_decay: float = 0.001
+    momentum: float = 0.0
+    weight_decay: float = 0.0
     steepness: float = 1.0
     verbose: int = 0
 
@@ -61,14 +62,20 @@ class TiedLayer(Transformer, Estimator):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.components_)
+        return len(self._parameters().hidden_bias)
 
     @property
     def _is_gaussian(self) -> bool:
+        check_settings({"visible_units": self.visible_units})
         return self.visible_units == "gaussian"
 
     def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
         raise NotImplementedError
+
+    def _new_data(self, X: Data) -> Data:
+        if self.__sklearn_is_fitted__() and not hasattr(self, "n_features_in_"):
+            self.n_features_in_ = np.atleast_2d(self.components_).shape[1]  # the weights were set by hand
+        return super()._new_data(X)
 
     def _suitable_rows(self, X: Data) -> Rows:
         if self.visible_units == "auto":
@@ -104,7 +111,7 @@ class TiedLayer(Transformer, Estimator):
             steepness=self.steepness,
             gaussian=self._is_gaussian,
         )
-        paces = [1 - self.learning_rate_decay * epoch / epochs for epoch in range(epochs)]
+        paces = (1 - self.learning_rate_decay * epoch / epochs for epoch in range(epochs))
         trainer = self._trainer(state, rows, settings)
         extent = len(rows), rows.width, len(state.parameters.hidden_bias)
         state, errors = train_cd(trainer, extent, paces, self._rng, bool(self.verbose))
@@ -119,7 +126,7 @@ class TiedLayer(Transformer, Estimator):
         return self._backend().forward([self._upward()], Rows(X), "sigmoid")
 
     def _decode(self, hidden: Floats) -> Floats:
-        downward = [self._steepened(self.components_, self.intercept_visible_)]
+        downward = [self._steepened(self._parameters().weights.T, self.intercept_visible_)]
         if self._is_gaussian:
             return self._backend().forward(downward, Rows(hidden), "linear") / self.steepness
         return self._backend().forward(downward, Rows(hidden), "sigmoid")
@@ -130,11 +137,12 @@ class TiedLayer(Transformer, Estimator):
     def _steepened(self, weights: Floats, bias: Floats) -> Layer:
         """A plain sigmoid layer, with the steepness folded into its weights."""
         if self.steepness != 1:
-            weights, bias = self.steepness * weights, self.steepness * bias
-        return checked_layer(len(weights), weights, bias)
+            weights, bias = self.steepness * weights, self.steepness * np.asarray(bias)
+        return Layer(weights, bias)
 
     def _parameters(self) -> RBMParameters:
-        weights, bias = checked_layer(
-            self.n_features_in_, self.components_.T, self.intercept_hidden_
+        weights = np.transpose(self.components_)
+        return checked_parameters(
+            RBMParameters(weights, self.intercept_visible_, self.intercept_hidden_),
+            getattr(self, "n_features_in_", len(np.atleast_1d(weights))),
         )
-        return RBMParameters(weights, np.reshape(self.intercept_visible_, len(weights)), bias)

@@ -1,7 +1,7 @@
 """The CD loop and the fine-tuning loop. Recipes and devices are arguments to them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .optimizers import Descent
 def train_cd(
     trainer: CDTrainer,
     extent: tuple[int, int, int],
-    paces: Sequence[float],
+    paces: Iterable[float],
     rng: np.random.Generator,
     verbose: bool = False,
 ) -> tuple[CDState, list[float]]:

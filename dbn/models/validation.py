@@ -11,6 +11,9 @@ from scipy.special import expit, log_softmax
 from ..backends.interface import Backend, Layer, Loss, Targets
 from ..backends.rows import Rows
 
+_LEAST_SPREAD = 0.02  # of a logit, or of a standardised target
+_INSPECTED_ROWS = 2000
+
 
 class Examples(NamedTuple):
     rows: Rows
@@ -37,19 +40,29 @@ def held_out(values: NDArray[Any], share: float, seed: int, fold: int = 0) -> ND
     return is_held
 
 
-def summed_loss(backend: Backend, layers: list[Layer], examples: Examples, loss: Loss) -> float:
+def row_losses(
+    backend: Backend, layers: list[Layer], examples: Examples, loss: Loss
+) -> NDArray[np.float64]:
     outputs = backend.forward(layers, examples.rows, "linear").astype(float)
     values, weights = examples.targets
     if loss == "cross_entropy":
         losses = -log_softmax(outputs, axis=1)[np.arange(len(values)), values]
     else:
         if loss == "squared_error":
-            outputs, values = (
-                expit(outputs),
-                np.eye(outputs.shape[1], dtype=np.float32)[values.astype(int)],
-            )
+            outputs, values = expit(outputs), np.eye(outputs.shape[1])[values.astype(int)]
         losses = np.square(outputs - values).sum(axis=1) / 2
-    return float(losses.sum() if weights is None else losses @ weights)
+    return losses if weights is None else losses * weights
+
+
+def is_constant(backend: Backend, layers: list[Layer], examples: Examples) -> bool:
+    """Whether the network cannot tell these rows apart, although their targets differ."""
+    values = examples.targets.values
+    if not np.ptp(values, axis=0).any():
+        return False
+    extremes = np.ravel([values.argmin(axis=0), values.argmax(axis=0)])
+    chosen = np.union1d(np.arange(0, len(values), 1 + len(values) // _INSPECTED_ROWS), extremes)
+    outputs = backend.forward(layers, examples.rows.select(chosen), "linear")
+    return bool(np.ptp(outputs, axis=0).max() < _LEAST_SPREAD)
 
 
 @dataclass
@@ -64,8 +77,7 @@ class EarlyStopping:
     best: list[Layer] | None = None
 
     def __call__(self, layers: list[Layer]) -> bool:
-        loss = summed_loss(self.backend, layers, self.validation, self.loss)
-        loss /= len(self.validation.rows)
+        loss = float(row_losses(self.backend, layers, self.validation, self.loss).mean())
         if loss < min(self.losses, default=math.inf):
             self.best = layers
         self.losses.append(loss)

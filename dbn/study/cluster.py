@@ -1,17 +1,20 @@
 """Running a forest of tasks on a Dask cluster. Data and results travel over its connections."""
 
+import importlib
 import itertools
 import pickle
+import socket
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from .. import __version__
 from ..errors import InputError
+from ..source import source_digest
 from .runner import Outcome, Task
 
 _PATIENCE_SECONDS = 10
+_OTHER_CODE = "has other code than this machine. Install the same dbn-toolkit on it."
 _LOST = "The Dask scheduler went away. Restart it and run the same command; --out resumes."
 
 
@@ -29,10 +32,8 @@ def connect(address: str) -> Iterator[Any]:
             "its address, as in tcp://127.0.0.1:8786."
         ) from error
     with client:
-        # A lambda travels as code, so it runs on a worker that lacks this package too.
-        versions = client.run(lambda: __import__("dbn").__version__, on_error="return")
-        if unfit := [worker for worker, found in versions.items() if found != __version__]:
-            raise InputError(f"Install dbn-toolkit {__version__} on the worker {unfit[0]}.")
+        for outcome in client.run(_guarded(), on_error="return").values():
+            _refuse_other_code(outcome)
         yield client
 
 
@@ -44,15 +45,15 @@ def run_on_cluster(
 
     pending: dict[Any, Task] = {}
     shared: dict[int, Any] = {}
-    order = itertools.count()
+    order, train = itertools.count(), _guarded()
 
     def submit(task: Task, inherited: Any) -> None:
         if id(task.data) not in shared:
             # As a task, the scheduler can hand it out again. Scattered data dies with its worker.
-            shared[id(task.data)] = client.submit(pickle.loads, pickle.dumps(task.data), pure=False)
-        arguments = task.function, shared[id(task.data)], inherited
+            shared[id(task.data)] = client.submit(train, None, pickle.dumps(task.data), pure=False)
+        arguments = pickle.dumps(task.function), shared[id(task.data)], inherited
         # Depth first, so that the cluster lets go of shared results early.
-        future = client.submit(_train, *arguments, priority=-next(order), pure=False)
+        future = client.submit(train, *arguments, priority=-next(order), pure=False)
         pending[future] = task
         for child in sorted(task.children, key=Task.family_work, reverse=True):
             submit(child, future)
@@ -69,11 +70,34 @@ def run_on_cluster(
             except Exception as error:
                 if future.cancelled():
                     raise ConnectionAbortedError(_LOST) from error
+                _refuse_other_code(error)
                 outcome = Outcome(task, error=error)
             yield outcome
         future.release()
         advance(task.work)
 
 
-def _train(function: Callable[..., Any], data: Any, inherited: Any) -> Any:
-    return function(data, inherited, 1)  # a worker has as many threads as it has cores
+def _guarded() -> Callable[..., Any]:
+    """What a worker runs. Any task may be a late worker's first, so each one checks its code.
+
+    A closure travels as code, and so it runs on a worker that lacks this package too.
+    """
+    expected, complaint = source_digest(), _OTHER_CODE
+
+    def train(function: bytes | None = None, data: Any = None, inherited: Any = None) -> Any:
+        try:
+            found = importlib.import_module("dbn.source").source_digest()
+        except ImportError:
+            found = None
+        if found != expected:
+            raise ImportError(f"A Dask worker on {socket.gethostname()} {complaint}")
+        if function is None:
+            return data and pickle.loads(data)
+        return pickle.loads(function)(data, inherited, 1)  # a worker has a thread for each core
+
+    return train
+
+
+def _refuse_other_code(outcome: object) -> None:
+    if isinstance(outcome, ImportError) and _OTHER_CODE in str(outcome):
+        raise InputError(str(outcome))

@@ -65,6 +65,7 @@ class DBNRun(SplitRun):
             "alpha": recipe.pop("learning_rate"),
             "recipe": self.recipe,
             "pretrain_layers": self.n_pretrained,
+            "fitted_on": self._fitted_on(data, recipe["visible_units"]),
             **{name: getattr(model, name) for name in (*PLAIN_CD, "device")},
             **recipe,
         }
@@ -116,6 +117,8 @@ class DBNRun(SplitRun):
         rows = self.rows(data).test
         found = scores(data.y[rows], model.predict(self.features(data, rows)), data.is_regression)
         outcome: Record = {**found, "seconds": round(seconds, 3)}
+        outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
+        outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
         if RECIPES[self.recipe].self_training:
             outcome["self_trained"] = model.self_trained_
         curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
@@ -141,9 +144,21 @@ class DBNRun(SplitRun):
         """`paper` divides by a named data set's known range. Otherwise the estimator scales."""
         return self.recipe == "paper" and data.largest is not None
 
+    def _fitted_on(self, data: Dataset, units: str) -> str | None:
+        """The rows that preprocessing learns from, if it learns anything."""
+        if self._has_fixed_scale(data) and units != "auto":
+            return None
+        return "U" if self.split.unsupervised else "S"
+
     def features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         X = data.features(rows, self.rows(data).for_preprocessing)
         return X / np.float32(data.largest) if self._has_fixed_scale(data) else X
+
+
+def _n_used(model: Any) -> int:
+    """A feature that was constant when the scaling was fitted is ignored."""
+    scaling = model.scaling_
+    return model.n_features_in_ if scaling is None else int(np.count_nonzero(scaling.factor))
 
 
 def _fit(model: Any, built_on: Trained | None, *data: np.ndarray) -> Trained:

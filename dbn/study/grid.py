@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..errors import StorageError, describe_failure
 from .runner import Outcome, Task
 from .runs import Record, Run, SplitRun
 from .store import Store, identified
@@ -21,12 +22,14 @@ class Grid:
         self.records: list[Record] = []
         self.roots: list[Task] = []
         self.missing: list[tuple[Run, Task]] = []  # each with its last task
+        self.errors: dict[str, BaseException] = {}  # one of each kind, by its text
+        self.unstored: list[str] = []  # why, for each run that could not be stored
         self._tasks: dict[Hashable, Task] = {}
         self._records_of: dict[Hashable, list[Record]] = defaultdict(list)
         for run in runs:
             data = datasets[run.dataset]
             record = identified(run, data)
-            stored = store.record(record["id"]) if store else None
+            stored = store.record(record) if store else None
             if stored and "error" not in stored:
                 record = stored
             else:
@@ -47,12 +50,15 @@ class Grid:
         records = self._records_of.get(outcome.task.key, [])
         for record in records:
             if outcome.error:
-                cause = str(outcome.error) or type(outcome.error).__name__
-                record.update(accuracy=None, seconds=None, error=cause)
+                record.update(accuracy=None, seconds=None, error=describe_failure(outcome.error))
+                self.errors.setdefault(record["error"], outcome.error)
             else:
                 record.update(outcome.result.outcome)
-            if self.store:
-                self.store.add_run(record, outcome.result)
+            try:
+                if self.store:
+                    self.store.add_run(record, outcome.result)
+            except StorageError as error:  # the result can still be shown
+                self.unstored.append(str(error))
         return len(records)
 
     def warnings(self) -> Iterator[str]:

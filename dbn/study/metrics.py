@@ -25,6 +25,7 @@ METRICS = {
     "rmse": Metric("RMSE", 1, ".4g", is_error=True),
 }
 REGRESSION_METRICS = ("r2", "rmse")
+UNDEFINED_R2 = "R² is undefined where all test rows have the same target. Test on more rows."
 
 
 def metric_of(name: str) -> Metric:
@@ -32,10 +33,11 @@ def metric_of(name: str) -> Metric:
     return METRICS.get(name, Metric(name, 1, ".3g"))
 
 
-def scores(truth: NDArray[Any], predicted: NDArray[Any], is_regression: bool) -> dict[str, float]:
+def scores(truth: NDArray[Any], predicted: NDArray[Any], is_regression: bool) -> dict[str, Any]:
+    """R² is None where the targets do not vary, as in a single row."""
     if is_regression:
         error, variance = float(np.mean((truth - predicted) ** 2)), float(np.var(truth))
-        return {"r2": 1 - error / variance if variance else float(not error), "rmse": error**0.5}
+        return {"r2": 1 - error / variance if np.ptp(truth) else None, "rmse": error**0.5}
     classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
     truth, predicted = np.split(codes, 2)
     n_true, n_predicted, n_right = (

@@ -11,7 +11,11 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ..data.labels import printable
+
+_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _STYLES = {"table": "simple", "markdown": "pipe", "latex": "latex_booktabs", "html": "html"}
+_STYLES["markup"] = "pipe"  # markdown whose cells are not escaped, for the docs
 _LATEX_SYMBOLS = str.maketrans(
     {"±": r"$\pm$", "α": r"$\alpha$", "×": r"$\times$", "λ": r"$\lambda$", "²": "$^2$"}
 )
@@ -33,31 +37,33 @@ class Table:
                 map(inert, row) for row in [self.header, *self.rows]
             )
             return text.getvalue().rstrip("\n")
+        escape = _markdown if style == "markdown" else printable
+        caption, notes = escape(self.caption), list(map(escape, self.notes))
         body = tabulate(
-            self.rows,
-            self.header,
+            [list(map(escape, row)) for row in self.rows],
+            list(map(escape, self.header)),
             _STYLES[style],
             disable_numparse=True,
             colalign=["left", *[self.align] * (len(self.header) - 1)],
         )
         if style == "latex":
-            comments = [
-                f"% {' '.join(line.split())}" for line in (self.caption, *self.notes) if line
-            ]
+            comments = [f"% {line}" for line in (caption, *notes) if line]
             return "\n".join([*comments, body.translate(_LATEX_SYMBOLS)])
         if style == "html":
-            notes = "".join(f'<p class="note">{html.escape(note)}</p>' for note in self.notes)
-            return f'<h3>{html.escape(self.caption)}</h3><div class="wide">{body}</div>{notes}'
-        caption = (
-            re.sub(r"([\\`*_<\[])", r"\\\1", self.caption) if style == "markdown" else self.caption
-        )
-        return "\n\n".join(filter(None, [caption, body, *self.notes]))
+            footer = "".join(f'<p class="note">{html.escape(note)}</p>' for note in notes)
+            return f'<h3>{html.escape(caption)}</h3><div class="wide">{body}</div>{footer}'
+        return "\n\n".join(filter(None, [caption, body, *notes]))
 
 
 def inert(text: str) -> str:
     """Keep a spreadsheet from taking a user's text for a formula. Numbers stay as they are."""
-    is_formula = re.match(r"[=@]|[-+].*[^-+\d.eE ±]|[-+][\d.]+[-+]", text, re.DOTALL)
-    return f"'{text}" if is_formula else text
+    may_run = text.lstrip().startswith(("=", "+", "-", "@"))
+    is_harmless = re.fullmatch(rf"{_NUMBER}( ± {_NUMBER})?|[-+]+", text)
+    return f"'{text}" if may_run and not is_harmless else text
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_<|~]|(?<=\])[(\[:]|^[#>]|^[-+](?= )", r"\\\g<0>", printable(text))
 
 
 def to_json(records: Iterable[Mapping[str, Any]]) -> str:

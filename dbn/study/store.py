@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import platform
 from collections.abc import Sequence
 from functools import cache
@@ -25,7 +26,7 @@ FORMAT = 1
 
 # Raise this when a change to the library alters what the same settings compute. Runs stored
 # before then still open, but are not reused.
-METHOD_REVISION = 1
+METHOD_REVISION = 2
 
 NETWORK, FEATURES = "networks/{id}.safetensors", "features/{id}.npz"
 CHECKPOINT = "checkpoints/{id}.safetensors"
@@ -97,8 +98,13 @@ class Store:
         """All that is stored of a run, or nothing."""
         return self._read(self.folder / "runs" / f"{Path(name).name}.json", "record")
 
-    def record(self, name: str) -> Record | None:
-        return self.run(name).get("record")
+    def record(self, planned: Record) -> Record | None:
+        """The planned run with its outcome, if that is stored."""
+        record = self.run(planned["id"]).get("record")
+        if record and not (planned.keys() <= record.keys() and _has_outcome(record)):
+            self.damaged.add(self.folder / "runs" / f"{planned['id']}.json")
+            return None
+        return record
 
     def filters(self, name: str) -> np.ndarray | None:
         if not (digest := self.run(name).get("filters")):
@@ -131,7 +137,7 @@ class Store:
         ids = [{run["id"] for run in table["records"]} for table in tables]
         views = [
             View(
-                [self.record(run["id"]) or run for run in table["records"]],
+                [self.record(run) or run for run in table["records"]],
                 table["paper_table"],
                 table["metric"],
             )
@@ -144,7 +150,7 @@ class Store:
         try:
             content = json.loads(path.read_bytes())
             is_newer = content["format"] > FORMAT
-            if not is_newer and not content[required]:
+            if not is_newer and not _is_whole(content, required):
                 raise ValueError(required)
         except (FileNotFoundError, NotADirectoryError):
             return {}
@@ -158,7 +164,9 @@ class Store:
         return content
 
     def _write_json(self, name: str, content: dict[str, Any]) -> None:
-        self._write(name, json.dumps({"format": FORMAT, **content}).encode())
+        self._write(
+            name, json.dumps({"format": FORMAT, **content, "checksum": _checksum(content)}).encode()
+        )
 
     def _write(self, name: str, content: bytes) -> None:
         try:
@@ -169,6 +177,27 @@ class Store:
                 f"Cannot write to {self.folder}: {error.strerror}. What is stored there is intact; "
                 "put that right and run the same command again."
             ) from error
+
+
+def _is_whole(content: dict[str, Any], required: str) -> bool:
+    """Files without a checksum are from before it was added."""
+    body = {key: value for key, value in content.items() if key not in ("format", "checksum")}
+    runs = content["records"] if required == "records" else [content["record"]]
+    has_names = all({"id", "dataset", "model", "seed"} <= set(run) for run in runs)
+    has_names &= required == "record" or {"paper_table", "metric"} <= content.keys()
+    return bool(runs) and has_names and content.get("checksum") in (None, _checksum(body))
+
+
+def _has_outcome(record: Record) -> bool:
+    if "error" in record:
+        return True
+    scores = ["rmse"] if "r2" in record else ["accuracy", "balanced_accuracy", "macro_f1"]
+    values = [record.get(key) for key in ("seconds", *scores[: 1 if "track" in record else None])]
+    return all(isinstance(value, int | float) and math.isfinite(value) for value in values)
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return _digest(json.dumps(content, sort_keys=True).encode())
 
 
 def _is_superseded(index: int, tables: Sequence[dict[str, Any]], ids: Sequence[set[str]]) -> bool:

@@ -31,6 +31,8 @@ def summarise(runs: Runs, metric: str) -> str:
     if n_failed := sum("error" in run for run in runs):
         return f"failed ({n_failed} of {len(runs)})"
     if not (values := shown_scores(runs, metric)):
+        if all(metric in run for run in runs):
+            return "undefined"
         return f"unfinished ({sum(metric in run for run in runs)} of {len(runs)} done)"
     style = METRICS[metric].number_format
     spread = f" ± {statistics.stdev(values):{style}}" if len(values) > 1 else ""

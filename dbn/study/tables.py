@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ..models.recipes import RECIPES
 from .departures import departures
-from .metrics import METRICS, REGRESSION_METRICS
+from .metrics import METRICS, REGRESSION_METRICS, UNDEFINED_R2
 from .published import PaperCell, paper_table
 from .rendering import Table
 from .runs import Record
@@ -21,7 +21,7 @@ from .summaries import (
     shown_scores,
     summarise,
 )
-from .verdicts import Cell, cell_of, gains, row_of
+from .verdicts import Cell, cell_of, gains, row_of, twins
 
 
 def tables_of(view: View) -> list[Table]:
@@ -53,7 +53,8 @@ def cells_of(records: Runs) -> dict[str, dict[str, list[Record]]]:
 
 def accuracy_table(records: Runs, metric: str = "accuracy") -> Table:
     header, rows = _tabulate(records, lambda runs: summarise(runs, metric))
-    return Table(header, rows, _caption(records, metric), _notes(records))
+    notes = [UNDEFINED_R2] * any("undefined" in row for row in rows) + _notes(records)
+    return Table(header, rows, _caption(records, metric), notes)
 
 
 def gain_table(records: Runs, metric: str) -> Table | None:
@@ -63,9 +64,19 @@ def gain_table(records: Runs, metric: str) -> Table | None:
         dbn_runs(records), lambda runs: describe_gain(found.get(cell_of(runs[0])), metric)
     )
     caption = f"{METRICS[metric].gain_title} from pretraining, on the same labelled rows"
-    return Table(
-        header, [row for row in rows if any(row[1:])], caption, [gain_note(found.values())]
-    )
+    notes = [gain_note(found.values()), *_what_else_differs(records)]
+    return Table(header, [row for row in rows if any(row[1:])], caption, notes)
+
+
+def _what_else_differs(records: Runs) -> Iterator[str]:
+    pairs = [pair for cell in twins(records).values() for pair in cell]
+    if mixed := [(a, b) for a, b in pairs if a.get("fitted_on") != b.get("fitted_on")]:
+        note = "Scaling, encoding and the kind of units are fitted on U with pretraining, and on S "
+        note += "without."
+        for key, words in [("chosen_visible_units", "units"), ("n_features", "features in use")]:
+            if n_unlike := sum(a.get(key) != b.get(key) for a, b in mixed):
+                note += f" The {words} differ in {n_unlike} of {len(mixed)} pairs."
+        yield f"{note} For the gain of pretraining alone, add --pretrain-layers all,0."
 
 
 def long_rows(view: View) -> Iterator[tuple[Record, Record]]:
@@ -187,6 +198,11 @@ def _notes(records: Runs) -> list[str]:
         notes.append(
             f"In {n_plain} of {len(runs)} runs, neighbouring rows were a poor guide to held-out "
             "labels, so semi fine-tuned as standard does."
+        )
+    if n_constant := sum(bool(run.get("is_constant")) for run in runs):
+        notes.append(
+            f"In {n_constant} of {len(runs)} runs, the network gives every training row the same "
+            "output. It has learned nothing."
         )
     has_both = len({bool(run.get("pretrain_layers")) for run in runs}) > 1
     if runs[0].get("self_training") and has_both and not gains(records):

@@ -52,29 +52,42 @@ def cell_of(record: Record) -> Cell:
     return row_of(record), record["layers"], record["alpha"]
 
 
+def twins(records: Sequence[Record]) -> dict[Cell, list[tuple[Record, Record]]]:
+    """Each pretrained run with its twin, which has the same network, seed, S and T.
+
+    The twin is the run that has the same U rows and pretrains no layer, since then nothing else
+    differs. Failing that, it is the code without U or L.
+    """
+
+    def key(record: Record, n_unsupervised: object) -> tuple[object, ...]:
+        names = ["layers", "alpha", "seed", "n_supervised", "n_test"]
+        return (*(record[name] for name in names), n_unsupervised)
+
+    plain = {
+        key(record, record.get("n_unsupervised")): record
+        for record in records
+        if record.get("pretrain_layers") == 0
+    }
+    pairs = defaultdict(list)
+    for record in (record for record in records if record.get("pretrain_layers")):
+        twin = plain.get(key(record, record.get("n_unsupervised")))
+        # Dropping U would credit pretraining with what self-training gains from those rows.
+        if twin := twin or (None if record.get("self_training") else plain.get(key(record, 0))):
+            pairs[cell_of(record)].append((record, twin))
+    return pairs
+
+
 def paired_differences(
     records: Sequence[Record], metric: str = "accuracy"
 ) -> dict[Cell, dict[int, float]]:
-    """For each pretrained cell whose twin without pretraining is there, each seed's gain.
+    """For each pretrained cell that has twins, each seed's gain.
 
     A cell with a failed or missing run on either side is left out whole.
     """
-
-    def twin_key(record: Record) -> tuple[object, ...]:
-        names = ["layers", "alpha", "seed", "n_supervised", "n_test"]
-        # Dropping U would credit pretraining with what self-training gains from those rows.
-        names += ["n_unsupervised"] if record.get("self_training") else []
-        return tuple(record[name] for name in names)
-
-    plain = {twin_key(record): record for record in records if record.get("pretrain_layers") == 0}
-    pairs = defaultdict(list)
-    for record in records:
-        if record.get("pretrain_layers") and (twin := plain.get(twin_key(record))):
-            pairs[cell_of(record)].append((record, twin))
     factor = METRICS[metric].factor * (-1 if METRICS[metric].is_error else 1)
     return {
         cell: {a["seed"]: factor * (a[metric] - b[metric]) for a, b in runs}
-        for cell, runs in pairs.items()
+        for cell, runs in twins(records).items()
         if all(run.get(metric) is not None for pair in runs for run in pair)
     }
 

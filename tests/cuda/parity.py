@@ -44,7 +44,7 @@ def backend(monkeypatch):
     monkeypatch.setattr("dbn.backends.cuda.cd._BATCHES_PER_GRAPH", 2)
     for module in ("forward", "rprop"):
         monkeypatch.setattr(import_module(f"dbn.backends.cuda.{module}"), "BLOCK_ROWS", 16)
-    return get_backend("cuda")
+    return get_backend("cuda").device
 
 
 @pytest.mark.parametrize("changes", test_cd.VARIANTS, ids=str)
@@ -107,10 +107,14 @@ def test_both_devices_decay_the_learning_rate_alike():
 
 
 def test_both_devices_self_train_alike():
-    X = np.random.default_rng(0).normal(size=(9, 3))
-    y = np.where(np.arange(9) < 6, X.argmax(axis=1), -1)
+    clusters = np.arange(18) % 2
+    X = np.random.default_rng(0).normal(size=(18, 3)) + 9 * clusters[:, None]
+    y = np.where(np.arange(18) < 10, clusters, -1)
     settings = {"recipe": "semi", "unlabeled": -1, "cd_epochs": 1, "epochs": 2, "random_state": 0}
     cpu, gpu = (DBNClassifier((4,), device=d, **settings).fit(X, y) for d in ("cpu", "cuda"))
+    assert cpu.self_trained_
+    assert gpu.self_trained_
+    assert np.abs(cpu.coefs_[0] - cpu.rbms_[0].components_.T).max() > 0.05
     np.testing.assert_allclose(gpu.coefs_[0], cpu.coefs_[0], atol=1e-3)
 
 
@@ -139,7 +143,7 @@ def test_both_devices_train_the_same_model_and_load_each_others(kind, recipe, tm
 
 def test_divergence_is_noticed():
     with pytest.raises(DivergenceError):
-        RBM(3, learning_rate=1e30, batch_size=2, device="cuda").fit(np.eye(4))
+        RBM(3, learning_rate=1e30, weight_decay=0.001, batch_size=2, device="cuda").fit(np.eye(4))
 
 
 def test_what_does_not_fit_is_refused_with_the_sizes(backend, monkeypatch):

@@ -15,7 +15,7 @@ from .matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, sto
 from .products import Block, multiply, transpose
 from .random import draw_key
 from .simd import PANEL, fma, zeros
-from .team import Team, share, team_size, wait_for_all
+from .team import Team, is_abandoned, share, team_size, wait_for_all
 from .units import activate, add_bias, add_noise, sample
 
 _PARAMETERS = np.dtype([("weights", MATRIX), ("visible_bias", MATRIX), ("hidden_bias", MATRIX)])
@@ -38,6 +38,7 @@ _RBM = np.dtype(
 )
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
+_MANY_STEPS = 20  # beyond which one call can take seconds
 _UPDATE_ROWS = 64  # of the weights: their gradient, step and transpose are done in one visit
 
 
@@ -64,6 +65,8 @@ def _train(
         down(worker, rbm, rbm.h, n)
         add_squared_error(rbm, n, visible)
         for step in range(rbm.cd_steps):
+            if is_abandoned(worker):
+                return
             if rbm.persistent != 0 or step > 0:
                 down(worker, rbm, rbm.chain, n)
             if is_gibbs:
@@ -198,7 +201,8 @@ class CDTrainer:
         )
         flops_per_row = 10 * n_visible * n_hidden
         useful = min(-(-n_hidden // PANEL), max(1, flops_per_row * batch // _FLOPS_PER_BATCH))
-        self._team = Team(min(useful, team_size(n_threads, flops_per_row * len(rows))))
+        size = min(useful, team_size(n_threads, flops_per_row * len(rows)))
+        self._team = Team(size, arena, in_lockstep=True, is_slow=settings.cd_steps > _MANY_STEPS)
 
     def epoch(self, order: Indices, seed: int, pace: float = 1.0) -> float:
         self._rbm["learning_rate"] = pace * self._learning_rate

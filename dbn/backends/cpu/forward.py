@@ -14,9 +14,15 @@ from .team import Team, share, team_size
 from .units import activate, add_bias, sigmoid
 
 LAYER = np.dtype([(name, MATRIX) for name in ("inputs", "weights", "bias", "outputs")])
-ROWS_PER_THREAD = 240
 
+_MOST_BLOCK_ROWS, _MOST_BLOCK_VALUES = 240, 2**22
 _FEW_ROWS = 8  # for which packing the weights would take longer than using them
+
+
+def block_rows(layers: Sequence[Layer]) -> int:
+    """How many rows a thread takes at a time: a multiple of four, and fewer of very wide ones."""
+    widest = max(max(layer.weights.shape) for layer in layers)
+    return min(_MOST_BLOCK_ROWS, max(4, _MOST_BLOCK_VALUES // widest // 4 * 4))
 
 
 def pack_layers(arena: Arena, layers: Sequence[Layer], n_rows: int) -> np.ndarray:
@@ -39,9 +45,8 @@ def forward(layers: Sequence[Layer], rows: Rows, output: Output, n_threads: int 
     if len(rows) <= _FEW_ROWS:
         return _forward_unpacked(layers, rows.take(slice(None)), output)
     flops = 2 * len(rows) * sum(layer.weights.size for layer in layers)
-    team = Team(team_size(n_threads, flops))
-    arena = Arena()
-    n_rows = ROWS_PER_THREAD * team.size
+    team = Team(team_size(n_threads, flops), arena := Arena())
+    n_rows = block_rows(layers) * team.size
     packed = pack_layers(arena, layers, n_rows)
     result = np.empty((len(rows), len(layers[-1].bias)), np.float32)
     for chunk in rows.chunks(n_rows):
@@ -54,9 +59,10 @@ def _forward(
     worker: Record, layers: np.ndarray, source: Floats, is_linear: bool, result: Floats
 ) -> None:
     first, last = share(worker, len(source), 1)
-    slot = worker.rank * ROWS_PER_THREAD
-    for start in range(first, last, ROWS_PER_THREAD):
-        n = min(ROWS_PER_THREAD, last - start)
+    block = layers[0].inputs.rows // worker.size
+    slot = worker.rank * block
+    for start in range(first, last, block):
+        n = min(block, last - start)
         for row in range(n):
             copy_in(source, start + row, layers[0].inputs, slot + row)
         propagate(worker, layers, (slot, slot + n), is_linear)

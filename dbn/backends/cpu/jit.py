@@ -1,13 +1,14 @@
 """How kernels are compiled and cached."""
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from llvmlite import binding
-from numba import cfunc, njit, types
+from numba import njit, types
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
+
+from ..compile_cache import cached, versioned
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,23 +19,12 @@ Span = tuple[int, int]  # start and stop
 # Without Numba's runtime a kernel cannot allocate, and threads share no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-_SOURCE_DIGEST = zlib.crc32(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-)
-
-
 _linked_code: list[Any] = []  # kept alive for as long as its address is known to the linker
-
-
-def _versioned(function: Function) -> Function:
-    """Numba's cache watches only a function's own file. This makes an edit to any kernel count."""
-    function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
-    return function
 
 
 def entry_point(function: Function) -> Function:
     """Compile a kernel that Python calls. It releases the GIL and is cached on disk."""
-    return njit(cache=True, nogil=True, **_OPTIONS)(_versioned(function))
+    return cached(njit(nogil=True, **_OPTIONS)(versioned(function)))
 
 
 def linked(*arguments: Any) -> Callable[[Function], Function]:
@@ -42,9 +32,9 @@ def linked(*arguments: Any) -> Callable[[Function], Function]:
 
     def compile_and_link(function: Function) -> Function:
         signature, name = types.void(*arguments), f"dbn{function.__name__}"
-        compiled = cfunc(signature, cache=True, _nrt=False, error_model="numpy")(
-            _versioned(function)
-        )
+        options = {"_nrt": False, "error_model": "numpy"}
+        compiled = cached(CFunc(versioned(function), (arguments, types.void), {}, options))
+        compiled.compile()
         _linked_code.append(compiled)
         binding.add_symbol(name, compiled.address)
         return types.ExternalFunction(name, signature)

@@ -84,7 +84,8 @@ class MinibatchTrainer(NetworkTrainer):
         )
         flops_per_row = 6 * sum(layer.weights.size for layer in layers)
         useful = max(1, flops_per_row * batch // _FLOPS_PER_BATCH)
-        self._team = Team(min(useful, team_size(n_threads, flops_per_row * len(rows))))
+        size = min(useful, team_size(n_threads, flops_per_row * len(rows)))
+        self._team = Team(size, arena, in_lockstep=True)
 
     def epoch(self, order: Indices, targets: Targets, rates: Floats) -> float:
         network = self._layers, self._backward, self._updates, self._similarity, self._rule

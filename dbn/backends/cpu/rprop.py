@@ -20,7 +20,7 @@ from .backprop import (
     add_similarity_deltas,
     pass_down,
 )
-from .forward import ROWS_PER_THREAD, propagate
+from .forward import block_rows, propagate
 from .jit import Record, Span, entry_point, kernel
 from .losses import cross_entropy, regression_error, squared_error, weigh
 from .matrix import MATRIX, Matrix, copy_in, load, read_only, record, store
@@ -60,8 +60,9 @@ class RpropTrainer(NetworkTrainer):
         self._rows, self._targets, self._settings = rows.for_many_passes(), targets, settings
         n_weights = sum(layer.weights.size for layer in layers)
         n_shards = count_shards(len(rows), n_weights)
-        self._team = Team(min(n_shards, team_size(n_threads, 6 * n_weights * len(rows))))
-        super().__init__(layers, settings, ROWS_PER_THREAD * self._team.size, reaches_input=False)
+        size = min(n_shards, team_size(n_threads, 6 * n_weights * len(rows)))
+        super().__init__(layers, settings, block_rows(layers) * size, reaches_input=False)
+        self._team, self._chunk_rows = Team(size, self._arena), block_rows(layers) * n_shards
         arena, self._histories = self._arena, np.zeros(len(layers), _HISTORIES)
         self._shards = np.zeros((len(layers), n_shards), _GRADIENT)
         for index, (weights, bias) in enumerate(layers):
@@ -88,7 +89,7 @@ class RpropTrainer(NetworkTrainer):
         network = self._layers, self._backward, self._shards, self._similarity
         loss, total = get_args(Loss).index(self._settings.loss), 0.0
         values, weights = self._targets
-        for chunk in self._rows.chunks(ROWS_PER_THREAD * self._shards.shape[1]):
+        for chunk in self._rows.chunks(self._chunk_rows):
             source, known = read_only(self._rows.take(chunk)), read_only(values[chunk])
             targets = (
                 *((_NO_LABELS, known) if loss == REGRESSION else (known, _NO_VALUES)),
@@ -122,11 +123,12 @@ def _backpropagate(
     top, n_shards = len(layers) - 1, shards.shape[1]
     outputs, deltas = layers[top].outputs, backward[top].deltas
     labels, values, weights = targets
-    slot = worker.rank * ROWS_PER_THREAD
+    block = layers[0].inputs.rows // worker.size
+    slot = worker.rank * block
     for shard in range(worker.rank, n_shards, worker.size):
         last = len(source) * (shard + 1) // n_shards
-        for start in range(len(source) * shard // n_shards, last, ROWS_PER_THREAD):
-            n = min(ROWS_PER_THREAD, last - start)
+        for start in range(len(source) * shard // n_shards, last, block):
+            n = min(block, last - start)
             rows = (slot, slot + n)
             for row in range(n):
                 copy_in(source, start + row, layers[0].inputs, slot + row)

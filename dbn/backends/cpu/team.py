@@ -6,9 +6,12 @@ break on `fork`.
 """
 
 import sys
+import threading
+import time
+import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any
 
 import joblib
@@ -17,6 +20,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .crowding import crowding
 from .jit import Record, Span, kernel
 from .matrix import Arena, record
 from .products import SCRATCH, new_scratch
@@ -45,38 +49,69 @@ def team_size(n_threads: int | None, flops_per_call: float) -> int:
 
 
 class Team:
-    def __init__(self, size: int) -> None:
-        self.size = size
+    """A team whose kernels wait at barriers is `in_lockstep`, and shrinks on a crowded machine.
+
+    One whose calls are `slow` leaves the calling thread free, so that it notices Ctrl-C.
+    """
+
+    def __init__(
+        self, size: int, arena: Arena, in_lockstep: bool = False, is_slow: bool = False
+    ) -> None:
+        self.size, self._in_lockstep, self._n_own = size, in_lockstep, int(not is_slow)
         self._barrier = np.zeros(2, np.intp)
-        self._arena = Arena()
-        shared = {"size": size, "barrier": self._barrier.ctypes.data}
+        self._arena = arena  # of the kernels' matrices, which so outlive an abandoned call
         self._workers = [
-            record(WORKER, rank=rank, scratch=new_scratch(self._arena), **shared)
+            record(
+                WORKER,
+                rank=rank,
+                barrier=self._barrier.ctypes.data,
+                scratch=new_scratch(self._arena),
+            )
             for rank in range(size)
         ]
-        self._helpers = ThreadPoolExecutor(max(1, size - 1))
+        # Not a ThreadPoolExecutor, which takes no work once the main thread has ended.
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        for _ in range(size - self._n_own):
+            threading.Thread(target=_serve, args=[self._jobs], daemon=True).start()
+            weakref.finalize(self, self._jobs.put, None).atexit = False
 
     def run(self, entry_point: Callable[..., None], *arguments: Any) -> None:
-        """Call `entry_point(worker, *arguments)` on every thread, this one included."""
+        """Call `entry_point(worker, *arguments)` on every thread."""
+        size = crowding.threads(self.size) if self._in_lockstep else self.size
+        outcomes: SimpleQueue[float | BaseException] = SimpleQueue()
+        self._barrier[:] = 0
 
         def work(rank: int) -> None:
+            worker, start = self._workers[rank], time.thread_time()
+            worker["size"] = size
             try:
-                entry_point(self._workers[rank], *arguments)
-            except BaseException:
+                entry_point(worker, *arguments)
+                outcomes.put(time.thread_time() - start)
+            except BaseException as error:
                 self._barrier[_ABANDONED] = 1
-                raise
+                outcomes.put(error)
 
-        helpers: list[Future[None]] = []
+        start, cpu_times = time.perf_counter(), []
         try:
-            helpers.extend(self._helpers.submit(work, rank) for rank in range(1, self.size))
-            work(0)
-            for helper in helpers:
-                helper.result()
+            for rank in range(self._n_own, size):
+                self._jobs.put(partial(work, rank))
+            if self._n_own:
+                work(0)
+            for _ in range(size):
+                if isinstance(outcome := outcomes.get(), BaseException):
+                    raise outcome
+                cpu_times.append(outcome)
         except BaseException:
-            # After Ctrl-C the others must not wait for us, nor outlive the memory they write to.
-            self._barrier[_ABANDONED] = 1
-            self._helpers.shutdown()
+            self._barrier[_ABANDONED] = 1  # after Ctrl-C the others must not wait for us
             raise
+        if self._in_lockstep and size > 1:
+            crowding.observe(size, time.perf_counter() - start, min(cpu_times))
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+    while job := jobs.get():
+        job()
+        del job  # it holds the team, which could otherwise never end
 
 
 @kernel
@@ -99,9 +134,14 @@ def wait_for_all(worker: Record) -> None:
     while _atomic_read(worker.barrier + 8 * _ARRIVALS) < everyone:
         spins += 1
         if spins > _SPINS_BEFORE_YIELDING:
-            if _atomic_read(worker.barrier + 8 * _ABANDONED):
+            if is_abandoned(worker):
                 return
             _yield_core()  # the thread that we wait for may need this core
+
+
+@kernel
+def is_abandoned(worker: Record) -> bool:
+    return _atomic_read(worker.barrier + 8 * _ABANDONED) != 0
 
 
 @intrinsic

@@ -7,8 +7,10 @@ random numbers are those of `cpu/random.py`.
 import math
 from typing import Any
 
-from numba import cuda
+from numba import config, cuda
 from numpy import float32, uint64
+
+from ..compile_cache import cached, versioned
 
 Array = Any  # on the device, in the layout of `layout.py`
 
@@ -17,6 +19,11 @@ _LARGEST_EXPONENT = float32(43 * math.log(2))  # the CPU's cut-off
 _LOW_32 = uint64(0xFFFFFFFF)
 
 SEED, FIRST_BATCH = 0, 1  # the cursor, which lives on the device so that a graph can move it on
+
+
+def _launched(function: Any) -> Any:
+    """A kernel that the host launches. The simulator compiles nothing, and has no cache."""
+    return cuda.jit(function) if config.ENABLE_CUDASIM else cached(cuda.jit(versioned(function)))
 
 
 @cuda.jit(device=True)
@@ -63,7 +70,7 @@ def _spare_unit(column: int, n_units: int) -> Any:
     return _ONE if column == n_units else _ZERO
 
 
-@cuda.jit(cache=True)
+@_launched
 def gather(
     data: Array, order: Array, cursor: Array, batch: int, batch_size: int, v0: Array
 ) -> None:
@@ -73,7 +80,7 @@ def gather(
         v0[row, column] = data[order[start + row], column]
 
 
-@cuda.jit(cache=True)
+@_launched
 def activate(units: Array, n_units: int) -> None:
     for index in range(cuda.grid(1), units.size, cuda.gridsize(1)):
         row, column = divmod(index, units.shape[1])
@@ -83,7 +90,7 @@ def activate(units: Array, n_units: int) -> None:
         )
 
 
-@cuda.jit(cache=True)
+@_launched
 def activate_hidden(
     p: Array, states: Array, n_units: int, shaping: Any, cursor: Array, batch: int, draw: int
 ) -> None:
@@ -105,7 +112,7 @@ def activate_hidden(
         p[row, column], states[row, column] = sign * probability, state
 
 
-@cuda.jit(cache=True)
+@_launched
 def activate_visible(
     v1: Array, v0: Array, errors: Array, n_units: int, steepness: Any, flags: Any
 ) -> None:
@@ -122,7 +129,7 @@ def activate_visible(
             errors[row, column] += difference * difference
 
 
-@cuda.jit(cache=True)
+@_launched
 def sample_visible(
     v: Array, n_units: int, deviation: Any, cursor: Array, batch: int, draw: int
 ) -> None:
@@ -136,7 +143,7 @@ def sample_visible(
             v[row, column] = _ONE if _uniform(key, position) < v[row, column] else _ZERO
 
 
-@cuda.jit(cache=True)
+@_launched
 def corrupt(v: Array, n_units: int, share: Any, cursor: Array, batch: int) -> None:
     key = _key(cursor, batch, 0)
     for position in range(cuda.grid(1), v.shape[0] * n_units, cuda.gridsize(1)):
@@ -144,7 +151,7 @@ def corrupt(v: Array, n_units: int, share: Any, cursor: Array, batch: int) -> No
             v[divmod(position, n_units)] = _ZERO
 
 
-@cuda.jit(cache=True)
+@_launched
 def momentum_step(
     values: Array, velocity: Array, gradient: Array, pace: Array, n_units: Any, rule: Any
 ) -> None:
@@ -159,7 +166,7 @@ def momentum_step(
         values[row, column] += step
 
 
-@cuda.jit(cache=True)
+@_launched
 def rprop_step(values: Array, gradients: Array, history: Array, rule: Any) -> None:
     """iRprop- on all layers at once. `history` has the rows: step, last sign and L2 penalty."""
     growth, shrinkage, smallest, largest = rule
