@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint bench gpu-check
+.PHONY: demo test test-lowest lint docs bench gpu-check
 
 demo: .venv/installed
 	$(BIN)/dbn sweep penbased --split S25-U75-T25,S03-U75-T25,S03-T25 --depth 1-3 --width 60 --repeats 3
@@ -23,6 +23,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/speed.py

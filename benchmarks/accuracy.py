@@ -1,4 +1,4 @@
-"""Measure the recipes' accuracy through the command line, and update docs/accuracy.md.
+"""Measure the recipes' accuracy through the command line, and update docs/results/accuracy.md.
 
 python benchmarks/accuracy.py
 """
@@ -11,8 +11,9 @@ from pathlib import Path
 from pages import fill
 
 from dbn.study.published import paper_table
-from dbn.study.rendering import Table
-from dbn.study.tables import accuracy_table
+from dbn.study.report.rendering import Table
+from dbn.study.store import View
+from dbn.study.tracks.dbn.tables import score_table
 
 PAGE = "accuracy.md"
 
@@ -23,15 +24,15 @@ def dbn(line: str) -> list[dict]:
 
 
 def summary(runs: list[dict]) -> str:
-    return accuracy_table(runs).rows[0][1]
+    return score_table(View(runs)).rows[0][1]
 
 
 def standard() -> Table:
     rows = []
-    for name, target in [("penbased", 99.0), ("optdigits8", 98.0), ("mnist10k", 96.0)]:
+    for name in ("penbased", "optdigits8", "mnist10k"):
         runs = dbn(f"run {name} --split S75-U75-T25")
-        rows.append([name, summary(runs), f"{target}"])
-    return Table(["data set", "accuracy (%)", "target"], rows)
+        rows.append([name, summary(runs)])
+    return Table(["data set", "accuracy (%)"], rows)
 
 
 def paper() -> Table:
@@ -46,7 +47,9 @@ def paper() -> Table:
 
 
 def deep() -> Table:
-    table = accuracy_table(dbn("sweep penbased --split S75-U75-T25,S75-T25 --depth 6 --width 60"))
+    table = score_table(
+        View(dbn("sweep penbased --split S75-U75-T25,S75-T25 --depth 6 --width 60"))
+    )
     return Table(table.header, table.rows)
 
 

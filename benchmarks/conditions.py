@@ -17,6 +17,7 @@ from dbn import RBM, DBNClassifier
 from dbn.backends.cpu import CPUBackend
 from dbn.backends.interface import Layer
 from dbn.backends.rows import Rows
+from dbn.units import LINEAR
 
 
 def tunings() -> Iterator[dict]:
@@ -32,7 +33,7 @@ def tunings() -> Iterator[dict]:
 
 def _dense_rates() -> dict[str, float]:
     X, W = inputs.uniform(20_000, 784), inputs.uniform(784, 512)
-    ours = partial(CPUBackend(1).forward, [Layer(W, W[0])], Rows(X), "linear")
+    ours = partial(CPUBackend(1).forward, [Layer(W, W[0], LINEAR)], Rows(X))
     rivals = {"dbn": ours, "sgemm": partial(np.matmul, X, W)}
     with limited_to(1):
         return {name: 2 * X.size * 512 / time / 1e9 for name, time in race(rivals, 7).items()}

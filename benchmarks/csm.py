@@ -1,4 +1,4 @@
-"""Run the CSM track at a size that suits a CPU, and update docs/csm.md.
+"""Run the CSM track at a size that suits a CPU, and update docs/results/csm.md.
 
     python benchmarks/csm.py FOLDER [targets] [reduced] [overhead]
 
@@ -19,10 +19,10 @@ from pages import fill
 from dbn.csm import ResNet, csm_loss
 from dbn.csm.batches import Images
 from dbn.csm.trainer import Settings, Trainer
-from dbn.study.csm_tables import tables_of
-from dbn.study.rendering import Table
+from dbn.study.report.rendering import Table
+from dbn.study.report.summaries import grouped, summarise
 from dbn.study.store import View
-from dbn.study.summaries import grouped, summarise
+from dbn.study.tracks.csm.tables import tables_of
 
 SMALL = "--model resnet18 --width 0.25 --repeats 3"
 

@@ -22,7 +22,10 @@ PACKAGES = {"dbn": "dbn", "dbn_cli": "cli", "dbn_datasets": "datasets"}
 
 def parity() -> dict:
     command = [sys.executable, "-m", "pytest", "-q", "--noconftest", "cuda/parity.py"]
-    return {"passed": subprocess.run(command, cwd=ROOT / "tests", timeout=200).returncode == 0}
+    return {
+        "passed": subprocess.run(command, cwd=ROOT / "tests" / "backends", timeout=200).returncode
+        == 0
+    }
 
 
 def cd_epoch() -> dict:
@@ -50,7 +53,6 @@ def cd_epoch() -> dict:
         "dbn_ms": median_ms(ours),
         "torch_ms": median_ms(theirs),
         "speedup": median_ms(theirs) / median_ms(ours),
-        "target": "5 times torch, and under 30 ms",
     }
 
 
@@ -62,7 +64,6 @@ def table_6() -> dict:
     return {
         "seconds": time.perf_counter() - start,
         "mean_accuracy": statistics.mean(run["accuracy"] for run in runs),
-        "target": "under 60 s, start-up included",
     }
 
 

@@ -5,20 +5,20 @@ from functools import cache
 import numpy as np
 
 from dbn import RBM
-from dbn.data.named import load_dataset
+from dbn.data.named.loader import load_named
 
 CD_1 = {"persistent": False, "momentum": 0.5, "weight_decay": 0.001}  # as in plain_torch.py
 
 
 @cache
 def named(name: str) -> tuple[np.ndarray, np.ndarray]:
-    dataset = load_dataset(name)
+    dataset = load_named(name)
     return dataset.X / np.float32(dataset.largest), dataset.y.astype(int)
 
 
 def mnist_784(n_rows: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
     """MNIST-10k with all its pixels, repeated as often as it takes."""
-    (kept, y), pixels = named("mnist10k"), load_dataset("mnist10k").pixels
+    (kept, y), pixels = named("mnist10k"), load_named("mnist10k").pixels
     X = np.zeros((len(y), 784), np.float32)
     X[:, pixels.ravel()] = kept
     rows = np.arange(n_rows) % len(y)

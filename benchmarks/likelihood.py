@@ -1,4 +1,4 @@
-"""Train a 500-unit RBM on binarised MNIST, and write docs/generative.md's figures and pictures.
+"""Train a 500-unit RBM on binarised MNIST, for docs/results/likelihood.md.
 
 python benchmarks/likelihood.py
 """
@@ -11,9 +11,9 @@ from pages import DOCS, fill
 from threadpoolctl import threadpool_limits
 
 from dbn import RBM
-from dbn.data.named import load_dataset
-from dbn.models.pictures import filter_sheet, pixels_for, sheet
-from dbn.study.rendering import Table
+from dbn.data.named.loader import load_named
+from dbn.pictures import filter_sheet, pixels_for, sheet
+from dbn.study.report.rendering import Table
 
 SETTINGS = {
     "persistent": True,
@@ -48,7 +48,7 @@ def draw(rbm: RBM, rows: np.ndarray) -> None:
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    rng, (training, test) = np.random.default_rng(0), np.split(load_dataset("mnist").X, [60_000])
+    rng, (training, test) = np.random.default_rng(0), np.split(load_named("mnist").X, [60_000])
     bits = binarised(test, rng).astype(np.float32)
     RBM(2, n_iter=1).fit(bits[:10])  # compiles
     start, rbm = time.process_time(), RBM(500, **SETTINGS, random_state=0, n_threads=1)
@@ -57,9 +57,9 @@ if __name__ == "__main__":
         rbm.partial_fit(binarised(training, rng))
     trained = time.process_time()
     values, error = rbm.log_likelihood(bits, return_error=True)
-    row = [f"{values.mean():.2f} ± {error:.2f}", "-88"]
+    row = [f"{values.mean():.2f} ± {error:.2f}"]
     row += [f"{trained - start:.0f} s", f"{time.process_time() - trained:.0f} s"]
-    header = ["test log-likelihood", "target", "training", "AIS"]
+    header = ["test log-likelihood", "training", "AIS"]
     print(text := Table(header, [row]).render("markup"))
-    fill("generative.md", "likelihood", text)
+    fill("likelihood.md", "likelihood", text)
     draw(rbm, bits[:50])

@@ -1,4 +1,4 @@
-"""The defaults on raw tables beside a standardised MLP, written to docs/accuracy.md.
+"""The defaults on raw tables beside a standardised MLP, written to docs/results/accuracy.md.
 
 python benchmarks/own_data.py
 """
@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dbn import DBNClassifier, DBNRegressor
-from dbn.study.rendering import Table
+from dbn.study.report.rendering import Table
 
 
 def compare(tables: dict, ours: type, peer: type, folds: type) -> dict[str, list[float]]:

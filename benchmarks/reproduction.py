@@ -1,4 +1,4 @@
-"""Keep the runs of the paper's tables, and write docs/reproduction.md from them.
+"""Keep the runs of the paper's tables, and write docs/results/reproduction.md from them.
 
     dbn reproduce 2 --out results/
     python benchmarks/reproduction.py [results/ ...]
@@ -16,17 +16,23 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from pages import DOCS, RESULTS, fill
 
-from dbn.study.departures import departures
-from dbn.study.rendering import Table
+from dbn.study.report.departures import departures
+from dbn.study.report.rendering import Table
+from dbn.study.report.verdicts import t_interval
 from dbn.study.store import Store, View
-from dbn.study.tables import means_beside_the_paper, published_cells
-from dbn.study.verdicts import cell_of, paired_differences, t_interval
+from dbn.study.tracks.dbn.axes import row_of
+from dbn.study.tracks.dbn.gains import differences, twins
+from dbn.study.tracks.dbn.tables import means_beside_the_paper, published_cells
 
 RECORDS, PAGE = RESULTS / "reproduction.csv", "reproduction.md"
 FIELDS = {"table": int, "recipe": str, "split": str, "layers": str, "alpha": float, "seed": int}
 FIELDS |= {"pretrain_layers": int, "n_supervised": int, "n_test": int, "n_correct": int}
 
 Tables = dict[tuple[int, str], list[dict]]
+
+
+def cell_of(run: dict) -> tuple[str, str, float]:
+    return row_of(run), run["layers"], run["alpha"]
 
 
 def kept_tables() -> Tables:
@@ -83,7 +89,7 @@ GAINS: dict[str, Callable[[str, str], bool]] = {
 
 def contrasts(runs: list[dict]) -> dict[str, list[dict[int, float]]]:
     """For each contrast, each of its cells' difference by seed."""
-    gains = paired_differences(runs)
+    gains = differences(twins(runs))
     found = {
         name: [d for c, d in gains.items() if chosen(*c[:2])] for name, chosen in GAINS.items()
     }
@@ -100,7 +106,7 @@ def contrasts(runs: list[dict]) -> dict[str, list[dict[int, float]]]:
         if "L" in split and depth(layers) > 1
     ]
     found["α = 0.4 over α = 0.05"] = [minus(c, (*c[:2], 0.05)) for c in cells if c[2] == 0.4]
-    return {name: differences for name, differences in found.items() if differences}
+    return {name: cells for name, cells in found.items() if cells}
 
 
 def conclusions(tables: Tables) -> Table:

@@ -76,5 +76,4 @@ def resnet_epoch() -> dict:
         "dataloader_seconds": loader,
         "speedup": loader / with_csm,
         "csm_share": with_csm / plain - 1,
-        "target": "1 s, 2 times the DataLoader loop, and under 3% for CSM",
     }

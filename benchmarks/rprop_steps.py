@@ -1,33 +1,24 @@
-"""Rerun Tables 4 and 6 with a smaller limit on Rprop's step, and update docs/reproduction.md.
+"""Rerun Tables 4 and 6 with a smaller limit on Rprop's step, for docs/results/reproduction.md.
 
 python benchmarks/rprop_steps.py results/
 """
 
-import json
 import statistics
 import sys
-from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
-from click.testing import CliRunner
+from commands import dbn
 from pages import fill
 
-from dbn.models.recipes import RECIPES
-from dbn.study.rendering import Table
+from dbn.study.report.rendering import Table
 from dbn.study.store import Store
-from dbn_cli.main import commands
 
-FOLDER, REPEATS = sys.argv[1], 3
-STEPS = [RECIPES[name].max_step for name in ("paper", "standard")]
+FOLDER, REPEATS, STEPS = sys.argv[1], 3, (50, 0.05)
 STALLED_LOSS = 0.025  # half of what one of ten output units costs when it never fires
 
 
 def reproduce(table: int, max_step: float) -> list[dict]:
-    """In this process, since no option sets the step."""
-    line = ["reproduce", str(table), f"--repeats={REPEATS}", "--format=json", "--out", FOLDER]
-    with patch.dict(RECIPES, paper=replace(RECIPES["paper"], max_step=max_step)):
-        runs = json.loads(CliRunner().invoke(commands, line, catch_exceptions=False).stdout)
+    runs = dbn(f"reproduce {table} --repeats {REPEATS} --max-step {max_step}")
     return [run for run in runs if not run["doubtful"]]
 
 

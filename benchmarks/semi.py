@@ -1,4 +1,4 @@
-"""Measure the recipe `semi` beside its peers, and update docs/semi.md.
+"""Measure the recipe `semi` beside its peers, and update docs/results/semi.md.
 
     python benchmarks/semi.py FOLDER [digits] [mnist] [tables]
 
@@ -14,15 +14,11 @@ import pandas as pd
 from commands import dbn
 from pages import fill
 
-from dbn.study.rendering import Table
-from dbn.study.summaries import describe_gain, grouped, summarise
-from dbn.study.verdicts import cell_of, gains
+from dbn.study.report.rendering import Table
+from dbn.study.report.summaries import describe_gain, grouped, summarise
+from dbn.study.tracks.dbn.axes import cell_of
+from dbn.study.tracks.dbn.gains import gains
 
-TARGETS = {
-    "penbased": (99.5, 98.8, 98.0),
-    "optdigits": (98.3, 95.5, 94.0),
-    "mnist10k": (97.7, 96.0, 94.0),
-}
 SPLITS = ("S75-U75-T25", "S08-U75-T25", "S03-U75-T25")
 PEERS = ("SVC", "MLP", "label spreading")
 # None of these had a part in choosing the defaults.
@@ -38,15 +34,15 @@ def with_and_without(runs: list[dict], split: str) -> list[str]:
 
 def digits() -> Table:
     rows = []
-    for name, targets in TARGETS.items():
+    for name in ("penbased", "optdigits", "mnist10k"):
         line = f"run {name} --recipe semi --split {','.join(SPLITS)} --pretrain-layers all,0"
         runs = dbn(f"{line} --repeats 5 --baselines")
         by_model = grouped(runs, lambda run: (run["split"], run["model"]))
-        for split, target in zip(SPLITS, targets, strict=True):
+        for split in SPLITS:
             peers = (statistics.mean(r["accuracy"] for r in by_model[split, p]) for p in PEERS)
             ours = with_and_without(runs, split)
-            rows.append([name, split[:3], str(target), *ours, *(f"{100 * p:.2f}" for p in peers)])
-    header = ["data", "labels", "target", "`semi`", "no pretraining", "gain from pretraining"]
+            rows.append([name, split[:3], *ours, *(f"{100 * p:.2f}" for p in peers)])
+    header = ["data", "labels", "`semi`", "no pretraining", "gain from pretraining"]
     return Table([*header, *PEERS], rows)
 
 
@@ -54,10 +50,10 @@ def mnist() -> Table:
     line = "run mnist --test official --split U100 --labels 100,1000 --recipe semi"
     runs = dbn(f"{line} --pretrain-layers all,0")
     rows = [
-        [str(n), str(theirs), f"{theirs + lead:.1f}", *with_and_without(runs, f"N{n}-U100")[:2]]
-        for n, theirs, lead in [(100, 81.7, 8), (1000, 93.7, 3)]
+        [str(n), str(theirs), *with_and_without(runs, f"N{n}-U100")[:2]]
+        for n, theirs in [(100, 81.7), (1000, 93.7)]
     ]
-    return Table(["labels", "boltzmann-machines", "target", "`semi`", "no pretraining"], rows)
+    return Table(["labels", "boltzmann-machines", "`semi`", "no pretraining"], rows)
 
 
 def tables() -> Table:
@@ -78,7 +74,9 @@ def tables() -> Table:
             rows[-1].append(str(sum(run["self_trained"] for run in runs)))
     totals = [sum(float(row[column]) for row in rows) for column in range(1, 7)]
     means = [f"{t:.0f}" if i % 3 == 2 else f"{t / len(rows):.1f}" for i, t in enumerate(totals)]
-    header = [f"{s} {what}" for s in ("S75", "S15") for what in ("`standard`", "`semi`", "taught")]
+    header = [
+        f"{s} {what}" for s in ("S75", "S15") for what in ("`standard`", "`semi`", "self-trained")
+    ]
     return Table(["table", *header], [*rows, ["all", *means]])
 
 

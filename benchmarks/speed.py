@@ -1,4 +1,4 @@
-"""Rerun the speed comparison, or the named parts of it, and update docs/performance.md.
+"""Rerun the speed comparison, or the named parts of it, and update docs/results/performance.md.
 
     python benchmarks/speed.py [cd rprop table_1 other_shapes prediction tunings crowded growth ...]
 
@@ -20,7 +20,7 @@ from timing import CORES, THREAD_COUNTS, machine, sgemm_gflops
 from training_speed import cd, other_shapes, rprop, table_1
 
 from dbn import DBNClassifier
-from dbn.study.rendering import Table
+from dbn.study.report.rendering import Table
 
 PARTS = {
     f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, tunings, crowded)

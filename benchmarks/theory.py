@@ -1,4 +1,4 @@
-"""Run `dbn diagnose` on Penbased and MNIST-10k, and update docs/theory.md.
+"""Run `dbn diagnose` on Penbased and MNIST-10k, and update docs/results/theory.md.
 
 python benchmarks/theory.py FOLDER
 """
@@ -9,9 +9,9 @@ from pathlib import Path
 from commands import dbn
 from pages import DOCS, fill
 
-from dbn.study.diagnosis_figures import figures_of
-from dbn.study.diagnosis_tables import tables_of
 from dbn.study.store import Store, View
+from dbn.study.tracks.diagnosis.figures import figures_of
+from dbn.study.tracks.diagnosis.tables import tables_of
 
 if __name__ == "__main__":
     for name in ("penbased", "mnist10k"):

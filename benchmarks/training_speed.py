@@ -12,12 +12,13 @@ from sklearn.neural_network import BernoulliRBM
 from timing import CORES, THREAD_COUNTS, limited_to, race
 
 from dbn import RBM, DBNClassifier
-from dbn.data.named import load_dataset
+from dbn.data.named.loader import load_named
 from dbn.errors import InputError
-from dbn.study.dbn_runs import DBNRun
+from dbn.recipes import resolve
 from dbn.study.grid import Grid
 from dbn.study.published import paper_table
 from dbn.study.runner import run_locally
+from dbn.study.tracks.dbn.runs import DBNRun
 
 
 def cd() -> Iterator[dict]:
@@ -89,9 +90,13 @@ def _torch_fit(sizes: tuple[int, ...], X: torch.Tensor, y: torch.Tensor, epochs:
 
 
 def table_1() -> Iterator[dict]:
-    dataset, cd_epochs, epochs = load_dataset("penbased"), 10, 5
+    dataset, cd_epochs, epochs = load_named("penbased"), 10, 5
     settings = {"cd_epochs": cd_epochs, "top_epochs": epochs, "epochs": epochs}
-    common = {"dataset": "penbased", "seed": 0, "recipe": "paper", "settings": settings}
+    common = {
+        "dataset": "penbased",
+        "seed": 0,
+        "settings": resolve({"recipe": "paper", **settings}),
+    }
     runs = [DBNRun(split=c.split, layers=c.layers, **common) for c in paper_table(1).cells]
     X, y = map(torch.tensor, inputs.named("penbased"))
 

@@ -10,7 +10,7 @@ import time
 from commands import DBN
 from pages import fill
 
-from dbn.study.rendering import Table
+from dbn.study.report.rendering import Table
 
 SHORT = "--cd-epochs 1 --top-epochs 1 --epochs 1"
 

@@ -1,1 +1,1 @@
-"""The `dbn` command. Modules import the library only once a command runs."""
+"""The `dbn` command."""

@@ -1,50 +1,18 @@
 """The `dbn` program. It imports nothing slow before it is ready for Ctrl-C."""
 
-import os
-import signal
-import socket
-import threading
-import time
-from typing import NoReturn
+from importlib import import_module
 
-_GRACE_SECONDS = 0.8  # for the main thread to tidy up
+from .interrupts import stop_now, watch_for_ctrl_c
 
 
 def main() -> None:
-    interrupted = _watch_for_ctrl_c()
+    interrupted = watch_for_ctrl_c()
     try:
-        from .main import run_commands
-
-        run_commands()
+        import_module("dbn_cli.main").run_commands()
+    except SystemExit:
+        raise
     except BaseException as error:
         # An import that is interrupted may raise something else.
-        if isinstance(error, KeyboardInterrupt) or interrupted.wait(_patience(error)):
+        if isinstance(error, KeyboardInterrupt) or interrupted.wait(0.05):
             stop_now()
         raise
-
-
-def stop_now() -> NoReturn:
-    """A normal exit would wait for threads that are compiling or training."""
-    os.write(2, b"\nInterrupted.\n")
-    os._exit(130)
-
-
-def _patience(error: BaseException) -> float:
-    return 0 if isinstance(error, SystemExit) else 0.05
-
-
-def _watch_for_ctrl_c() -> threading.Event:
-    """Python runs no handler while the main thread is in a kernel or in the compiler."""
-    interrupted, (reader, writer) = threading.Event(), socket.socketpair()
-    writer.setblocking(False)
-    signal.set_wakeup_fd(writer.detach())
-
-    def watch() -> None:
-        while reader.recv(1) != bytes([signal.SIGINT]):
-            pass
-        interrupted.set()
-        time.sleep(_GRACE_SECONDS)
-        stop_now()
-
-    threading.Thread(target=watch, daemon=True).start()
-    return interrupted

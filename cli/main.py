@@ -1,7 +1,6 @@
 """The command group, and what happens around every command."""
 
 import errno
-import gc
 import os
 import sys
 import warnings
@@ -12,15 +11,10 @@ import click
 from dbn import __version__
 from dbn.errors import DivergenceError, InputError, StorageError
 
-from .csm import csm
-from .datasets import datasets
-from .diagnose import diagnose
-from .entry import stop_now
-from .models import fit, predict
-from .report import report
-from .reproduce import reproduce
-from .sample import sample
-from .study import run, sweep
+from .commands.csm import csm
+from .commands.models import fit, predict, sample
+from .commands.study import datasets, diagnose, report, reproduce, run, sweep
+from .interrupts import stop_now
 
 
 class _Commands(click.Group):
@@ -70,8 +64,6 @@ for command in (run, sweep, reproduce, report, fit, predict, sample, diagnose, c
 def run_commands() -> None:
     # The tables have ± and α, which a redirected stream's default encoding may lack.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    # Imports create a million long-lived objects, and scanning them for cycles finds none.
-    gc.set_threshold(1_000_000)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         os.write(sys.stdout.fileno(), b"")  # so that no training ends with nowhere to print
@@ -80,7 +72,6 @@ def run_commands() -> None:
         sys.exit(f"Error: Cannot print the results: {error.strerror}.")
     finally:
         _flush_or_drop_output()
-        gc.freeze()  # or the exit would scan every object once more
 
 
 def _flush_or_drop_output() -> None:

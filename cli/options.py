@@ -1,14 +1,13 @@
 """Options and their value types, shared between commands."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
-MOST_LAYERS = 100
-MOST_RUNS = 100_000
+from dbn.rules import MOST_LAYERS, parse_layers
 
 
 class Parsed(click.ParamType):
@@ -28,34 +27,12 @@ class Parsed(click.ParamType):
             self.fail(str(error), param, ctx)
 
 
-def parse_layers(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"[0-9]+([-–][0-9]+)*", text):
-        hint = " To compare networks, use dbn sweep." if "," in text else ""
-        raise ValueError(f"{text!r} is not layer sizes joined by hyphens, as in 60-45-30.{hint}")
-    layers = tuple(map(int, re.split("[-–]", text)))
-    if 0 in layers:
-        raise ValueError(f"{text!r} has a layer of size 0. Each needs a unit, as in 60-45-30.")
-    if len(layers) > MOST_LAYERS:
-        raise ValueError(f"A network has at most {MOST_LAYERS} hidden layers.")
-    return layers
-
-
 def parse_depths(text: str) -> range:
     if match := re.fullmatch(r"([0-9]+)(?:[-–]([0-9]+))?", text):
         first, last = int(match[1]), int(match[2] or match[1])
         if 1 <= first <= last <= MOST_LAYERS:
             return range(first, last + 1)
     raise ValueError(f"{text!r} is not a depth from 1 to {MOST_LAYERS}, or a range such as 1-6.")
-
-
-def parse_alpha(text: str) -> float:
-    try:
-        alpha = float(text)
-    except ValueError:
-        alpha = 0
-    if not 0 < alpha < float("inf"):
-        raise ValueError(f"α must be a number above 0, such as 0.1; got {text!r}.")
-    return alpha
 
 
 def parse_count(text: str) -> int:
@@ -70,31 +47,17 @@ def parse_pretrained(text: str) -> int | None:
     return int(text) if text.isdigit() else None
 
 
-def parse_metric(text: str) -> str:
-    from dbn.study.metrics import METRICS
-
-    name = text.lower().replace("-", "_")
-    name = {"f1": "macro_f1", "f1_macro": "macro_f1", "balanced": "balanced_accuracy"}.get(
-        name, name
-    )
-    if name not in METRICS:
-        raise ValueError(f"Unknown metric {text!r}. Use one of: {', '.join(METRICS)}.")
-    return name
+def given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
-def check_run_count(n_runs: int) -> None:
-    if n_runs > MOST_RUNS:
-        raise click.UsageError(
-            f"That is {n_runs:,} runs, and the limit is {MOST_RUNS:,}. Use fewer --repeats."
-        )
+def take(arguments: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Move these out of a command's arguments, and return those that were given."""
+    return given({name: arguments.pop(name, None) for name in names})
 
 
-def check_device(device: str, scheduler: str | None = None) -> None:
-    """Before anything slow is read. On a cluster, only the workers need a GPU."""
-    if device != "cpu" and not scheduler:
-        from dbn.backends import get_backend
-
-        get_backend(device)
+def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> list[str] | None:
+    return [item for items in lists for item in items] or None
 
 
 def bundle(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -129,14 +92,13 @@ output_format = click.option(
 
 metric = click.option(
     "--metric",
-    type=Parsed("name", parse_metric),
+    metavar="NAME",
     help="accuracy, balanced-accuracy or macro-f1; for regression r2 or rmse.",
 )
 
 splits = bundle(
     click.option(
         "--split",
-        "codes",
         type=Parsed("codes", str, many=True),
         help="Split codes, one per row; S75-U75-T25 by default. Percentages of the data: S has "
         "labels, U pretrains every layer (L only the first), T tests.",
@@ -153,29 +115,45 @@ splits = bundle(
     ),
 )
 
-# Named as the arguments of DBNClassifier, which checks them.
-training = bundle(
-    count("--cd-epochs", 0, "Pretraining epochs for each layer."),
-    count("--top-epochs", 0, "Epochs on the output layer alone, after full pretraining."),
-    count("--epochs", 0, "Epochs on the whole network."),
-    choice(
-        "--visible-units", ["auto", "bernoulli", "gaussian"], "The first layer's kind of input."
+layers = click.option(
+    "--layers", type=Parsed("sizes", parse_layers), help="Hidden layer sizes, as in 60-45-30."
+)
+
+dry_run = click.option("--dry-run", is_flag=True, help="List the work and estimate its time.")
+
+file_reading = bundle(
+    click.option(
+        "--header/--no-header",
+        "has_header",
+        default=None,
+        help="Whether a file's first row names its columns; found out by default.",
     ),
-    count("--cd-steps", 1, "The k of CD-k."),
-    click.option("--persistent", is_flag=True, default=None, help="Use persistent CD."),
-    count("--batch-size", 1, "Rows in a CD mini-batch."),
-    click.option("--momentum", type=float, help="CD momentum."),
-    click.option("--weight-decay", type=float, help="CD weight decay."),
-    click.option("--unit-noise", "noise", type=float, help="Deviation of R in equation 1."),
-    click.option("--steepness", type=float, help="A in equation 1."),
-    click.option("--l2", type=float, help="Weight penalty in fine-tuning."),
-    choice("--optimizer", ["rprop", "sgd", "adam"], "For fine-tuning; sgd has momentum."),
-    click.option("--fine-tuning-rate", type=float, help="The learning rate of sgd and adam."),
-    choice("--pretrain", ["rbm", "autoencoder"], "The kind of layer that pretrains."),
-    click.option("--corruption", type=float, help="Share of inputs that an autoencoder loses."),
-    click.option("--csm", type=float, metavar="λ", help="Weight of the CSM regulariser."),
-    click.option("--output-penalty", type=float, metavar="λ", help="Of λ‖v‖², on the last layer."),
-    click.option("--radius", type=float, help="How far fine-tuning may move a hidden layer."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="A file's decimal mark."),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet; the fullest by default."),
+)
+
+file_columns = bundle(
+    click.option("--target", metavar="COLUMN", help="By name or position from 1; else the last."),
+    *(
+        click.option(
+            name,
+            type=Parsed("columns", str, many=True),
+            multiple=True,
+            callback=_flattened,
+            help=text,
+        )
+        for name, text in [
+            ("--drop", "Columns to leave out."),
+            ("--categorical", "Columns whose numbers are categories."),
+        ]
+    ),
+    click.option(
+        "--regression/--classification",
+        "is_regression",
+        default=None,
+        help="Whether the target is a quantity or a class; found out by default.",
+    ),
+    file_reading,
 )
 
 machine = bundle(
@@ -215,13 +193,3 @@ execution = bundle(
     click.option("--baselines", is_flag=True, help="Add SVC, MLP and label spreading."),
     grid,
 )
-
-
-def recipe(default: str) -> Callable[[Any], Any]:
-    return click.option(
-        "--recipe",
-        type=click.Choice(["standard", "semi", "paper"], case_sensitive=False),
-        default=default,
-        show_default=True,
-        help="Supplies every training setting that is not given.",
-    )

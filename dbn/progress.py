@@ -38,6 +38,11 @@ def cd_work(n_rows: int, n_visible: int, n_hidden: int) -> float:
     return n_rows * (10.0 * n_visible * n_hidden + _FLOPS_PER_UNIT * (n_visible + 3 * n_hidden))
 
 
+def gibbs_work(n_chains: int, n_visible: int, n_hidden: int) -> float:
+    """One step up and down."""
+    return n_chains * (4.0 * n_visible * n_hidden + _FLOPS_PER_UNIT * (n_visible + n_hidden))
+
+
 def network_work(n_rows: float, sizes: Sequence[int]) -> float:
     """One epoch through layers of these sizes, input and output included: three products each."""
     return n_rows * (6.0 * sum(a * b for a, b in pairwise(sizes)) + _FLOPS_PER_UNIT * sum(sizes))

@@ -3,7 +3,7 @@ import pooch
 import pytest
 from hypothesis import settings
 
-from dbn.data.named import load_dataset
+from dbn.data.named.loader import load_named
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -16,7 +16,7 @@ def rng():
 
 @pytest.fixture(scope="session")
 def penbased():
-    return load_dataset("penbased")
+    return load_named("penbased")
 
 
 @pytest.fixture(scope="session")
@@ -28,8 +28,10 @@ def digits(penbased):
 @pytest.fixture
 def eager_threads(monkeypatch):
     """Use every thread that is asked for, however small the work."""
-    monkeypatch.setattr("dbn.backends.cpu.team._FLOPS_PER_CALL", 1)
-    monkeypatch.setattr("dbn.backends.cpu.crowding.Crowding.threads", lambda _, wanted: wanted)
+    monkeypatch.setattr("dbn.backends.cpu.engine.team._FLOPS_PER_CALL", 1)
+    monkeypatch.setattr(
+        "dbn.backends.cpu.engine.crowding.Crowding.threads", lambda _, wanted: wanted
+    )
     monkeypatch.setattr("dbn.backends.cpu.cd._FLOPS_PER_BATCH", 1)
     monkeypatch.setattr("dbn.backends.cpu.minibatch._FLOPS_PER_BATCH", 1)
 

@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 from scipy.special import expit, logsumexp
 
+from dbn.units import UnitLayer
+
 MASK_32, MASK_64 = 2**32 - 1, 2**64 - 1
 
 
@@ -27,6 +29,23 @@ def normal(key, shape):
     return radius * np.cos(2 * np.pi * uniform(draw_key(key, 0), shape))
 
 
+def means(units, field, steepness=1):
+    result = np.empty(field.shape)
+    for kind, start, stop in UnitLayer.of(units, field.shape[1]).spans:
+        x = field[:, start:stop]
+        result[:, start:stop] = {"bernoulli": expit(steepness * x), "gaussian": x}[kind.name]
+    return result
+
+
+def states(units, field, steepness, key):
+    mean, result = means(units, field, steepness), np.empty(field.shape)
+    u, z = uniform(key, field.shape), normal(key, field.shape)
+    for kind, start, stop in UnitLayer.of(units, field.shape[1]).spans:
+        drawn = {"bernoulli": u < mean, "gaussian": field + z / np.sqrt(steepness)}[kind.name]
+        result[:, start:stop] = drawn[:, start:stop]
+    return result
+
+
 class CD:
     def __init__(self, state, settings):
         self.W, self.b, self.c = (a.astype(float) for a in vars(state.parameters).values())
@@ -44,33 +63,21 @@ class CD:
         s, n = self.settings, len(v0)
 
         def up(v, draw):
-            R = s.noise * normal(draw_key(seed, draw), (n, len(self.c)))
-            return expit(s.steepness * (v @ self.W + self.c + R))
+            field = v @ self.W + self.c + s.noise * normal(draw_key(seed, draw), (n, len(self.c)))
+            key = draw_key(seed, draw + 1)
+            return means(s.hidden, field, s.steepness), states(s.hidden, field, s.steepness, key)
 
-        def down(h):
-            sums = h @ self.W.T + self.b
-            return sums if s.gaussian else expit(s.steepness * sums)
-
-        def sample_visible(mean, draw):
-            if not s.gaussian:
-                return sample(mean, draw)
-            return mean + normal(draw_key(seed, draw), mean.shape) / np.sqrt(s.steepness)
-
-        def sample(p, draw):
-            return (uniform(draw_key(seed, draw), p.shape) < p).astype(float)
-
-        p0 = up(v0, 0)
-        h = sample(p0, 1)
-        error = np.sum((v0 - down(h)) ** 2)
+        p0, h = up(v0, 0)
+        v1 = means(s.visible, h @ self.W.T + self.b, s.steepness)
+        error = np.sum((v0 - v1) ** 2)
         if s.cd_steps == 1 and not s.persistent:
-            v1 = down(h)
-            p1 = up(v1, 3)
+            p1, _ = up(v1, 3)
         else:
             h = self.chain[:n] if s.persistent else h
             for step in range(s.cd_steps):
-                v1 = sample_visible(down(h), 3 * step + 2)
-                p1 = up(v1, 3 * step + 3)
-                h = sample(p1, 3 * step + 4)
+                key = draw_key(seed, 3 * step + 2)
+                v1 = states(s.visible, h @ self.W.T + self.b, s.steepness, key)
+                p1, h = up(v1, 3 * step + 3)
         self.chain[:n] = h
 
         gradients = [v0.T @ p0 - v1.T @ p1, (v0 - v1).sum(0), (p0 - p1).sum(0)]
@@ -91,11 +98,10 @@ class CD:
         return error
 
 
-def forward(layers, X, output):
-    for weights, bias in layers:
-        sums = X @ weights.astype(float) + bias
-        X = expit(sums)
-    return sums if output == "linear" else X
+def forward(layers, X):
+    for weights, bias, units in layers:
+        X = means(units, X @ weights.astype(float) + bias)
+    return X
 
 
 def all_states(n_units):

@@ -2,21 +2,19 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 from commands import dbn
-
-ROOT = Path(__file__).parent.parent
+from paths import ROOT
 
 
 @pytest.mark.parametrize(
     ("page", "languages"),
     [
         ("README.md", "python"),
-        ("docs/python.md", "python"),
-        ("docs/tutorial.md", "python|sh"),
-        *((f"docs/{name}.md", "python") for name in ("generative", "semi", "csm")),
+        *((f"docs/guides/{name}.md", "python|sh") for name in ("tutorial", "sweeps")),
+        *((f"docs/guides/{name}.md", "python") for name in ("python", "generative", "semi", "csm")),
+        ("docs/reference/extending.md", "python"),
     ],
 )
 def test_code_runs(page, languages, tmp_path, monkeypatch):

@@ -2,7 +2,8 @@
 
 from importlib.util import find_spec
 
-from ..errors import InputError
+from dbn.errors import InputError
+
 from .checked import CheckedBackend
 from .interface import Backend
 

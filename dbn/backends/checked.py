@@ -1,25 +1,31 @@
 """The one gate to every device. Kernels trust their arguments, and fitted models can be edited."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..errors import DivergenceError, InputError, RowError
+from dbn.errors import DivergenceError, InputError, RowError
+from dbn.units import UnitLayer, Units
+
 from .interface import (
     Backend,
     CDSettings,
     CDState,
     CDTrainer,
+    Chains,
+    Doubles,
     Indices,
     Layer,
+    Machine,
+    Mask,
     MinibatchSettings,
     MinibatchTrainer,
-    Output,
     RBMParameters,
     RpropSettings,
     RpropTrainer,
+    Sampler,
     Similarity,
     Targets,
 )
@@ -54,17 +60,27 @@ class CheckedBackend:
         trainer = self.device.minibatch_trainer(layers, rows, settings)
         return _CheckedMinibatch(trainer, layers, len(rows), settings.batch_size)
 
-    def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
-        result = self.device.forward(layers := _layers(layers, rows.width), rows, output)
-        # A sigmoid is never infinite, and a maximum keeps a NaN.
-        if not np.isfinite(result.max() if output == "sigmoid" else result).all():
-            require_finite([array for layer in layers for array in layer])
+    def sampler(self, machine: Machine) -> Sampler:
+        width = np.size(machine.base)
+        parameters = checked_parameters(machine.parameters, width)
+        require_finite(list(vars(parameters).values()))
+        _check_spans(machine.visible, width)
+        machine = replace(
+            machine, parameters=parameters, base=_floats(machine.base, (width,), "Biases")
+        )
+        return _CheckedSampler(self.device.sampler(machine), width)
+
+    def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
+        result = self.device.forward(layers := _layers(layers, rows.width), rows)
+        # A maximum keeps a NaN, and is quicker.
+        if not np.isfinite(result.max() if layers[-1].units.is_bounded else result).all():
+            require_finite([array for layer in layers for array in layer.arrays])
             raise RowError(rows.number_of(int(np.isfinite(result).all(axis=1).argmin())))
         return result
 
 
 def checked_parameters(parameters: RBMParameters, n_visible: int) -> RBMParameters:
-    ((weights, hidden_bias),) = _layers(
+    ((weights, hidden_bias, _),) = _layers(
         [Layer(parameters.weights, parameters.hidden_bias)], n_visible
     )
     visible_bias = _floats(parameters.visible_bias, (n_visible,), "Visible biases")
@@ -81,9 +97,9 @@ class _CheckedCD:
     trainer: CDTrainer
     n_rows: int
 
-    def epoch(self, order: Indices, seed: int, pace: float = 1.0) -> float:
+    def epoch(self, order: Indices, seed: int, rate_factor: float = 1.0) -> float:
         order = _indices(order, (self.n_rows,), self.n_rows, "Row numbers")
-        return self.trainer.epoch(order, seed, pace)
+        return self.trainer.epoch(order, seed, rate_factor)
 
     def state(self) -> CDState:
         return self.trainer.state()
@@ -98,14 +114,10 @@ class _CheckedNetwork:
         return self.trainer.layers()
 
     def set_layers(self, layers: Sequence[Layer]) -> None:
-        self.trainer.set_layers(
-            [
-                Layer(
-                    _floats(w, old.weights.shape, "Weights"), _floats(b, old.bias.shape, "Biases")
-                )
-                for (w, b), old in zip(layers, self.start, strict=True)
-            ]
-        )
+        layers = _layers(layers, len(self.start[0].weights))
+        for layer, old in zip(layers, self.start, strict=True):
+            _of_shape(layer.weights, old.weights.shape, "Weights")
+        self.trainer.set_layers(layers)
 
     def set_similarity(self, similarity: Similarity) -> None:
         width, n_classes = self.start[-1].weights.shape
@@ -132,12 +144,66 @@ class _CheckedMinibatch(_CheckedNetwork):
         )
 
 
+@dataclass
+class _CheckedSampler:
+    sampler: Sampler
+    width: int
+
+    def chains(self, visible: Floats, clamp: Mask | None = None) -> "_CheckedChains":
+        shape = len(visible), self.width
+        clamp = None if clamp is None else _of_shape(clamp, shape, "Clamps").astype(bool)
+        return _CheckedChains(
+            self.sampler.chains(_floats(visible, shape, "Rows"), clamp), shape, self
+        )
+
+    def gradient_step(self, data: "_CheckedChains", model: "_CheckedChains", rate: float) -> None:
+        if not (data.owner is model.owner is self) or data is model:
+            raise InputError("A gradient step needs two sets of this sampler's own chains.")
+        self.sampler.gradient_step(data.chains, model.chains, rate)
+
+    def parameters(self) -> RBMParameters:
+        return self.sampler.parameters()
+
+
+@dataclass
+class _CheckedChains:
+    chains: Chains
+    shape: tuple[int, int]
+    owner: _CheckedSampler
+
+    def gibbs(self, betas: Doubles, seed: int) -> Doubles:
+        shape = len(betas), 1 if np.shape(betas)[1:] == (1,) else self.shape[0]
+        return self.chains.gibbs(
+            np.array(_of_shape(betas, shape, "Temperatures"), float, order="C"), seed
+        )
+
+    def free_energy(self) -> Doubles:
+        if not np.isfinite(energies := self.chains.free_energy()).all():
+            raise RowError(int(np.isfinite(energies).argmin()))
+        return energies
+
+    def visible(self) -> Floats:
+        return self.chains.visible()
+
+    def hidden(self) -> Floats:
+        return self.chains.hidden()
+
+    def set_visible(self, visible: Floats) -> None:
+        self.chains.set_visible(_floats(visible, self.shape, "Rows"))
+
+
+def _check_spans(units: Units | UnitLayer, width: int) -> None:
+    _, starts, stops = zip(*UnitLayer.of(units, width).spans, strict=True)
+    if (*starts, width) != (0, *stops) or min(np.subtract(stops, starts)) < 1:
+        raise InputError(f"The visible units do not fit {width} inputs. Fit the model again.")
+
+
 def _layers(layers: Sequence[Layer], n_inputs: int) -> list[Layer]:
     result = []
-    for weights, bias in layers:
+    for weights, bias, units in layers:
         n_outputs = max(1, np.size(bias))
         weights = _floats(weights, (n_inputs, n_outputs), "Weights")
-        result.append(Layer(weights, _floats(bias, (n_outputs,), "Biases")))
+        result.append(Layer(weights, _floats(bias, (n_outputs,), "Biases"), units))
         n_inputs = n_outputs
     if not result:
         raise InputError("The model has no layers. Fit it again.")
@@ -146,6 +212,7 @@ def _layers(layers: Sequence[Layer], n_inputs: int) -> list[Layer]:
 
 def _state(state: CDState, rows: Rows, settings: CDSettings) -> CDState:
     parameters = checked_parameters(state.parameters, rows.width)
+    _check_spans(settings.visible, rows.width)
     pairs = zip(vars(state.velocity).values(), vars(parameters).values(), strict=True)
     velocity = RBMParameters(*(_floats(step, like.shape, "Velocities") for step, like in pairs))
     chain = _floats(state.chain, (settings.batch_size, len(parameters.hidden_bias)), "Chains")

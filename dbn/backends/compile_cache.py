@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from numba import config
 
-from ..source import source_digest
+from dbn.source import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

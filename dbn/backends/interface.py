@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dbn.units import BERNOULLI, LINEAR, UnitLayer, Units
+
 from .rows import Floats, Rows
 
 Indices = NDArray[np.int32]
+Doubles = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 Loss = Literal["squared_error", "cross_entropy", "regression"]
-Output = Literal["sigmoid", "linear"]
 
 CENTRE_RENEWAL = 0.01  # a batch's least share in the running means, which restart in each epoch
 SGD_MOMENTUM = 0.9
@@ -21,6 +24,11 @@ ADAM_DECAYS, ADAM_EPSILON = (0.9, 0.99), 1e-8
 class Layer(NamedTuple):
     weights: Floats  # (inputs, outputs)
     bias: Floats  # (outputs,)
+    units: Units = BERNOULLI  # a network's output layer is linear, and its loss does the rest
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats]:
+        return self.weights, self.bias
 
 
 class Targets(NamedTuple):
@@ -33,6 +41,21 @@ class RBMParameters:
     weights: Floats  # (visible, hidden)
     visible_bias: Floats
     hidden_bias: Floats
+
+
+@dataclass(frozen=True)
+class Machine:
+    """An RBM: E(v, h) = A (Σ precision · v²/2 - v·b - v W h - c·h), for the steepness A.
+
+    At the inverse temperature β, W and c are multiplied by β, and b moves from `base` at β = 0 to
+    its own value at β = 1.
+    """
+
+    parameters: RBMParameters
+    visible: UnitLayer
+    hidden: Units
+    steepness: float
+    base: Floats  # (visible,)
 
 
 @dataclass(frozen=True)
@@ -54,7 +77,8 @@ class CDSettings:
     persistent: bool = False
     noise: float = 0.0
     steepness: float = 1.0
-    gaussian: bool = False  # linear visible units with a variance of 1 / steepness
+    visible: Units | UnitLayer = BERNOULLI
+    hidden: Units = BERNOULLI
     centred: bool = False
     corruption: float = 0.0  # for an autoencoder: the share of its inputs that are set to zero
 
@@ -64,6 +88,11 @@ class Objective:
     loss: Loss
     l2: float = 0.0  # adds l2/2 · Σ w² to the loss that a step descends; biases are exempt
     output_l2: float = 0.0  # the same once more, for the output layer alone
+
+    def with_output(self, layers: Sequence[Layer]) -> list[Layer]:
+        """The squared error is that of sigmoid units. The other losses take the sums."""
+        units = BERNOULLI if self.loss == "squared_error" else LINEAR
+        return [*layers[:-1], layers[-1]._replace(units=units)]
 
     def penalties(self, n_layers: int) -> list[float]:
         return [self.l2] * (n_layers - 1) + [self.l2 + self.output_l2]
@@ -76,8 +105,8 @@ class RpropSettings(Objective):
     first_step: float = 0.0125
     min_step: float = 1e-6
     max_step: float = 50.0
-    growth: float = 1.2
-    shrinkage: float = 0.5
+    step_growth: float = 1.2
+    step_shrinkage: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -91,7 +120,7 @@ class MinibatchSettings(Objective):
     optimizer: str = "adam"  # or "sgd", with momentum
     batch_size: int = 128
     input_gain: float = 1.0  # on the rate of the first layer's weights
-    perturbation: float = 0.0  # how far each row is first moved, towards its rival classes
+    adversarial_length: float = 0.0  # of virtual adversarial training: how far each row is moved
 
 
 class Similarity(NamedTuple):
@@ -102,8 +131,8 @@ class Similarity(NamedTuple):
 
 
 class CDTrainer(Protocol):
-    def epoch(self, order: Indices, seed: int, pace: float = 1.0) -> float:
-        """Train on the rows in this order, with the learning rate times `pace`.
+    def epoch(self, order: Indices, seed: int, rate_factor: float = 1.0) -> float:
+        """Train on the rows in this order, with the learning rate times `rate_factor`.
 
         Return the mean squared reconstruction error.
         """
@@ -133,6 +162,39 @@ class MinibatchTrainer(NetworkTrainer, Protocol):
         """
 
 
+class Chains(Protocol):
+    """Gibbs chains, a row each. Their state is the visible units'."""
+
+    def gibbs(self, betas: Doubles, seed: int) -> Doubles:
+        """Take a step, up and then down, at each inverse temperature after the first.
+
+        `betas` is (steps + 1, 1), or (steps + 1, chains). Return each chain's log importance
+        weight: the sum of F(v; last β) - F(v; new β) before each step.
+        """
+
+    def free_energy(self) -> Doubles:
+        """F(v) = -log Σₕ exp(-E(v, h))"""
+
+    def visible(self) -> Floats: ...
+
+    def hidden(self) -> Floats:
+        """The states that the visible ones were last drawn from."""
+
+    def set_visible(self, visible: Floats) -> None: ...
+
+
+class Sampler(Protocol):
+    """A machine on the device. New algorithms are written once, on this and its chains."""
+
+    def chains(self, visible: Floats, clamp: Mask | None = None) -> Any:
+        """`Chains` that start at these rows. The units where `clamp` is true never change."""
+
+    def gradient_step(self, data: Any, model: Any, rate: float) -> None:
+        """Lower the mean free energy of the chains `data`, and raise that of the chains `model`."""
+
+    def parameters(self) -> RBMParameters: ...
+
+
 class Backend(Protocol):
     """A trainer keeps its state on the device, in a layout of its own, until asked for it."""
 
@@ -149,5 +211,7 @@ class Backend(Protocol):
         self, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
     ) -> MinibatchTrainer: ...
 
-    def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
-        """Push the rows through sigmoid layers, the last of which may be linear."""
+    def sampler(self, machine: Machine) -> Sampler: ...
+
+    def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
+        """The last layer's means, where each layer gets the means of the one below."""

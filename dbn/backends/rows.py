@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..errors import RowError
+from dbn.errors import RowError
 
 Floats = NDArray[np.float32]
 

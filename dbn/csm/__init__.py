@@ -5,8 +5,8 @@ from importlib.util import find_spec
 if not find_spec("torch"):
     raise ImportError("dbn.csm needs torch. Run: pip install 'dbn-toolkit[torch]'.", name="torch")
 
-from .files import load, save
 from .loss import csm_loss
+from .network_files import load, save
 from .resnet import ResNet
 
 __all__ = ["ResNet", "csm_loss", "load", "save"]

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from ..errors import InputError
-from ..files import write_atomically
-from . import files
+from dbn.errors import InputError
+from dbn.storage.atomic import write_atomically
+
+from .network_files import container, on_host
 
 Tensors = dict[str, Tensor]
 
@@ -30,7 +31,7 @@ class Checkpoint:
     def read(self) -> State | None:
         if not self.path.exists():
             return None
-        tensors, facts = files.read(self.path, "checkpoint")
+        _, facts, tensors = container("checkpoint").read(self.path)
         theirs = facts["settings"]
         if differing := [name for name, ours in self.settings.items() if theirs.get(name) != ours]:
             raise InputError(
@@ -49,6 +50,6 @@ class Checkpoint:
         facts = {"settings": self.settings, "curves": state.curves, "seconds": state.seconds}
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.path, files.encode("checkpoint", tensors, facts))
+            write_atomically(self.path, container("checkpoint").encode(facts, on_host(tensors)))
         except OSError as error:  # the run is worth more than its checkpoint
             warnings.warn(f"Cannot write {self.path}: {error.strerror}.", stacklevel=1)

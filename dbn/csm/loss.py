@@ -3,20 +3,34 @@
 import torch
 from torch import Tensor
 
-from ..errors import InputError
+from dbn.errors import InputError
 
 
 def csm_loss(features: Tensor, targets: Tensor) -> Tensor:
     """The mean over all pairs of rows of (YYᵀ - ΦΦᵀ)². Add λ times this to a loss.
 
+    It is computed in float32 at least, under autocast too.
+
     Parameters
     ----------
-    features : (rows, …), a network's penultimate activations. Φ is these at unit length; a row of
-        zeros stays zero, and gets no gradient.
-    targets : class indices (rows,), or probabilities (rows, classes), which Y has at unit length.
-        Gradients flow into probabilities unless they are detached.
+    features : Tensor of shape (n_samples, ...)
+        A network's penultimate activations. Φ is these at unit length; a row of zeros stays zero,
+        and gets no gradient.
+    targets : Tensor of shape (n_samples,) or (n_samples, n_classes)
+        Class indices, or probabilities, which Y has at unit length. Gradients flow into
+        probabilities unless they are detached.
 
-    It is computed in float32 at least, under autocast too.
+    Returns
+    -------
+    Tensor
+        A scalar.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from dbn.csm import csm_loss
+    >>> csm_loss(torch.eye(2), torch.tensor([0, 0])).item()
+    0.5
     """
     is_indices = targets.ndim == 1 and not targets.is_floating_point()
     is_rows = targets.ndim == 2 and (targets.is_floating_point() or targets.shape[1] > 1)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError
+from dbn.errors import InputError
 
 _BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3)}
 MODELS = [f"{family}{depth}" for family in ("resnet", "preact") for depth in _BLOCKS]
@@ -21,13 +21,31 @@ class ResNet(nn.Module):
 
     Parameters
     ----------
-    model : resnet18, resnet34, resnet50, preact18, preact34 or preact50.
-    stem : "cifar" is a 3×3 convolution. "imagenet" is a 7×7 one and a pooling, each of stride 2.
-        By default `resnet` has the latter and `preact` the former.
-    width : a factor on every layer's channels.
-    seed : for the first weights. None draws them from torch's global generator.
+    model : str, default="preact18"
+        resnet18, resnet34, resnet50, preact18, preact34 or preact50.
+    n_classes : int, default=10
+    channels : int, default=3
+        Of the images.
+    stem : {"cifar", "imagenet"} or None, default=None
+        "cifar" is a 3×3 convolution. "imagenet" is a 7×7 one and a pooling, each of stride 2.
+        With None, `resnet` has the latter and `preact` the former.
+    width : float, default=1.0
+        A factor on every layer's channels.
+    seed : int or None, default=None
+        For the first weights. None draws them from torch's global generator.
 
-    The buffers `mean` and `deviation` normalise each channel, and `head` is the output layer.
+    Attributes
+    ----------
+    mean, deviation : Tensor of shape (channels, 1, 1)
+        Buffers that normalise each channel.
+    head : torch.nn.Linear
+        The output layer.
+
+    Examples
+    --------
+    >>> from dbn.csm import ResNet
+    >>> ResNet("resnet34", n_classes=100, width=0.25).head.in_features
+    128
     """
 
     mean: Tensor
@@ -79,10 +97,43 @@ class ResNet(nn.Module):
         self._initialise(None if seed is None else torch.Generator().manual_seed(seed))
 
     def features(self, images: Tensor) -> Tensor:
-        """The penultimate activations, which `csm_loss` takes."""
+        """The penultimate activations, which `csm_loss` takes.
+
+        Parameters
+        ----------
+        images : Tensor of shape (n_samples, channels, height, width)
+
+        Returns
+        -------
+        Tensor of shape (n_samples, head.in_features)
+
+        Examples
+        --------
+        >>> import torch
+        >>> from dbn.csm import ResNet
+        >>> tuple(ResNet(width=0.125).features(torch.rand(2, 3, 8, 8)).shape)
+        (2, 64)
+        """
         return self.body((images - self.mean) / self.deviation).mean(dim=(2, 3))
 
     def forward(self, images: Tensor) -> Tensor:
+        """The logits.
+
+        Parameters
+        ----------
+        images : Tensor of shape (n_samples, channels, height, width)
+
+        Returns
+        -------
+        Tensor of shape (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> import torch
+        >>> from dbn.csm import ResNet
+        >>> tuple(ResNet(width=0.125)(torch.rand(2, 3, 8, 8)).shape)
+        (2, 10)
+        """
         return self.head(self.features(images))
 
     def _initialise(self, generator: torch.Generator | None) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import progress
+from dbn import progress
+
 from .batches import Augmenter, Images
 from .checkpoints import Tensors
 from .loss import csm_loss

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .. import progress
-from ..errors import DivergenceError, InputError
+from dbn import progress
+from dbn.errors import DivergenceError, InputError
+
 from .batches import Images
 from .checkpoints import Checkpoint, State
 from .resnet import ResNet

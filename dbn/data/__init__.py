@@ -1,1 +1,1 @@
-"""Named data sets and their files."""
+"""Data sets, from a name or from a user's file."""

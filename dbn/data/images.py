@@ -11,7 +11,8 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from dbn.errors import InputError
+
 from .dataset import Dataset, RowNumbers
 from .labels import printable
 

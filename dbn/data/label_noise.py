@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from dbn.errors import InputError
 
 _KINDS = {"sym": "sym", "symmetric": "sym", "pair": "pair", "pairflip": "pair", "pair-flip": "pair"}
 

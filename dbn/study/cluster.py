@@ -9,8 +9,9 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import InputError
-from ..source import source_digest
+from dbn.errors import InputError
+from dbn.source import source_digest
+
 from .runner import Outcome, Task
 
 _PATIENCE_SECONDS = 10

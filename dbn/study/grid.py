@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..data.dataset import Dataset
-from ..errors import StorageError, describe_failure
+from dbn.data.dataset import Dataset
+from dbn.errors import StorageError, describe_failure
+
+from .run import Record, Run, SplitRun
 from .runner import Outcome, Task
-from .runs import Record, Run, SplitRun
 from .store import Store, identified
 
 

@@ -1,9 +1,12 @@
-"""The scores of a run. scikit-learn's module for them would add a second to every start."""
+"""The scores of a run."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import metrics
+
+from dbn.errors import InputError
 
 
 class Metric(NamedTuple):
@@ -24,6 +27,7 @@ METRICS = {
     "r2": Metric("R²", 1, ".3f"),
     "rmse": Metric("RMSE", 1, ".4g", is_error=True),
 }
+_OTHER_NAMES = {"f1": "macro_f1", "f1_macro": "macro_f1", "balanced": "balanced_accuracy"}
 REGRESSION_METRICS = ("r2", "rmse")
 UNDEFINED_R2 = "R² is undefined where all test rows have the same target. Test on more rows."
 
@@ -33,19 +37,30 @@ def metric_of(name: str) -> Metric:
     return METRICS.get(name, Metric(name, 1, ".3g"))
 
 
+def metric_named(text: str) -> str:
+    name = text.lower().replace("-", "_")
+    if (name := _OTHER_NAMES.get(name, name)) not in METRICS:
+        raise InputError(f"Unknown metric {text!r}. Use one of: {', '.join(METRICS)}.")
+    return name
+
+
+def metric_for(text: str | None, is_regression: bool) -> str:
+    name = metric_named(text or ("r2" if is_regression else "accuracy"))
+    if (name in REGRESSION_METRICS) != is_regression:
+        fitting = "r2 or rmse" if is_regression else "accuracy, balanced-accuracy or macro-f1"
+        raise InputError(f"That --metric does not suit this target. Use {fitting}.")
+    return name
+
+
 def scores(truth: NDArray[Any], predicted: NDArray[Any], is_regression: bool) -> dict[str, Any]:
     """R² is None where the targets do not vary, as in a single row."""
     if is_regression:
-        error, variance = float(np.mean((truth - predicted) ** 2)), float(np.var(truth))
-        return {"r2": 1 - error / variance if np.ptp(truth) else None, "rmse": error**0.5}
-    classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
-    truth, predicted = np.split(codes, 2)
-    n_true, n_predicted, n_right = (
-        np.bincount(labels, minlength=len(classes))
-        for labels in (truth, predicted, truth[truth == predicted])
-    )
+        r2 = float(metrics.r2_score(truth, predicted)) if np.ptp(truth) else None
+        return {"r2": r2, "rmse": float(metrics.root_mean_squared_error(truth, predicted))}
+    # This is the balanced accuracy, without a warning of classes that are only predicted.
+    recall = metrics.recall_score(truth, predicted, labels=np.unique(truth), average="macro")
     return {
-        "accuracy": float(n_right.sum() / len(truth)),
-        "balanced_accuracy": float(np.mean(n_right[n_true > 0] / n_true[n_true > 0])),
-        "macro_f1": float(np.mean(2 * n_right / (n_true + n_predicted))),
+        "accuracy": float(metrics.accuracy_score(truth, predicted)),
+        "balanced_accuracy": float(recall),
+        "macro_f1": float(metrics.f1_score(truth, predicted, average="macro", zero_division=0)),
     }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .splits import SplitCode
 
-# docs/reproduction.md gives the grounds for each. They are shown, but left out of the means.
+# docs/results/reproduction.md gives the grounds. They are shown, but left out of the means.
 _DOUBTFUL_ROWS = {
     1: {"S03-U25-T25"},
     2: {"S03-U25-T25", "S03-L25-T25"},

@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPo
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .. import progress
+from dbn import progress
 
 
 @dataclass(eq=False)

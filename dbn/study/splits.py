@@ -1,4 +1,4 @@
-"""Split codes such as S25-U75-T25, and the rows that they select. See docs/protocol.md."""
+"""Split codes such as S25-U75-T25, and their rows. See docs/reference/protocol.md."""
 
 import re
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.dataset import Dataset
-from ..errors import InputError
+from dbn.data.dataset import Dataset
+from dbn.errors import InputError
 
 _PART = re.compile(r"[SULT][0-9]*\.?[0-9]+|N[0-9]+")
 

@@ -1,4 +1,4 @@
-"""Result folders. docs/results.md describes the format."""
+"""Result folders. docs/reference/results.md describes the format."""
 
 import hashlib
 import io
@@ -8,36 +8,35 @@ import platform
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 
-from .. import __version__
-from ..data.dataset import Dataset
-from ..errors import InputError, StorageError
-from ..files import write_atomically
+from dbn import __version__
+from dbn.data.dataset import Dataset
+from dbn.errors import InputError, StorageError
+from dbn.storage.atomic import write_atomically
+
 from .metrics import METRICS
-from .runs import Record, Result, Run
+from .run import Record, Result, Run
 
 FORMAT = 1
 
-# Raise this when a change to the library alters what the same settings compute. Runs stored
-# before then still open, but are not reused.
+# Raise this when a change to the library alters what the same settings compute, which
+# tests/test_method_revision.py notices. Runs stored before then still open, but are not reused.
 METHOD_REVISION = 2
-
-NETWORK, FEATURES = "networks/{id}.safetensors", "features/{id}.npz"
-CHECKPOINT = "checkpoints/{id}.safetensors"
 
 
 class View(NamedTuple):
     """The runs that one command asked for, in the order of its table."""
 
     records: list[Record]
-    paper_table: int | str | None = None  # 1 to 7, or the CSM paper's "II" to "VI" or "figure-1"
+    paper_table: int | str | None = None  # as its paper numbers it, or such as "figure-1"
     metric: str = "accuracy"
+    columns: str | None = None  # the swept setting that gives them
+    compare: bool = False  # each column with the first
 
     @property
     def track(self) -> str:
@@ -45,8 +44,8 @@ class View(NamedTuple):
 
     @property
     def title(self) -> str:
-        if self.paper_table == "figure-1":
-            return "Figure 1"
+        if str(self.paper_table).startswith("figure-"):
+            return str(self.paper_table).replace("figure-", "Figure ")
         return f"Table {self.paper_table}" if self.paper_table else "Grid"
 
     def can_show(self, metric: str) -> bool:
@@ -58,7 +57,8 @@ class View(NamedTuple):
 def identified(run: Run, data: Dataset) -> Record:
     """The run's record, with an id that changes whenever its result could."""
     record = {**run.describe(data), "data_hash": data.digest}
-    return {**record, "id": _digest(json.dumps([METHOD_REVISION, record], sort_keys=True).encode())}
+    identity = json.dumps([run.revision or METHOD_REVISION, record], sort_keys=True)
+    return {**record, "id": _digest(identity.encode())}
 
 
 class Store:
@@ -77,8 +77,7 @@ class Store:
         self._write_json(f"tables/{name}.json", {**view._asdict(), "records": planned})
 
     def add_run(self, record: Record, result: Result | None) -> None:
-        uses_torch = record.get("track") == "csm" and find_spec("torch")
-        versions = _versions("torch") if uses_torch else _versions()
+        versions = {**_versions(), **(result.libraries if result else {})}
         content: dict[str, Any] = {"record": record, "versions": versions}
         if result:
             curves = result.curves.items()
@@ -91,8 +90,8 @@ class Store:
         for name, file in result.files.items() if result else ():
             self._write(name.format(id=record["id"]), file)
         self._write_json(f"runs/{record['id']}.json", content)
-        if result:
-            (self.folder / CHECKPOINT.format(id=record["id"])).unlink(missing_ok=True)
+        for name in result.obsolete if result else ():
+            (self.folder / name.format(id=record["id"])).unlink(missing_ok=True)
 
     def run(self, name: str) -> dict[str, Any]:
         """All that is stored of a run, or nothing."""
@@ -116,17 +115,20 @@ class Store:
             self.damaged.add(path)
             return None
 
-    def features(self, name: str) -> tuple[np.ndarray, np.ndarray] | None:
-        """A ResNet's features of some test images, and their labels."""
-        path = self.folder / FEATURES.format(id=Path(name).name)
+    def arrays(self, place: str, name: str, *keys: str) -> list[np.ndarray] | None:
+        """From an .npz file among a run's `Result.files`."""
+        path = self.folder / place.format(id=Path(name).name)
         try:
             with np.load(path) as file:
-                return file["features"], file["labels"]
+                return [file[key] for key in keys]
         except FileNotFoundError:
             return None
         except (OSError, ValueError, EOFError, KeyError, BadZipFile):
             self.damaged.add(path)
             return None
+
+    def damage_warnings(self) -> list[str]:
+        return [f"Warning: {p} is damaged, and counts as missing." for p in sorted(self.damaged)]
 
     def views(self) -> list[View]:
         """The stored tables, without those that a larger one contains."""
@@ -140,6 +142,8 @@ class Store:
                 [self.record(run) or run for run in table["records"]],
                 table["paper_table"],
                 table["metric"],
+                table.get("columns"),
+                table.get("compare", False),
             )
             for index, table in enumerate(tables)
             if not _is_superseded(index, tables, ids)
@@ -213,7 +217,7 @@ def _digest(content: bytes) -> str:
 
 
 @cache
-def _versions(*extras: str) -> dict[str, Any]:
-    libraries = {name: version(name) for name in ("numpy", "numba", "scikit-learn", *extras)}
+def _versions() -> dict[str, Any]:
+    libraries = {name: version(name) for name in ("numpy", "numba", "scikit-learn")}
     own = {"dbn": __version__, "method_revision": METHOD_REVISION}
     return {**own, "python": platform.python_version(), **libraries}

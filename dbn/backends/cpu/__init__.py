@@ -1,19 +1,21 @@
-"""The Numba back end. docs/architecture.md says why it is fast."""
+"""The Numba back end. docs/reference/architecture.md says why it is fast."""
 
 from collections.abc import Sequence
 
-from ..interface import (
+from dbn.backends.interface import (
     CDSettings,
     CDState,
     Layer,
+    Machine,
     MinibatchSettings,
-    Output,
     RpropSettings,
     Targets,
 )
-from ..rows import Floats, Rows
+from dbn.backends.rows import Floats, Rows
+
 from .autoencoder import AutoencoderTrainer
 from .cd import CDTrainer
+from .chains import Sampler
 from .forward import forward
 from .minibatch import MinibatchTrainer
 from .rprop import RpropTrainer
@@ -39,5 +41,8 @@ class CPUBackend:
     ) -> MinibatchTrainer:
         return MinibatchTrainer(layers, rows, settings, self.n_threads)
 
-    def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
-        return forward(layers, rows, output, self.n_threads)
+    def sampler(self, machine: Machine) -> Sampler:
+        return Sampler(machine, self.n_threads)
+
+    def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
+        return forward(layers, rows, self.n_threads)

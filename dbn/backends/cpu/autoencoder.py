@@ -1,14 +1,16 @@
 """A tied-weight autoencoder. Its gradient has the shape of CD's, so it shares CD's update."""
 
-from ..interface import Indices
-from ..rows import Floats
+from dbn.backends.interface import Indices
+from dbn.backends.rows import Floats
+
 from .cd import CDTrainer, add_squared_error, down, step_bias, up, update_weights
-from .jit import Record, Span, entry_point, kernel
-from .matrix import Matrix, copy_in, load, store
-from .products import Block, multiply
-from .random import draw_key, uniform
-from .simd import PANEL, where, zeros
-from .team import share, wait_for_all
+from .engine.jit import Record, Span, entry_point, kernel
+from .engine.matrix import Matrix, copy_in, load, store
+from .engine.products import Block, multiply
+from .engine.random import draw_key, uniform
+from .engine.simd import PANEL, where, zeros
+from .engine.team import share, wait_for_all
+from .units import code_of, slope
 
 
 @entry_point
@@ -28,8 +30,8 @@ def _train(
         for row in range(mine[0], mine[1]):
             copy_in(source, order[start + row], layer.v0, row)
         _corrupt(layer, layer.v1, key, mine, (0, layer.v0.columns))
-        up(worker, layer, layer.v1, layer.p0, n, 0)
-        down(worker, layer, layer.p0, n)
+        up(worker, layer, (layer.v1, layer.p0, layer.p0), n, 0, 0, False)
+        down(worker, layer, layer.p0, n, 0, False)
         add_squared_error(layer, n, visible)
         phases = layer.v0, layer.v1
         step_bias(layer, parameters.visible_bias, velocity.visible_bias, phases, n, visible)
@@ -41,8 +43,8 @@ def _train(
         multiply(worker, layer.v0, False, parameters.weights, layer.p1, block, 0.0)
         for column in range(hidden[0], hidden[1], PANEL):
             for row in range(n):
-                p = load(layer.p0, row, column)
-                store(layer.p1, row, column, load(layer.p1, row, column) * (p * (p - 1.0)))
+                factor = slope(code_of(layer.hidden), load(layer.p0, row, column)) * -1.0
+                store(layer.p1, row, column, load(layer.p1, row, column) * factor)
         phases = layer.chain, layer.p1  # with nothing sampled, the chain stays at zero
         step_bias(layer, parameters.hidden_bias, velocity.hidden_bias, phases, n, hidden)
         update_weights(worker, layer, n, hidden)

@@ -5,19 +5,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..interface import Indices, Layer, Objective, Similarity
+from dbn.backends.interface import Indices, Layer, Objective, Similarity
+
+from .engine.functions import unit_numbers
+from .engine.jit import Record, Span, kernel
+from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
+from .engine.products import Block, multiply
+from .engine.simd import PANEL, fma, lane_sum, where, zeros
 from .forward import pack_layers
-from .jit import Record, Span, kernel
-from .matrix import MATRIX, Arena, Matrix, load, record, store
-from .products import Block, multiply
-from .simd import PANEL, fma, lane_sum, where, zeros
-from .units import unit_numbers
+from .units import slope
 
 SQUARED_ERROR, CROSS_ENTROPY, REGRESSION = range(3)  # in the order of `Loss`
 
-_BACKWARD = np.dtype([("deltas", MATRIX), ("transposed", MATRIX), ("l2", float)])
+_BACKWARD = np.dtype(
+    [("deltas", MATRIX), ("transposed", MATRIX), ("l2", float), ("input_code", np.intp)]
+)
 _SIMILARITY = np.dtype(
-    [("is_on", np.intp), ("features", MATRIX), ("classes", MATRIX), ("pull", MATRIX)]
+    [
+        ("is_on", np.intp),
+        ("code", np.intp),
+        ("features", MATRIX),
+        ("classes", MATRIX),
+        ("pull", MATRIX),
+    ]
 )
 
 # Smaller deltas become zero: times an activation they would be slow denormals.
@@ -31,25 +41,28 @@ class NetworkTrainer:
         self, layers: Sequence[Layer], objective: Objective, n_rows: int, reaches_input: bool
     ) -> None:
         self._arena = arena = Arena()
-        self._layers = pack_layers(arena, layers, n_rows)
+        self._layers = pack_layers(arena, objective.with_output(layers), n_rows)
+        self._units = [layer.units for layer in layers]
         self._backward = np.zeros(len(layers), _BACKWARD)
         self._reaches_input = reaches_input
         for index, l2 in enumerate(objective.penalties(len(layers))):
-            weights, bias = layers[index]
+            weights, bias, _ = layers[index]
             self._backward[index] = record(
                 _BACKWARD,
                 deltas=arena.zeros(n_rows, len(bias)),
                 transposed=arena.pack(weights.T) if index or reaches_input else arena.zeros(1, 1),
                 l2=l2,
+                input_code=layers[index - 1].units.code,
             )
         self._similarity = record(_SIMILARITY)
 
     def layers(self) -> list[Layer]:
         unpack = self._arena.unpack
-        return [Layer(unpack(layer["weights"]), unpack(layer["bias"])[0]) for layer in self._layers]
+        pairs = zip(self._layers, self._units, strict=True)
+        return [Layer(unpack(p["weights"]), unpack(p["bias"])[0], units) for p, units in pairs]
 
     def set_layers(self, layers: Sequence[Layer]) -> None:
-        for index, (weights, bias) in enumerate(layers):
+        for index, (weights, bias, _) in enumerate(layers):
             self._arena.fill(self._layers[index]["weights"], weights)
             self._arena.fill(self._layers[index]["bias"], bias)
             if index or self._reaches_input:
@@ -61,6 +74,7 @@ class NetworkTrainer:
             self._similarity = record(
                 _SIMILARITY,
                 is_on=True,
+                code=self._backward[-1]["input_code"],
                 features=arena.zeros(*similarity.features.shape),
                 classes=arena.zeros(*similarity.classes.shape),
                 pull=arena.zeros(n_rows, len(similarity.features)),
@@ -71,13 +85,13 @@ class NetworkTrainer:
 
 @kernel
 def pass_down(worker: Record, layer: Record, backward: Record, below: Matrix, rows: Span) -> None:
-    """The deltas below are (δ Wᵀ) · a (1 - a), for the layer's inputs a."""
+    """The deltas below are δ Wᵀ, times the slope at the layer's inputs."""
     block = Block(rows, (0, below.columns), (0, backward.deltas.columns))
     multiply(worker, backward.deltas, False, backward.transposed, below, block, 0.0)
     for column in range(0, below.columns, PANEL):
         for row in range(rows[0], rows[1]):
             a = load(layer.inputs, row, column)
-            delta = load(below, row, column) * (a * (1.0 - a))
+            delta = load(below, row, column) * slope(backward.input_code, a)
             store(below, row, column, where(abs(delta) < _SMALLEST_DELTA, 0.0, delta))
 
 
@@ -85,7 +99,7 @@ def pass_down(worker: Record, layer: Record, backward: Record, below: Matrix, ro
 def add_similarity_deltas(
     worker: Record, csm: Record, features: Matrix, labels: Indices, deltas: Matrix, rows: Span
 ) -> None:
-    """CSM's gradient, taken back through φ = a/‖a‖ and the sigmoid. `labels` are of these rows."""
+    """CSM's gradient, taken back through φ = a/‖a‖ and the units. `labels` are of these rows."""
     units = (0, features.columns)
     multiply(worker, features, False, csm.features, csm.pull, Block(rows, units, units), 0.0)
     for row in range(rows[0], rows[1]):
@@ -96,7 +110,7 @@ def add_similarity_deltas(
         along = dot(features, csm.pull, row) * inverse * inverse
         for column in range(0, units[1], PANEL):
             a = load(features, row, column)
-            delta = (load(csm.pull, row, column) - a * along) * inverse * (a * (1.0 - a))
+            delta = (load(csm.pull, row, column) - a * along) * inverse * slope(csm.code, a)
             store(deltas, row, column, load(deltas, row, column) + delta)
 
 

@@ -4,37 +4,34 @@ A thread owns a range of hidden units and their weights, which so stay in its co
 """
 
 from collections.abc import Callable
+from dataclasses import fields
 
 import numpy as np
 
-from ..interface import CDSettings, CDState, Indices, RBMParameters
-from ..rows import Floats, Rows
-from .centring import centre
-from .jit import Record, Span, entry_point, kernel
-from .matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
-from .products import Block, multiply, transpose
-from .random import draw_key
-from .simd import PANEL, fma, zeros
-from .team import Team, is_abandoned, share, team_size, wait_for_all
-from .units import activate, add_bias, add_noise, sample
+from dbn.backends.interface import CDSettings, CDState, Indices, RBMParameters
+from dbn.backends.rows import Floats, Rows
 
-_PARAMETERS = np.dtype([("weights", MATRIX), ("visible_bias", MATRIX), ("hidden_bias", MATRIX)])
+from .centring import centre
+from .engine.jit import Record, Span, entry_point, kernel
+from .engine.matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
+from .engine.products import Block, multiply, transpose
+from .engine.random import draw_key
+from .engine.simd import PANEL, fma, zeros
+from .engine.team import Team, is_abandoned, share, team_size, wait_for_all
+from .units import UNITS, activate, add_noise, pack_units, sample
+
+PARAMETERS = np.dtype([("weights", MATRIX), ("visible_bias", MATRIX), ("hidden_bias", MATRIX)])
+_SETTINGS = {
+    field.name: float if field.type is float else np.intp
+    for field in fields(CDSettings)
+    if field.type in (float, int, bool)
+}
 _RBM = np.dtype(
-    [("parameters", _PARAMETERS), ("velocity", _PARAMETERS)]
-    + [(name, MATRIX) for name in ("transposed", "v0", "p0", "h", "v1", "p1", "chain", "error")]
+    [("parameters", PARAMETERS), ("velocity", PARAMETERS), ("visible", UNITS), ("hidden", UNITS)]
+    + [(name, MATRIX) for name in ("transposed", "v0", "p0", "h", "v1", "p1", "chain")]
+    + [(name, MATRIX) for name in ("reconstruction", "error")]
     + [(name, MATRIX) for name in ("visible_mean", "hidden_mean", "row_weights")]
-    + [
-        (name, float)
-        for name in (
-            "learning_rate",
-            "momentum",
-            "weight_decay",
-            "noise",
-            "steepness",
-            "corruption",
-        )
-    ]
-    + [(name, np.intp) for name in ("batch_size", "cd_steps", "persistent", "gaussian", "centred")]
+    + list(_SETTINGS.items())
 )
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
@@ -60,20 +57,15 @@ def _train(
         for row in range(mine[0], mine[1]):
             copy_in(source, order[start + row], rbm.v0, row)
 
-        up(worker, rbm, rbm.v0, rbm.p0, n, draw_key(batch_seed, 0))
-        sample(rbm.p0, rbm.h, draw_key(batch_seed, 1), n, hidden)
-        down(worker, rbm, rbm.h, n)
+        up(worker, rbm, (rbm.v0, rbm.p0, rbm.h), n, batch_seed, 0, True)
+        down(worker, rbm, rbm.h, n, draw_key(batch_seed, 2), is_gibbs and not rbm.persistent)
         add_squared_error(rbm, n, visible)
         for step in range(rbm.cd_steps):
             if is_abandoned(worker):
                 return
             if rbm.persistent != 0 or step > 0:
-                down(worker, rbm, rbm.chain, n)
-            if is_gibbs:
-                _sample_visible(rbm, draw_key(batch_seed, 3 * step + 2), n, visible)
-            up(worker, rbm, rbm.v1, rbm.p1, n, draw_key(batch_seed, 3 * step + 3))
-            if is_gibbs:
-                sample(rbm.p1, rbm.chain, draw_key(batch_seed, 3 * step + 4), n, hidden)
+                down(worker, rbm, rbm.chain, n, draw_key(batch_seed, 3 * step + 2), True)
+            up(worker, rbm, (rbm.v1, rbm.p1, rbm.chain), n, batch_seed, 3 * step + 3, is_gibbs)
 
         if rbm.centred:
             centre(worker, rbm, n, first_batch + start // rbm.batch_size, visible, hidden)
@@ -84,35 +76,36 @@ def _train(
 
 
 @kernel
-def up(worker: Record, rbm: Record, v: Matrix, p: Matrix, n: int, noise_key: int) -> None:
-    """p = σ(A (v W + c + R))"""
+def up(
+    worker: Record, rbm: Record, phase: tuple[Matrix, Matrix, Matrix],
+    n: int, seed: int, draw: int, is_drawn: bool,
+) -> None:  # fmt: skip
+    """From the phase's v to its means p = σ(A (v W + c + R)), and perhaps its states h."""
     wait_for_all(worker)
+    (v, p, h), bias = phase, rbm.parameters.hidden_bias
     hidden = share(worker, p.columns, PANEL)
-    block = Block((0, n), hidden, (0, v.columns))
-    multiply(worker, v, False, rbm.parameters.weights, p, block, 0.0)
+    multiply(
+        worker, v, False, rbm.parameters.weights, p, Block((0, n), hidden, (0, v.columns)), 0.0
+    )
     if rbm.noise > 0:
-        add_noise(p, rbm.noise, noise_key, n, hidden)
-    activate(p, rbm.parameters.hidden_bias, rbm.steepness, (0, n), hidden)
+        add_noise(p, rbm.noise, draw_key(seed, draw), n, hidden)
+    if is_drawn:
+        sample(rbm.hidden, p, bias, (0, n), hidden, h, draw_key(seed, draw + 1))
+    else:
+        activate(rbm.hidden, p, bias, (0, n), hidden)
 
 
 @kernel
-def down(worker: Record, rbm: Record, h: Matrix, n: int) -> None:
-    """v1 = σ(A (h Wᵀ + b)). A transposed copy of W lets it skip the units that are off."""
+def down(worker: Record, rbm: Record, h: Matrix, n: int, key: int, is_drawn: bool) -> None:
+    """The means σ(A (h Wᵀ + b)), and perhaps states v1. With a copy of Wᵀ it can skip zeros."""
     wait_for_all(worker)
-    visible = share(worker, rbm.v1.columns, PANEL)
-    multiply(worker, h, False, rbm.transposed, rbm.v1, Block((0, n), visible, (0, h.columns)), 0.0)
-    if rbm.gaussian:
-        add_bias(rbm.v1, rbm.parameters.visible_bias, (0, n), visible)
+    means, bias = rbm.reconstruction, rbm.parameters.visible_bias
+    visible = share(worker, means.columns, PANEL)
+    multiply(worker, h, False, rbm.transposed, means, Block((0, n), visible, (0, h.columns)), 0.0)
+    if is_drawn:
+        sample(rbm.visible, means, bias, (0, n), visible, rbm.v1, key)
     else:
-        activate(rbm.v1, rbm.parameters.visible_bias, rbm.steepness, (0, n), visible)
-
-
-@kernel
-def _sample_visible(rbm: Record, key: int, n: int, visible: Span) -> None:
-    if rbm.gaussian:
-        add_noise(rbm.v1, rbm.steepness**-0.5, key, n, visible)
-    else:
-        sample(rbm.v1, rbm.v1, key, n, visible)
+        activate(rbm.visible, means, bias, (0, n), visible)
 
 
 @kernel
@@ -120,7 +113,7 @@ def add_squared_error(rbm: Record, n: int, visible: Span) -> None:
     for column in range(visible[0], visible[1], PANEL):
         total = zeros()
         for row in range(n):
-            difference = load(rbm.v0, row, column) - load(rbm.v1, row, column)
+            difference = load(rbm.v0, row, column) - load(rbm.reconstruction, row, column)
             total = fma(difference, difference, total)
         store(rbm.error, 0, column, load(rbm.error, 0, column) + total)
 
@@ -181,31 +174,35 @@ class CDTrainer:
         self._rows = rows.for_many_passes()
         self._batch_size, self._learning_rate = settings.batch_size, settings.learning_rate
         self._arena = arena = Arena()
-        chain = arena.pack(state.chain)
+        chain, v1 = arena.pack(state.chain), arena.zeros(batch + 1, n_visible)
+        is_gibbs = settings.persistent or settings.cd_steps > 1
         self._rbm = record(
             _RBM,
-            parameters=self._pack(state.parameters),
-            velocity=self._pack(state.velocity),
+            parameters=pack_parameters(arena, state.parameters),
+            velocity=pack_parameters(arena, state.velocity),
+            visible=pack_units(arena, settings.visible, n_visible, settings.steepness),
+            hidden=pack_units(arena, settings.hidden, n_hidden, settings.steepness),
             transposed=arena.pack(state.parameters.weights.T),
             v0=arena.zeros(batch, n_visible),
             p0=arena.zeros(batch, n_hidden),
             h=arena.zeros(batch, n_hidden) if settings.persistent else chain,
-            v1=arena.zeros(batch + 1, n_visible),
+            v1=v1,
+            reconstruction=arena.zeros(batch, n_visible) if is_gibbs else v1,
             p1=arena.zeros(batch + 1, n_hidden),
             chain=chain,
             error=arena.zeros(1, n_visible),
             visible_mean=arena.zeros(1, n_visible),
             hidden_mean=arena.zeros(1, n_hidden),
             row_weights=arena.zeros(batch, 4),
-            **vars(settings),
+            **{name: getattr(settings, name) for name in _SETTINGS},
         )
         flops_per_row = 10 * n_visible * n_hidden
         useful = min(-(-n_hidden // PANEL), max(1, flops_per_row * batch // _FLOPS_PER_BATCH))
         size = min(useful, team_size(n_threads, flops_per_row * len(rows)))
         self._team = Team(size, arena, in_lockstep=True, is_slow=settings.cd_steps > _MANY_STEPS)
 
-    def epoch(self, order: Indices, seed: int, pace: float = 1.0) -> float:
-        self._rbm["learning_rate"] = pace * self._learning_rate
+    def epoch(self, order: Indices, seed: int, rate_factor: float = 1.0) -> float:
+        self._rbm["learning_rate"] = rate_factor * self._learning_rate
         rows, squared_error = self._rows, 0.0
         for chunk in rows.chunks(self._batch_size):
             which = order[chunk]
@@ -219,15 +216,16 @@ class CDTrainer:
 
     def state(self) -> CDState:
         return CDState(
-            self._unpack(self._rbm["parameters"]),
-            self._unpack(self._rbm["velocity"]),
+            unpack_parameters(self._arena, self._rbm["parameters"]),
+            unpack_parameters(self._arena, self._rbm["velocity"]),
             self._arena.unpack(self._rbm["chain"]),
         )
 
-    def _pack(self, parameters: RBMParameters) -> Record:
-        packed = {name: self._arena.pack(array) for name, array in vars(parameters).items()}
-        return record(_PARAMETERS, **packed)
 
-    def _unpack(self, packed: Record) -> RBMParameters:
-        weights, visible_bias, hidden_bias = map(self._arena.unpack, packed)
-        return RBMParameters(weights, visible_bias[0], hidden_bias[0])
+def pack_parameters(arena: Arena, parameters: RBMParameters) -> Record:
+    return record(PARAMETERS, **{name: arena.pack(a) for name, a in vars(parameters).items()})
+
+
+def unpack_parameters(arena: Arena, packed: Record) -> RBMParameters:
+    weights, visible_bias, hidden_bias = map(arena.unpack, packed)
+    return RBMParameters(weights, visible_bias[0], hidden_bias[0])

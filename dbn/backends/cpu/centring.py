@@ -6,12 +6,13 @@ G λ and Gᵀ μ. Those are sums over the batch, with a weight for each row, so 
 
 import numpy as np
 
-from ..interface import CENTRE_RENEWAL
-from .jit import Record, Span, kernel
-from .matrix import Matrix, address, load, store
-from .simd import PANEL, fma, lane_sum, pointer, where, zeros
-from .team import share, wait_for_all
-from .units import unit_numbers
+from dbn.backends.interface import CENTRE_RENEWAL
+
+from .engine.functions import unit_numbers
+from .engine.jit import Record, Span, kernel
+from .engine.matrix import Matrix, address, load, store
+from .engine.simd import PANEL, fma, lane_sum, pointer, where, zeros
+from .engine.team import share, wait_for_all
 
 
 @kernel

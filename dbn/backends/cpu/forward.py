@@ -4,16 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..interface import Layer, Output
-from ..rows import Floats, Rows
-from .jit import Record, Span, entry_point, kernel
-from .matrix import MATRIX, Arena, copy_in, copy_out, read_only, record
-from .products import Block, multiply
-from .simd import PANEL, fma, read, read_first, write
-from .team import Team, share, team_size
-from .units import activate, add_bias, sigmoid
+from dbn.backends.interface import Layer
+from dbn.backends.rows import Floats, Rows
 
-LAYER = np.dtype([(name, MATRIX) for name in ("inputs", "weights", "bias", "outputs")])
+from .engine.jit import Record, Span, entry_point, kernel
+from .engine.matrix import MATRIX, Arena, copy_in, copy_out, read_only, record
+from .engine.products import Block, multiply
+from .engine.simd import PANEL, fma, read, read_first, write
+from .engine.team import Team, share, team_size
+from .units import UNITS, activate, mean, pack_units
+
+LAYER = np.dtype(
+    [(name, MATRIX) for name in ("inputs", "weights", "bias", "outputs")] + [("units", UNITS)]
+)
 
 _MOST_BLOCK_ROWS, _MOST_BLOCK_VALUES = 240, 2**22
 _FEW_ROWS = 8  # for which packing the weights would take longer than using them
@@ -28,7 +31,7 @@ def block_rows(layers: Sequence[Layer]) -> int:
 def pack_layers(arena: Arena, layers: Sequence[Layer], n_rows: int) -> np.ndarray:
     packed = np.zeros(len(layers), LAYER)
     inputs = arena.zeros(n_rows, len(layers[0].weights))
-    for index, (weights, bias) in enumerate(layers):
+    for index, (weights, bias, units) in enumerate(layers):
         outputs = arena.zeros(n_rows, len(bias))
         packed[index] = record(
             LAYER,
@@ -36,28 +39,27 @@ def pack_layers(arena: Arena, layers: Sequence[Layer], n_rows: int) -> np.ndarra
             weights=arena.pack(weights),
             bias=arena.pack(bias),
             outputs=outputs,
+            units=pack_units(arena, units, len(bias)),
         )
         inputs = outputs
     return packed
 
 
-def forward(layers: Sequence[Layer], rows: Rows, output: Output, n_threads: int | None) -> Floats:
+def forward(layers: Sequence[Layer], rows: Rows, n_threads: int | None) -> Floats:
     if len(rows) <= _FEW_ROWS:
-        return _forward_unpacked(layers, rows.take(slice(None)), output)
+        return _forward_unpacked(layers, rows.take(slice(None)))
     flops = 2 * len(rows) * sum(layer.weights.size for layer in layers)
     team = Team(team_size(n_threads, flops), arena := Arena())
     n_rows = block_rows(layers) * team.size
     packed = pack_layers(arena, layers, n_rows)
     result = np.empty((len(rows), len(layers[-1].bias)), np.float32)
     for chunk in rows.chunks(n_rows):
-        team.run(_forward, packed, read_only(rows.take(chunk)), output == "linear", result[chunk])
+        team.run(_forward, packed, read_only(rows.take(chunk)), result[chunk])
     return result
 
 
 @entry_point
-def _forward(
-    worker: Record, layers: np.ndarray, source: Floats, is_linear: bool, result: Floats
-) -> None:
+def _forward(worker: Record, layers: np.ndarray, source: Floats, result: Floats) -> None:
     first, last = share(worker, len(source), 1)
     block = layers[0].inputs.rows // worker.size
     slot = worker.rank * block
@@ -65,37 +67,31 @@ def _forward(
         n = min(block, last - start)
         for row in range(n):
             copy_in(source, start + row, layers[0].inputs, slot + row)
-        propagate(worker, layers, (slot, slot + n), is_linear)
+        propagate(worker, layers, (slot, slot + n))
         for row in range(n):
             copy_out(layers[len(layers) - 1].outputs, slot + row, result, start + row)
 
 
 @kernel
-def propagate(worker: Record, layers: np.ndarray, rows: Span, is_linear: bool) -> None:
+def propagate(worker: Record, layers: np.ndarray, rows: Span) -> None:
     for index in range(len(layers)):
         layer = layers[index]
         outputs, units = layer.outputs, (0, layer.outputs.columns)
         block = Block(rows, units, (0, layer.inputs.columns))
         multiply(worker, layer.inputs, False, layer.weights, outputs, block, 0.0)
-        if is_linear and index == len(layers) - 1:
-            add_bias(outputs, layer.bias, rows, units)
-        else:
-            activate(outputs, layer.bias, 1.0, rows, units)
+        activate(layer.units, outputs, layer.bias, rows, units)
 
 
-def _forward_unpacked(layers: Sequence[Layer], values: Floats, output: Output) -> Floats:
-    for index, (weights, bias) in enumerate(layers, 1):
+def _forward_unpacked(layers: Sequence[Layer], values: Floats) -> Floats:
+    for weights, bias, units in layers:
         padded = np.zeros((len(values), -(-len(bias) // PANEL) * PANEL), np.float32)
-        is_linear = output == "linear" and index == len(layers)
-        _apply_layer(read_only(values), read_only(weights), read_only(bias), is_linear, padded)
+        _apply_layer(read_only(values), read_only(weights), read_only(bias), units.code, padded)
         values = np.ascontiguousarray(padded[:, : len(bias)])
     return values
 
 
 @entry_point
-def _apply_layer(
-    inputs: Floats, weights: Floats, bias: Floats, is_linear: bool, outputs: Floats
-) -> None:
+def _apply_layer(inputs: Floats, weights: Floats, bias: Floats, code: int, outputs: Floats) -> None:
     """Add the terms in the order of `multiply`, so that a row alone gives the same bits."""
     n_inputs, n_outputs = weights.shape
     whole = n_outputs // PANEL * PANEL
@@ -112,6 +108,5 @@ def _apply_layer(
                     write(sums + 4 * whole, fma(rest, value, read(sums + 4 * whole)))
         for column in range(n_outputs):
             outputs[row, column] += bias[column]
-        if not is_linear:
-            for offset in range(0, 4 * n_outputs, 4 * PANEL):
-                write(sums + offset, sigmoid(read(sums + offset), 1.0))
+        for offset in range(0, 4 * n_outputs, 4 * PANEL):
+            write(sums + offset, mean(code, read(sums + offset), 1.0))

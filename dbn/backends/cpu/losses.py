@@ -2,9 +2,10 @@
 
 import math
 
-from .jit import inlined, kernel
-from .matrix import Matrix, load, store
-from .simd import (
+from .engine.functions import LOG2_E, exp2, unit_numbers
+from .engine.jit import inlined, kernel
+from .engine.matrix import Matrix, load, store
+from .engine.simd import (
     PANEL,
     at_least,
     fma,
@@ -13,7 +14,6 @@ from .simd import (
     where,
     zeros,
 )
-from .units import LOG2_E, exp2, unit_numbers
 
 
 @kernel

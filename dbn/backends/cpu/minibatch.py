@@ -9,7 +9,7 @@ from typing import get_args
 
 import numpy as np
 
-from ..interface import (
+from dbn.backends.interface import (
     ADAM_DECAYS,
     ADAM_EPSILON,
     SGD_MOMENTUM,
@@ -19,7 +19,8 @@ from ..interface import (
     MinibatchSettings,
     Targets,
 )
-from ..rows import Floats, Rows
+from dbn.backends.rows import Floats, Rows
+
 from .backprop import (
     CROSS_ENTROPY,
     SQUARED_ERROR,
@@ -28,13 +29,13 @@ from .backprop import (
     dot,
     pass_down,
 )
+from .engine.jit import Record, Span, entry_point, inlined, kernel
+from .engine.matrix import MATRIX, Matrix, address, copy_in, load, read_only, record, store
+from .engine.products import Block, multiply, transpose
+from .engine.simd import PANEL, Vector, at_least, fma, pointer, sqrt, where, zeros
+from .engine.team import Team, share, team_size, wait_for_all
 from .forward import propagate
-from .jit import Record, Span, entry_point, inlined, kernel
 from .losses import cross_entropy, regression_error, soft_cross_entropy, through_sigmoid, weigh
-from .matrix import MATRIX, Matrix, address, copy_in, load, read_only, record, store
-from .products import Block, multiply, transpose
-from .simd import PANEL, Vector, at_least, fma, pointer, sqrt, where, zeros
-from .team import Team, share, team_size, wait_for_all
 
 _MOMENTS = np.dtype([("mean", MATRIX), ("square", MATRIX)])
 _UPDATE = np.dtype(
@@ -43,7 +44,7 @@ _UPDATE = np.dtype(
 )
 _RULE = np.dtype(
     [(name, np.intp) for name in ("loss", "is_adam", "batch_size")]
-    + [("perturbation", float), ("targets", MATRIX), ("direction", MATRIX)]
+    + [("adversarial_length", float), ("targets", MATRIX), ("direction", MATRIX)]
 )
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
@@ -60,10 +61,10 @@ class MinibatchTrainer(NetworkTrainer):
         n_threads: int | None,
     ) -> None:
         batch = settings.batch_size
-        super().__init__(layers, settings, batch, reaches_input=settings.perturbation > 0)
+        super().__init__(layers, settings, batch, reaches_input=settings.adversarial_length > 0)
         self._rows, arena = rows.for_many_passes(), self._arena
         self._updates = np.zeros(len(layers), _UPDATE)
-        for index, (weights, bias) in enumerate(layers):
+        for index, (weights, bias, _) in enumerate(layers):
             self._updates[index] = record(
                 _UPDATE,
                 weights=self._new_moments(*weights.shape),
@@ -78,7 +79,7 @@ class MinibatchTrainer(NetworkTrainer):
             loss=get_args(Loss).index(settings.loss),
             is_adam=settings.optimizer == "adam",
             batch_size=batch,
-            perturbation=settings.perturbation,
+            adversarial_length=settings.adversarial_length,
             targets=arena.zeros(batch, len(layers[-1].bias)),
             direction=arena.zeros(batch, rows.width),
         )
@@ -122,10 +123,10 @@ def _train(
         my_labels = labels[start + rows[0] :]
         for row in range(rows[0], rows[1]):
             copy_in(source, order[start + row], layers[0].inputs, row)
-        if rule.perturbation > 0:
+        if rule.adversarial_length > 0:
             _perturb(worker, layers, backward, rule, my_labels, rows)
 
-        propagate(worker, layers, rows, rule.loss != SQUARED_ERROR)
+        propagate(worker, layers, rows)
         for row in range(rows[0], rows[1]):
             if rule.loss == CROSS_ENTROPY:
                 copy_in(values, start + row, rule.targets, row)
@@ -152,7 +153,7 @@ def _train(
             wait_for_all(worker)
         rate = rates[start // rule.batch_size]
         for index in range(len(layers)):
-            is_passed = index > 0 or rule.perturbation > 0
+            is_passed = index > 0 or rule.adversarial_length > 0
             _update(
                 worker, layers[index], backward[index], updates[index], rule, n, rate, is_passed
             )
@@ -164,9 +165,9 @@ def _perturb(
     worker: Record, layers: np.ndarray, backward: np.ndarray, rule: Record,
     labels: Indices, rows: Span,
 ) -> None:  # fmt: skip
-    """Move each row by a fixed length along the gradient of its rival classes' log-odds."""
+    """Virtual adversarial training: move each row along the gradient of its rivals' log-odds."""
     top, inputs, direction = len(layers) - 1, layers[0].inputs, rule.direction
-    propagate(worker, layers, rows, True)
+    propagate(worker, layers, rows)
     for row in range(rows[0], rows[1]):
         label = labels[row - rows[0]]
         # Without its own class in the softmax, a row's deltas do not vanish as it grows certain.
@@ -178,7 +179,7 @@ def _perturb(
     block = Block(rows, (0, inputs.columns), (0, first.deltas.columns))
     multiply(worker, first.deltas, False, first.transposed, direction, block, 0.0)
     for row in range(rows[0], rows[1]):
-        length = rule.perturbation / (math.sqrt(dot(direction, direction, row)) + _NEGLIGIBLE)
+        length = rule.adversarial_length / (math.sqrt(dot(direction, direction, row)) + _NEGLIGIBLE)
         for column in range(0, inputs.columns, PANEL):
             moved = fma(load(direction, row, column), length, load(inputs, row, column))
             store(inputs, row, column, moved)

@@ -10,28 +10,30 @@ from typing import get_args
 
 import numpy as np
 
-from ..interface import Indices, Layer, Loss, RpropSettings, Targets
-from ..rows import Floats, Rows
+from dbn.backends.interface import Indices, Layer, Loss, RpropSettings, Targets
+from dbn.backends.rows import Floats, Rows
+
 from .backprop import (
     CROSS_ENTROPY,
     REGRESSION,
-    SQUARED_ERROR,
     NetworkTrainer,
     add_similarity_deltas,
     pass_down,
 )
+from .engine.jit import Record, Span, entry_point, kernel
+from .engine.matrix import MATRIX, Matrix, copy_in, load, read_only, record, store
+from .engine.products import Block, multiply, transpose
+from .engine.simd import PANEL, at_least, at_most, fma, where, zeros
+from .engine.team import Team, share, team_size
 from .forward import block_rows, propagate
-from .jit import Record, Span, entry_point, kernel
 from .losses import cross_entropy, regression_error, squared_error, weigh
-from .matrix import MATRIX, Matrix, copy_in, load, read_only, record, store
-from .products import Block, multiply, transpose
-from .simd import PANEL, at_least, at_most, fma, where, zeros
-from .team import Team, share, team_size
 
 _HISTORY = np.dtype([("last_sign", MATRIX), ("step", MATRIX)])
 _HISTORIES = np.dtype([("weights", _HISTORY), ("bias", _HISTORY)])
 _GRADIENT = np.dtype([("weights", MATRIX), ("bias", MATRIX)])
-_RULE = np.dtype([(name, float) for name in ("min_step", "max_step", "growth", "shrinkage")])
+_RULE = np.dtype(
+    [(name, float) for name in ("min_step", "max_step", "step_growth", "step_shrinkage")]
+)
 
 _NO_LABELS = read_only(np.zeros(0, np.int32))
 _NO_VALUES = read_only(np.zeros((0, 0), np.float32))
@@ -65,7 +67,7 @@ class RpropTrainer(NetworkTrainer):
         self._team, self._chunk_rows = Team(size, self._arena), block_rows(layers) * n_shards
         arena, self._histories = self._arena, np.zeros(len(layers), _HISTORIES)
         self._shards = np.zeros((len(layers), n_shards), _GRADIENT)
-        for index, (weights, bias) in enumerate(layers):
+        for index, (weights, bias, _) in enumerate(layers):
             self._shards[index] = [
                 record(
                     _GRADIENT, weights=arena.zeros(*weights.shape), bias=arena.zeros(1, len(bias))
@@ -132,7 +134,7 @@ def _backpropagate(
             rows = (slot, slot + n)
             for row in range(n):
                 copy_in(source, start + row, layers[0].inputs, slot + row)
-            propagate(worker, layers, rows, loss != SQUARED_ERROR)
+            propagate(worker, layers, rows)
             for index in range(start, start + n):
                 row = slot + index - start
                 if loss == REGRESSION:
@@ -210,7 +212,9 @@ def _rprop(
         # Adding gradient · 0 carries a NaN or an infinity into the weight, where it is noticed.
         sign = fma(gradient, 0.0, where(gradient > 0.0, 1.0, where(gradient < 0.0, -1.0, 0.0)))
         agreement = sign * load(history.last_sign, row, column)
-        factor = where(agreement > 0.0, rule.growth, where(agreement < 0.0, rule.shrinkage, 1.0))
+        factor = where(
+            agreement > 0.0, rule.step_growth, where(agreement < 0.0, rule.step_shrinkage, 1.0)
+        )
         step = load(history.step, row, column) * factor
         step = at_least(at_most(step, rule.max_step), rule.min_step)
         sign = where(agreement < 0.0, 0.0, sign)

@@ -1,82 +1,111 @@
-"""What a unit does with its input: the sigmoid, noise and sampling."""
+"""What a unit does with its field. This is the CPU's one place that knows the types of unit."""
 
 import math
 
-from .jit import Span, inlined, kernel
-from .matrix import Matrix, load, store
-from .random import normal, uniform
-from .simd import (
-    PANEL,
-    Vector,
-    at_least,
-    at_most,
-    bits_of,
-    fma,
-    from_bits,
-    lane_numbers,
-    to_float,
-    where,
-)
+import numpy as np
+from numba import from_dtype, types
 
-# Cut off here, an activation is at least 1e-13, so a product of two is never a slow denormal.
-LARGEST_POWER = 43.0
-LOG2_E = math.log2(math.e)
-_ROUNDER = 1.5 * 2**23  # adding it rounds to an integer, and leaves that in the lowest bits
-# A minimax fit, within 1e-7 of 2ᶠ.
-_C1, _C2, _C3, _C4, _C5 = 0.693146978, 0.240222421, 0.0555073375, 0.00967151286, 0.00132647271
+from dbn.units import BERNOULLI, UnitLayer, Units
+
+from .engine.functions import LOG2_E, exp2, sigmoid, unit_numbers
+from .engine.jit import Record, Span, inlined, kernel, linked
+from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
+from .engine.random import normal, uniform
+from .engine.simd import PANEL, Vector, at_least, fma, lane_sum, log, pointer, where, zeros
+
+UNITS = np.dtype([("spans", np.intp), ("n_spans", np.intp), ("steepness", float)])
+
+_BERNOULLI = BERNOULLI.code
+_PANELS_PER_LOG = 64  # factors of at most 2, whose product fits a float32
 
 
-@inlined
-def unit_numbers(column: int) -> Vector:
-    return to_float(lane_numbers() + column)
+def pack_units(arena: Arena, units: Units | UnitLayer, width: int, steepness: float = 1) -> Record:
+    spans = [(u.code, start, stop) for u, start, stop in UnitLayer.of(units, width).spans]
+    address = arena.keep(np.array(spans, np.int64))
+    return record(UNITS, spans=address, n_spans=len(spans), steepness=steepness)
 
 
 @inlined
-def exp2(x: Vector) -> Vector:
-    """2ˣ = 2ⁿ · 2ᶠ: n goes straight into the exponent bits, and |f| ≤ ½ into a polynomial."""
-    x = at_least(at_most(x, LARGEST_POWER), -LARGEST_POWER)
-    rounded = x + _ROUNDER
-    f = x - (rounded - _ROUNDER)
-    square = f * f  # three short chains finish sooner than Horner's long one
-    power = fma(fma(fma(f, _C5, _C4), square, fma(f, _C3, _C2)), square, fma(f, _C1, 1.0))
-    return from_bits(bits_of(power) + (bits_of(rounded) << 23))
+def mean(code: int, field: Vector, steepness: float) -> Vector:
+    """For Bernoulli units this is equation 1 of Rusiecki & Kordos: S = σ(A · X)."""
+    if code == _BERNOULLI:
+        return sigmoid(field, steepness)
+    return field
 
 
 @inlined
-def sigmoid(x: Vector, steepness: float) -> Vector:
-    return 1.0 / (1.0 + exp2(x * (-LOG2_E * steepness)))
+def _draw(code: int, field: Vector, mean: Vector, steepness: float, key: int, at: int) -> Vector:
+    if code == _BERNOULLI:
+        return where(uniform(key, at) < mean, 1.0, 0.0)
+    return fma(normal(key, at), steepness**-0.5, field)
+
+
+@inlined
+def slope(code: int, mean: Vector) -> Vector:
+    if code == _BERNOULLI:
+        return mean * (1.0 - mean)
+    return zeros() + 1.0
+
+
+@inlined
+def code_of(units: Record) -> int:
+    """Of a layer with one span."""
+    return pointer(units.spans, np.int64)[0]
+
+
+@inlined
+def activate(units: Record, sums: Matrix, bias: Matrix, rows: Span, columns: Span) -> None:
+    """Replace the sums by the units' means."""
+    _respond(units, sums, bias, sums, rows[0], rows[1], columns[0], columns[1], 0, 0)
+
+
+@inlined
+def sample(
+    units: Record, sums: Matrix, bias: Matrix, rows: Span, columns: Span, states: Matrix, key: int
+) -> None:
+    """The same, and draw the units' states too."""
+    _respond(units, sums, bias, states, rows[0], rows[1], columns[0], columns[1], key, 1)
+
+
+@linked(from_dtype(UNITS), *[from_dtype(MATRIX)] * 3, *[types.intp] * 6)
+def _respond(
+    units: Record, sums: Matrix, bias: Matrix, states: Matrix,
+    top: int, bottom: int, left: int, right: int, key: int, is_drawn: int,
+) -> None:  # fmt: skip
+    spans, steepness, width = pointer(units.spans, np.int64), units.steepness, sums.columns
+    for index in range(0, 3 * units.n_spans, 3):
+        code, start, stop = spans[index], spans[index + 1], spans[index + 2]
+        for column in range(max(left, start // PANEL * PANEL), min(right, stop), PANEL):
+            is_inside = abs(unit_numbers(column) - (start + stop - 1) / 2) < (stop - start) / 2
+            offset = load(bias, 0, column)
+            for row in range(top, bottom):
+                old = load(sums, row, column)
+                value = mean(code, old + offset, steepness)
+                store(sums, row, column, where(is_inside, value, old))
+                if is_drawn:
+                    state = _draw(code, old + offset, value, steepness, key, row * width + column)
+                    store(states, row, column, where(is_inside, state, load(states, row, column)))
 
 
 @kernel
-def activate(units: Matrix, bias: Matrix, steepness: float, rows: Span, columns: Span) -> None:
-    """Equation 1 of Rusiecki & Kordos, in place: S = σ(A · X), with the bias added to X."""
-    for column in range(columns[0], columns[1], PANEL):
-        offset = load(bias, 0, column)
-        for row in range(rows[0], rows[1]):
-            store(units, row, column, sigmoid(load(units, row, column) + offset, steepness))
+def log_normaliser(sums: Matrix, bias: Matrix, row: int, factor: float) -> float:
+    """Of Bernoulli units: Σ log(1 + eˣ), for x = factor · field, with few logarithms."""
+    total = 0.0
+    for first in range(0, sums.columns, _PANELS_PER_LOG * PANEL):
+        linear, product = zeros(), zeros() + 1.0
+        for column in range(first, min(first + _PANELS_PER_LOG * PANEL, sums.columns), PANEL):
+            x = (load(sums, row, column) + load(bias, 0, column)) * factor
+            x = where(unit_numbers(column) < sums.columns, x, -math.inf)
+            linear = linear + at_least(x, 0.0)
+            product = fma(product, exp2(abs(x) * -LOG2_E), product)
+        total += lane_sum(linear + log(product))
+    return total
 
 
 @kernel
-def add_bias(units: Matrix, bias: Matrix, rows: Span, columns: Span) -> None:
-    """All that a linear unit does."""
-    for column in range(columns[0], columns[1], PANEL):
-        offset = load(bias, 0, column)
-        for row in range(rows[0], rows[1]):
-            store(units, row, column, load(units, row, column) + offset)
-
-
-@kernel
-def add_noise(units: Matrix, deviation: float, key: int, n_rows: int, columns: Span) -> None:
-    """The R of equation 1, or the sampling of Gaussian units."""
+def add_noise(sums: Matrix, deviation: float, key: int, n_rows: int, columns: Span) -> None:
+    """The R of equation 1."""
     for column in range(columns[0], columns[1], PANEL):
         for row in range(n_rows):
-            noise = normal(key, row * units.columns + column)
-            store(units, row, column, fma(noise, deviation, load(units, row, column)))
-
-
-@kernel
-def sample(probabilities: Matrix, states: Matrix, key: int, n_rows: int, columns: Span) -> None:
-    for column in range(columns[0], columns[1], PANEL):
-        for row in range(n_rows):
-            is_on = uniform(key, row * states.columns + column) < load(probabilities, row, column)
-            store(states, row, column, where(is_on, 1.0, 0.0))
+            noise = normal(key, row * sums.columns + column)
+            store(sums, row, column, fma(noise, deviation, load(sums, row, column)))

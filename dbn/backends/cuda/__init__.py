@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 
-from ..interface import (
+from dbn.backends.interface import (
     CDSettings,
     CDState,
     Layer,
+    Machine,
     MinibatchSettings,
-    Output,
     RpropSettings,
     Targets,
 )
-from ..rows import Floats, Rows
+from dbn.backends.rows import Floats, Rows
+
 from .autoencoder import AutoencoderTrainer
 from .cd import CDTrainer
+from .chains import Sampler
 from .forward import forward
 from .gpu import GPU
 from .minibatch import MinibatchTrainer
@@ -40,5 +42,8 @@ class CUDABackend:
     ) -> MinibatchTrainer:
         return MinibatchTrainer(self.gpu, layers, rows, settings)
 
-    def forward(self, layers: Sequence[Layer], rows: Rows, output: Output) -> Floats:
-        return forward(self.gpu, layers, rows, output)
+    def sampler(self, machine: Machine) -> Sampler:
+        return Sampler(self.gpu, machine)
+
+    def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
+        return forward(self.gpu, layers, rows)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from . import kernels
-from .backprop import through_sigmoid
+from .backprop import through_units
 from .cd import CDTrainer
 
 
@@ -16,8 +16,8 @@ class AutoencoderTrainer(CDTrainer):
         share = np.float32(self._settings.corruption)
         launch(kernels.corrupt, v0.numel(), corrupted, self._n_visible, share, self._cursor, batch)
         torch.mm(corrupted, self._parameters, out=p0)
-        launch(kernels.activate, p0.numel(), p0, self._n_hidden)
-        self._down(p0, v0, v1, is_scored=True)
+        launch(kernels.activate, p0.numel(), p0, self._n_hidden, self._settings.hidden.code)
+        self._down(p0, v0, v1, (False, True), batch, draw=0)
         v0.sub_(v1)
         v1.copy_(corrupted)
-        p1.copy_(through_sigmoid(v0 @ self._parameters, p0))
+        p1.copy_(through_units(v0 @ self._parameters, p0, self._settings.hidden, self._n_hidden))

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..interface import Layer, Objective, Similarity
+from dbn.backends.interface import Layer, Objective, Similarity
+from dbn.units import Units
+
 from .forward import propagate
 from .gpu import GPU
 from .layout import joined, parted, upload, zeros
@@ -18,6 +20,7 @@ class NetworkTrainer:
 
     def __init__(self, gpu: GPU, layers: Sequence[Layer], objective: Objective) -> None:
         self._gpu, self._objective, self._replayer = gpu, objective, Replayer(gpu)
+        self._start = layers
         self._shapes = [layer.weights.shape for layer in layers]
         self._sizes = [len(layer.bias) for layer in layers]
         self._padded_shapes = [joined(layer).shape for layer in layers]
@@ -25,15 +28,15 @@ class NetworkTrainer:
         penalties = zip(layers, objective.penalties(len(layers)), strict=True)
         with gpu.own_stream():
             self._values = self._flat(layers)
-            self._penalties = self._flat([Layer(0 * w + l2, 0 * b) for (w, b), l2 in penalties])
+            self._penalties = self._flat([Layer(0 * w + l2, 0 * b) for (w, b, _), l2 in penalties])
             self._gradient = torch.zeros_like(self._values)
             self._matrices, self._gradients = map(self._in_layers, (self._values, self._gradient))
             self._loss = zeros(gpu)
 
     def layers(self) -> list[Layer]:
         with self._gpu.own_stream():
-            pairs = zip(self._matrices, self._shapes, strict=True)
-            return [parted(matrix, *shape) for matrix, shape in pairs]
+            pairs = zip(self._matrices, self._start, strict=True)
+            return [parted(m, *old.weights.shape)._replace(units=old.units) for m, old in pairs]
 
     def set_layers(self, layers: Sequence[Layer]) -> None:
         with self._gpu.own_stream():
@@ -54,8 +57,11 @@ class NetworkTrainer:
         return [part.view(shape) for part, shape in zip(parts, self._padded_shapes, strict=True)]
 
     def _propagate(self, rows: Tensor) -> list[Tensor]:
-        is_linear = self._objective.loss != "squared_error"
-        return propagate(self._gpu, self._matrices, self._sizes, rows, is_linear)
+        return propagate(self._gpu, self._matrices, self._objective.with_output(self._start), rows)
+
+    def _through_inputs(self, deltas: Tensor, inputs: list[Tensor], depth: int) -> Tensor:
+        below = self._start[depth - 1]
+        return through_units(deltas, inputs[depth], below.units, len(below.bias))
 
     def _add_gradient(self, rows: Tensor, targets: Tensor, weights: Tensor) -> list[Tensor]:
         """Add these rows' part to the loss and the gradient; return each layer's inputs."""
@@ -71,7 +77,7 @@ class NetworkTrainer:
                 if self._similarity and depth == len(inputs) - 1:
                     real = slice(self._sizes[-2])
                     deltas[:, real].add_(self._similarity_gradient(inputs[-1][:, real], targets))
-                deltas = through_sigmoid(deltas, inputs[depth])
+                deltas = self._through_inputs(deltas, inputs, depth)
         return inputs
 
     def _judge(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -90,6 +96,8 @@ class NetworkTrainer:
         return (pull - unit * (unit * pull).sum(1, keepdim=True)) / lengths
 
 
-def through_sigmoid(deltas: Tensor, activations: Tensor) -> Tensor:
-    """Times a (1 - a), which is 0 for the spare units."""
-    return torch.ops.aten.sigmoid_backward(deltas, activations)
+def through_units(deltas: Tensor, means: Tensor, units: Units, n_units: int) -> Tensor:
+    """Times the slope. The spare units get nothing."""
+    deltas = deltas * units.slope(means)
+    deltas[:, n_units:].zero_()
+    return deltas

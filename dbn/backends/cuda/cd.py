@@ -6,11 +6,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..interface import CENTRE_RENEWAL, CDSettings, CDState, Indices, Layer, RBMParameters
-from ..rows import Rows
+from dbn.backends.interface import CENTRE_RENEWAL, CDSettings, CDState, Indices
+from dbn.backends.rows import Rows
+
 from . import kernels
 from .gpu import GPU
-from .layout import check_room, download, joined, padded, parted, upload, upload_rows, zeros
+from .layout import (
+    check_room,
+    download,
+    pack_rbm,
+    padded,
+    unit_table,
+    unpack_rbm,
+    upload_rows,
+    zeros,
+)
 from .replay import Replayer
 
 _BATCHES_PER_GRAPH = 25  # more would take longer to capture, and save little
@@ -33,24 +43,26 @@ class CDTrainer:
             self._order = zeros(gpu, len(rows), dtype=torch.int32)
             self._cursor = zeros(gpu, 2, dtype=torch.int64)
             self._means = zeros(gpu, self._n_visible), zeros(gpu, self._n_hidden)
-            self._pace = zeros(gpu, 1)
+            self._rate_factor = zeros(gpu, 1)
             self._parameters, self._velocity = (
-                self._pack(state.parameters),
-                self._pack(state.velocity),
+                pack_rbm(gpu, state.parameters),
+                pack_rbm(gpu, state.velocity),
             )
             self._gradient = zeros(gpu, visible, hidden)
             self._chain = upload_rows(gpu, Rows(state.chain))
             self._states = zeros(gpu, batch, hidden)
             # The positive phase above the negative one.
             self._v, self._p = zeros(gpu, 2 * batch, visible), zeros(gpu, 2 * batch, hidden)
-            self._errors = zeros(gpu, batch, visible)
+            self._errors, self._fields = zeros(gpu, 2, batch, visible)
+            self._visible = unit_table(gpu, settings.visible, self._n_visible)
+            self._hidden = unit_table(gpu, settings.hidden, self._n_hidden)
 
-    def epoch(self, order: Indices, seed: int, pace: float = 1.0) -> float:
+    def epoch(self, order: Indices, seed: int, rate_factor: float = 1.0) -> float:
         rows_per_graph = _BATCHES_PER_GRAPH * self._settings.batch_size
         with self._gpu.own_stream():
             self._order.copy_(torch.from_numpy(order))
             self._cursor.copy_(torch.tensor([seed, 0]))
-            self._pace.fill_(pace)
+            self._rate_factor.fill_(rate_factor)
             self._errors.zero_()
             for start in range(0, len(order), rows_per_graph):
                 n_rows = min(rows_per_graph, len(order) - start)
@@ -60,7 +72,10 @@ class CDTrainer:
     def state(self) -> CDState:
         with self._gpu.own_stream():
             chain = download(self._chain[:, : self._n_hidden])
-            return CDState(self._unpack(self._parameters), self._unpack(self._velocity), chain)
+            shape = self._n_visible, self._n_hidden
+            return CDState(
+                unpack_rbm(self._parameters, *shape), unpack_rbm(self._velocity, *shape), chain
+            )
 
     def _train(self, n_rows: int) -> None:
         size = self._settings.batch_size
@@ -79,7 +94,7 @@ class CDTrainer:
             self._centre(batch, v0, p0)
         alpha = settings.learning_rate
         rule = tuple(map(np.float32, (alpha / n, settings.momentum, alpha * settings.weight_decay)))
-        state = self._parameters, self._velocity, self._gradient, self._pace
+        state = self._parameters, self._velocity, self._gradient, self._rate_factor
         n_units = self._n_visible, self._n_hidden
         launch(kernels.momentum_step, self._gradient.numel(), *state, n_units, rule)
 
@@ -89,22 +104,18 @@ class CDTrainer:
         chain, spare = self._chain[: len(v0)], self._states[: len(v0)]
         h = spare if settings.persistent else chain
         is_gibbs = settings.persistent or settings.cd_steps > 1
-        deviation = np.float32(settings.gaussian * settings.steepness**-0.5)
 
         def up(v: Tensor, p: Tensor, states: Tensor, sign: int, draw: int) -> None:
             torch.mm(v, self._parameters, out=p)
             shaping = tuple(map(np.float32, (settings.steepness, settings.noise, sign)))
-            units = p, states, self._n_hidden
+            units = p, states, self._hidden
             launch(kernels.activate_hidden, p.numel(), *units, shaping, *place, draw)
 
         up(v0, p0, h, 1, draw=0)
-        self._down(h, v0, v1, is_scored=True)
+        self._down(h, v0, v1, (is_gibbs and not settings.persistent, True), batch, draw=2)
         for step in range(settings.cd_steps):
             if settings.persistent or step > 0:
-                self._down(chain, v0, v1, is_scored=False)
-            if is_gibbs:
-                units = v1, self._n_visible, deviation
-                launch(kernels.sample_visible, v1.numel(), *units, *place, 3 * step + 2)
+                self._down(chain, v0, v1, (True, False), batch, draw=3 * step + 2)
             up(v1, p1, chain if is_gibbs else spare, -1, draw=3 * step + 3)
 
     def _centre(self, batch: int, v0: Tensor, p0: Tensor) -> None:
@@ -119,22 +130,19 @@ class CDTrainer:
         of_visible.sub_(of_weights.mv(lam))
         of_hidden.sub_(of_weights.T.mv(mu))
 
-    def _down(self, states: Tensor, v0: Tensor, v1: Tensor, is_scored: bool) -> None:
-        torch.mm(states, self._parameters.T, out=v1)
-        units = v1, v0, self._errors, self._n_visible
-        shaping = (
-            np.float32(self._settings.steepness),
-            (int(self._settings.gaussian), int(is_scored)),
-        )
-        self._gpu.launch(kernels.activate_visible, v1.numel(), *units, *shaping)
-
-    def _pack(self, parameters: RBMParameters) -> Tensor:
-        matrix = joined(Layer(parameters.weights, parameters.hidden_bias))
-        matrix[: self._n_visible, self._n_hidden] = parameters.visible_bias
-        return upload(self._gpu, matrix)
-
-    def _unpack(self, matrix: Tensor) -> RBMParameters:
-        weights, hidden_bias = parted(matrix, self._n_visible, self._n_hidden)
-        return RBMParameters(
-            weights, download(matrix[: self._n_visible, self._n_hidden]), hidden_bias
+    def _down(
+        self,
+        states: Tensor,
+        v0: Tensor,
+        v1: Tensor,
+        flags: tuple[bool, bool],
+        batch: int,
+        draw: int,
+    ) -> None:
+        """`flags` is (v1 gets states rather than means, the reconstruction is scored)."""
+        fields = torch.mm(states, self._parameters.T, out=self._fields[: len(v1)])
+        units = fields, v0, v1, self._errors, self._visible, np.float32(self._settings.steepness)
+        place = self._cursor, batch, draw
+        self._gpu.launch(
+            kernels.activate_visible, v1.numel(), *units, tuple(map(int, flags)), *place
         )

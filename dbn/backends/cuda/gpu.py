@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from ...errors import InputError
+from dbn.errors import InputError
+
 from .kernels import cuda
 
 _THREADS_PER_BLOCK = 256

@@ -1,7 +1,7 @@
 """The element-wise steps, each fused into one launch. Numba's CUDA target is imported only here.
 
 Every constant has a type, since one bare float would turn a kernel into double precision. The
-random numbers are those of `cpu/random.py`.
+random numbers are those of `cpu/engine/random.py`.
 """
 
 import math
@@ -10,12 +10,14 @@ from typing import Any
 from numba import config, cuda
 from numpy import float32, uint64
 
-from ..compile_cache import cached, versioned
+from dbn.backends.compile_cache import cached, versioned
+from dbn.units import BERNOULLI
 
 Array = Any  # on the device, in the layout of `layout.py`
 
 _ZERO, _ONE = float32(0), float32(1)
 _LARGEST_EXPONENT = float32(43 * math.log(2))  # the CPU's cut-off
+_BERNOULLI = BERNOULLI.code
 _LOW_32 = uint64(0xFFFFFFFF)
 
 SEED, FIRST_BATCH = 0, 1  # the cursor, which lives on the device so that a graph can move it on
@@ -66,6 +68,32 @@ def _sigmoid(x: Any) -> Any:
 
 
 @cuda.jit(device=True)
+def _mean(code: int, field: Any, steepness: Any) -> Any:
+    """With `_draw`, the device's one place that knows the types of unit."""
+    if code == _BERNOULLI:
+        return _sigmoid(steepness * field)
+    return field
+
+
+@cuda.jit(device=True)
+def _draw(code: int, field: Any, mean: Any, steepness: Any, key: Any, position: int) -> Any:
+    if code == _BERNOULLI:
+        return _ONE if _uniform(key, position) < mean else _ZERO
+    return field + _normal(key, position) / float32(math.sqrt(steepness))
+
+
+@cuda.jit(device=True)
+def _respond(fields: Array, table: Array, row: int, column: int, steepness: Any, key: Any) -> Any:
+    """A unit's mean and a state. `table` is `layout.unit_table`."""
+    n_units = len(table)
+    if column >= n_units:
+        return _spare_unit(column, n_units), _spare_unit(column, n_units)
+    code, field = table[column, 0], fields[row, column]
+    mean = _mean(code, field, steepness)
+    return mean, _draw(code, field, mean, steepness, key, row * n_units + column)
+
+
+@cuda.jit(device=True)
 def _spare_unit(column: int, n_units: int) -> Any:
     return _ONE if column == n_units else _ZERO
 
@@ -81,18 +109,18 @@ def gather(
 
 
 @_launched
-def activate(units: Array, n_units: int) -> None:
+def activate(units: Array, n_units: int, code: int) -> None:
     for index in range(cuda.grid(1), units.size, cuda.gridsize(1)):
         row, column = divmod(index, units.shape[1])
         is_real = column < n_units
         units[row, column] = (
-            _sigmoid(units[row, column]) if is_real else _spare_unit(column, n_units)
+            _mean(code, units[row, column], _ONE) if is_real else _spare_unit(column, n_units)
         )
 
 
 @_launched
 def activate_hidden(
-    p: Array, states: Array, n_units: int, shaping: Any, cursor: Array, batch: int, draw: int
+    p: Array, states: Array, table: Array, shaping: Any, cursor: Array, batch: int, draw: int
 ) -> None:
     """p = sign · σ(A (p + R)), and states sampled from it. `shaping` is (A, deviation of R, sign).
 
@@ -101,46 +129,36 @@ def activate_hidden(
     steepness, noise, sign = shaping
     for index in range(cuda.grid(1), p.size, cuda.gridsize(1)):
         row, column = divmod(index, p.shape[1])
-        probability = state = _spare_unit(column, n_units)
-        if column < n_units:
-            x, position = p[row, column], row * n_units + column
-            if noise > _ZERO:
-                x += noise * _normal(_key(cursor, batch, draw), position)
-            probability = _sigmoid(steepness * x)
-            is_on = _uniform(_key(cursor, batch, draw + 1), position) < probability
-            state = _ONE if is_on else _ZERO
-        p[row, column], states[row, column] = sign * probability, state
+        if noise > _ZERO:
+            p[row, column] += noise * _normal(_key(cursor, batch, draw), row * len(table) + column)
+        mean, state = _respond(p, table, row, column, steepness, _key(cursor, batch, draw + 1))
+        p[row, column], states[row, column] = sign * mean, state
 
 
 @_launched
 def activate_visible(
-    v1: Array, v0: Array, errors: Array, n_units: int, steepness: Any, flags: Any
-) -> None:
-    """The visible units' means. `flags` is (they are Gaussian, add (v0 - v1)² to `errors`)."""
-    is_gaussian, is_scored = flags
+    fields: Array, v0: Array, v1: Array, errors: Array, table: Array, steepness: Any, flags: Any,
+    cursor: Array, batch: int, draw: int,
+) -> None:  # fmt: skip
+    """`flags` is (v1 gets states rather than means, add (v0 - means)² to `errors`)."""
+    is_drawn, is_scored = flags
     for index in range(cuda.grid(1), v1.size, cuda.gridsize(1)):
         row, column = divmod(index, v1.shape[1])
-        mean = _spare_unit(column, n_units)
-        if column < n_units:
-            mean = v1[row, column] if is_gaussian else _sigmoid(steepness * v1[row, column])
-        v1[row, column] = mean
+        mean, state = _respond(fields, table, row, column, steepness, _key(cursor, batch, draw))
+        v1[row, column] = state if is_drawn else mean
         if is_scored:
             difference = v0[row, column] - mean
             errors[row, column] += difference * difference
 
 
 @_launched
-def sample_visible(
-    v: Array, n_units: int, deviation: Any, cursor: Array, batch: int, draw: int
+def sample(
+    fields: Array, states: Array, table: Array, steepness: Any, cursor: Array, step: int, draw: int
 ) -> None:
-    """Gaussian units if `deviation` is above 0, else Bernoulli ones."""
-    key = _key(cursor, batch, draw)
-    for position in range(cuda.grid(1), v.shape[0] * n_units, cuda.gridsize(1)):
-        row, column = divmod(position, n_units)
-        if deviation > _ZERO:
-            v[row, column] += deviation * _normal(key, position)
-        else:
-            v[row, column] = _ONE if _uniform(key, position) < v[row, column] else _ZERO
+    key = _key(cursor, step, draw)
+    for index in range(cuda.grid(1), states.size, cuda.gridsize(1)):
+        row, column = divmod(index, states.shape[1])
+        states[row, column] = _respond(fields, table, row, column, steepness, key)[1]
 
 
 @_launched
@@ -153,10 +171,10 @@ def corrupt(v: Array, n_units: int, share: Any, cursor: Array, batch: int) -> No
 
 @_launched
 def momentum_step(
-    values: Array, velocity: Array, gradient: Array, pace: Array, n_units: Any, rule: Any
+    values: Array, velocity: Array, gradient: Array, rate_factor: Array, n_units: Any, rule: Any
 ) -> None:
-    """`n_units` is (visible, hidden), and `rule` is (α/n, momentum, α · decay) at pace 1."""
-    rate, momentum, decay = rule[0] * pace[0], rule[1], rule[2] * pace[0]
+    """`n_units` is (visible, hidden), and `rule` is (α/n, momentum, α · decay) at rate_factor 1."""
+    rate, momentum, decay = rule[0] * rate_factor[0], rule[1], rule[2] * rate_factor[0]
     for index in range(cuda.grid(1), values.size, cuda.gridsize(1)):
         row, column = divmod(index, values.shape[1])
         step = momentum * velocity[row, column] + rate * gradient[row, column]

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...errors import InputError
-from ..interface import Layer
-from ..rows import Floats, Rows
+from dbn.backends.interface import Layer, RBMParameters
+from dbn.backends.rows import Floats, Rows
+from dbn.errors import InputError
+from dbn.units import UnitLayer, Units
+
 from .gpu import GPU
 
 _ALIGNMENT = 8
@@ -43,12 +45,30 @@ def upload_rows(gpu: GPU, rows: Rows) -> Tensor:
 def joined(layer: Layer) -> Floats:
     n_inputs, n_outputs = layer.weights.shape
     matrix = np.zeros((padded(n_inputs), padded(n_outputs)), np.float32)
-    matrix[:n_inputs, :n_outputs], matrix[n_inputs, :n_outputs] = layer
+    matrix[:n_inputs, :n_outputs], matrix[n_inputs, :n_outputs] = layer.arrays
     return matrix
 
 
 def parted(matrix: Tensor, n_inputs: int, n_outputs: int) -> Layer:
     return Layer(download(matrix[:n_inputs, :n_outputs]), download(matrix[n_inputs, :n_outputs]))
+
+
+def pack_rbm(gpu: GPU, parameters: RBMParameters) -> Tensor:
+    matrix = joined(Layer(parameters.weights, parameters.hidden_bias))
+    n_visible, n_hidden = parameters.weights.shape
+    matrix[:n_visible, n_hidden] = parameters.visible_bias
+    return upload(gpu, matrix)
+
+
+def unpack_rbm(matrix: Tensor, n_visible: int, n_hidden: int) -> RBMParameters:
+    weights, hidden_bias = parted(matrix, n_visible, n_hidden).arrays
+    return RBMParameters(weights, download(matrix[:n_visible, n_hidden]), hidden_bias)
+
+
+def unit_table(gpu: GPU, units: Units | UnitLayer, width: int) -> Tensor:
+    """For each unit, its code and its span's start and stop."""
+    spans = [(u.code, start, stop) for u, start, stop in UnitLayer.of(units, width).spans]
+    return upload(gpu, np.repeat(np.array(spans, np.int32), [b - a for _, a, b in spans], axis=0))
 
 
 def check_room(gpu: GPU, n_data_values: int, n_model_values: int) -> None:

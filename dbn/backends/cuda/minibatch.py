@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..interface import (
+from dbn.backends.interface import (
     ADAM_DECAYS,
     ADAM_EPSILON,
     SGD_MOMENTUM,
@@ -16,8 +16,9 @@ from ..interface import (
     MinibatchSettings,
     Targets,
 )
-from ..rows import Floats, Rows
-from .backprop import NetworkTrainer, through_sigmoid
+from dbn.backends.rows import Floats, Rows
+
+from .backprop import NetworkTrainer
 from .gpu import GPU
 from .layout import check_room, padded, upload, upload_rows, zeros
 
@@ -55,7 +56,7 @@ class MinibatchTrainer(NetworkTrainer):
     def _step(self, n: int) -> None:
         settings, sources = self._settings, (self._data, self._targets, self._weights)
         rows, targets, weights = (source.index_select(0, self._batch[:n]) for source in sources)
-        if settings.perturbation:
+        if settings.adversarial_length:
             self._perturb(rows, targets)
         self._gradient.zero_()
         inputs = self._add_gradient(rows, targets, weights)
@@ -80,13 +81,13 @@ class MinibatchTrainer(NetworkTrainer):
         self._values.sub_(step)
 
     def _perturb(self, rows: Tensor, targets: Tensor) -> None:
-        """Move each row by a fixed length along the gradient of its rival classes' log-odds."""
+        """Virtual adversarial training: move each row up the gradient of its rivals' log-odds."""
         *inputs, outputs = self._propagate(rows)
         own = torch.zeros_like(targets).scatter_(1, targets.argmax(1, keepdim=True), 1)
         deltas = torch.zeros_like(outputs)
         deltas[:, : own.shape[1]] = (outputs[:, : own.shape[1]] - 1e30 * own).softmax(1) - own
         for depth in range(len(inputs) - 1, 0, -1):
-            deltas = through_sigmoid(deltas @ self._matrices[depth].T, inputs[depth])
+            deltas = self._through_inputs(deltas @ self._matrices[depth].T, inputs, depth)
         direction = deltas @ self._matrices[0][: self._n_inputs].T
         direction = direction / (direction.norm(dim=1, keepdim=True) + 1e-15)
-        rows[:, : self._n_inputs].add_(direction, alpha=self._settings.perturbation)
+        rows[:, : self._n_inputs].add_(direction, alpha=self._settings.adversarial_length)

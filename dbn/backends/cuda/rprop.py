@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..interface import Layer, RpropSettings, Targets
-from ..rows import Rows
+from dbn.backends.interface import Layer, RpropSettings, Targets
+from dbn.backends.rows import Rows
+
 from . import kernels
 from .backprop import NetworkTrainer
 from .forward import BLOCK_ROWS
@@ -25,7 +26,9 @@ class RpropTrainer(NetworkTrainer):
         sizes = [len(layer.bias) for layer in layers]
         n_activations = 3 * min(len(rows), BLOCK_ROWS) * sum(map(padded, sizes))
         n_data_values = len(rows) * (padded(rows.width) + sizes[-1] + 1)
-        check_room(gpu, n_data_values, 6 * sum(w.size for w, _ in layers) + n_activations)
+        check_room(
+            gpu, n_data_values, 6 * sum(layer.weights.size for layer in layers) + n_activations
+        )
         super().__init__(gpu, layers, settings)
         self._settings = settings
         with gpu.own_stream():
@@ -47,7 +50,7 @@ class RpropTrainer(NetworkTrainer):
     def _train(self) -> None:
         self._accumulate_gradients()
         s = self._settings
-        rule = tuple(map(np.float32, (s.growth, s.shrinkage, s.min_step, s.max_step)))
+        rule = tuple(map(np.float32, (s.step_growth, s.step_shrinkage, s.min_step, s.max_step)))
         state = self._values, self._gradient, self._history
         self._gpu.launch(kernels.rprop_step, len(self._values), *state, rule)
 

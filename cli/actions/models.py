@@ -1,0 +1,128 @@
+"""dbn fit and dbn predict"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from dbn import DBNClassifier, DBNRegressor, load, progress
+from dbn.data.opening import FILE_OPTIONS, read_options, read_table
+from dbn.data.tables.description import describe_new_rows
+from dbn.data.tables.user_tables import listed, read_matching_table
+from dbn.errors import InputError
+from dbn.estimators.table_model import TableModel
+from dbn.recipes import built_from, check_regression, refuse_idle, resolve
+from dbn.storage.atomic import check_destination
+from dbn.study.execution import check_device
+from dbn.study.metrics import METRICS, UNDEFINED_R2, scores
+from dbn.study.report.rendering import inert
+from dbn_cli.options import given, take
+
+from .messages import tell
+
+
+def fit(file: Path, out: Path, layers: Any, seed: int, jobs: int | None, **options: Any) -> None:
+    _check_destination(out)
+    check_device(options["device"])
+    refuse_idle([settings := resolve(options)])
+    table = read_table(file, take(options, FILE_OPTIONS), tell)
+    if table.is_regression:
+        check_regression(settings)
+    options |= {"hidden_layer_sizes": layers, "random_state": seed, "n_threads": jobs}
+    kind = DBNRegressor if table.is_regression else DBNClassifier
+    estimator = built_from(given(options), kind, unlabeled=np.nan)
+    y = table.target
+    assert y is not None
+    model = TableModel(estimator, str(y.name), table.columns)
+    with (
+        tqdm(bar_format="Training: {n} epochs [{elapsed}]", disable=None, leave=False) as bar,
+        progress.listening(lambda work: bar.update()),
+    ):
+        model.fit(table.features, y.where(y.notna(), np.nan).to_numpy())
+    tell(*_choices(model.estimator_))
+    model.save(out)
+    tell(f"Wrote {out}.")
+
+
+def _choices(model: Any) -> list[str]:
+    lines = [
+        f"Trained with {model.visible_units_} visible units and the penalty --l2 {model.l2_:g}."
+    ]
+    if model._settings().self_training:
+        lines.append(
+            "Self-training used the neighbours of each row."
+            if model.self_trained_
+            else "Neighbouring rows were a poor guide to held-out labels, so semi fine-tuned as "
+            "standard does."
+        )
+    return lines
+
+
+def _check_destination(out: Path) -> None:
+    """Before training, and so that a slip of the hand cannot replace data by a model."""
+    check_destination(out)
+    if out.exists() and out.stat().st_size and out.suffix != ".dbn":
+        try:
+            load(out)
+        except InputError as error:
+            raise click.UsageError(
+                f"{out} exists and is not a model. Choose another --out."
+            ) from error
+
+
+def predict(
+    model_file: Path, file: Path, proba: bool, jobs: int | None, device: str, **reading: Any
+) -> None:
+    check_device(device)
+    if file.suffix == ".dbn":
+        raise click.UsageError(f"The model comes first: dbn predict {file} {model_file}")
+    model = _load_for_tables(model_file)
+    model.estimator_.set_params(device=device, n_threads=jobs)
+    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
+    if proba and classes is None:
+        raise click.UsageError("A regression has no probabilities. Leave out --proba.")
+    table = read_matching_table(
+        file,
+        model.encoding_.columns,
+        model.target,
+        model.columns,
+        classes,
+        read_options(reading),
+    )
+    tell(*describe_new_rows(str(file), table))
+    for name, new in model.encoding_.unknown_categories(table.features):
+        tell(
+            f"Warning: ignoring values of {name!r} that training did not see twice: {listed(new)}."
+        )
+    predicted = model.predict(table.features)
+    output = pd.DataFrame(
+        {"prediction": predicted if classes is None else [inert(str(p)) for p in predicted]}
+    )
+    if proba:
+        names = [f"probability_{label}" for label in classes or ()]
+        output[names] = model.predict_proba(table.features)
+    click.echo(output.to_csv(index=False, lineterminator="\n"), nl=False)
+
+    if table.target is not None and (known := table.target.notna().to_numpy()).any():
+        kind = float if classes is None else str
+        truth = np.array(table.target[known].tolist(), kind)
+        found = scores(truth, predicted[known].astype(kind), classes is None)
+        shown = (
+            f"{m.title} {m.factor * found[k]:{m.number_format}}"
+            for k, m in METRICS.items()
+            if found.get(k) is not None
+        )
+        tell(f"Score on {known.sum():,} rows: {', '.join(shown)}.")
+        tell(*[UNDEFINED_R2] * (None in found.values()))
+
+
+def _load_for_tables(path: Path) -> Any:
+    if not isinstance(model := load(path), TableModel):
+        raise click.UsageError(
+            f"{path} holds a model from Python ({type(model).__name__}), which does not know a "
+            "file's columns. Use dbn.load there, or train with dbn fit."
+        )
+    return model

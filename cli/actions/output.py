@@ -1,0 +1,78 @@
+"""Printing a study's results, its plan or its failures."""
+
+import traceback
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from dbn.data.labels import printable
+from dbn.study.execution import Study
+from dbn.study.grid import Grid
+from dbn.study.report.output import json_records, long_table, tables_of
+from dbn.study.report.rendering import Table, to_json
+from dbn.study.store import View
+from dbn.study.track import Track
+
+from .messages import tell
+
+
+def run_and_show(study: Study, jobs: int | None, scheduler: str | None, style: str) -> None:
+    study.run(jobs, scheduler, tell)
+    show(study.views, style, is_one_grid=None in study.runs_of)
+
+
+def show(views: Sequence[View], style: str, is_one_grid: bool = False) -> None:
+    """JSON and CSV stay readable by programs: what they have no place for goes to stderr."""
+    tables = [table for view in views for table in tables_of(view)]
+    aside = list(dict.fromkeys(note for table in tables for note in table.notes))
+    if style == "json":
+        click.echo(to_json(json_records(views)))
+    elif style != "csv":
+        click.echo("\n\n".join(table.render(style) for table in tables))
+        aside = []
+    elif is_one_grid and (wide := Track(views[0].track).wide_table(views[0])):
+        first, *others = tables
+        click.echo(wide.render("csv"))
+        aside = [printable(first.caption), *first.notes, *(t.render("table") for t in others)]
+    else:
+        click.echo(long_table(views).render("csv"))
+    for text in aside:
+        click.echo(text, err=True)
+
+
+def show_plan(
+    parts: Sequence[tuple[Any, str, Grid, float]],
+    caption: str,
+    style: str,
+    notes: Iterable[str] = (),
+) -> None:
+    """Each part is a table's name, its data, its grid and its estimated seconds."""
+    plan = [
+        {"table": table, "dataset": data, "runs": len(grid.runs), "to_run": grid.n_missing}
+        | {"TFLOP": round(grid.work / 1e12, 1), "minutes": round(seconds / 60, 1)}
+        for table, data, grid, seconds in parts
+    ]
+    if style == "json":
+        click.echo(to_json(plan))
+        return
+    totals = [round(sum(row[name] for row in plan), 1) for name in list(plan[0])[2:]]
+    rows = [*(row.values() for row in plan), ["all", "", *totals]]
+    absent = {name for *_, grid, _ in parts for name, d in grid.datasets.items() if d.is_imitation}
+    notes = ["Times come from a short trial on this machine.", *notes]
+    notes += [
+        f"{name} is not on this machine yet, and will be downloaded." for name in sorted(absent)
+    ]
+    texts = [["" if value is None else str(value) for value in row] for row in rows]
+    click.echo(Table(list(plan[0]), texts, caption, notes).render(style))
+
+
+def raise_failures(study: Study) -> None:
+    lines, errors = study.failures(), study.grid.errors
+    if click.get_current_context().meta.get("traceback"):
+        for error in errors.values():
+            traceback.print_exception(error)
+    elif any(why != str(error) for why, error in errors.items()):
+        lines.append("That looks like a bug. Add --traceback to see where it is.")
+    if lines:
+        raise click.ClickException("\n".join(lines))

@@ -1,0 +1,1 @@
+"""What each command takes. Nothing here imports NumPy, so that --help is quick."""

@@ -1,0 +1,1 @@
+"""SIMD vectors, packed matrices, products and threads. It knows nothing of RBMs."""

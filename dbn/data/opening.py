@@ -1,0 +1,179 @@
+"""Opening a data set by its name, from a file or from memory, and saying what was read."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dbn.errors import InputError
+
+from .dataset import Dataset
+from .named.catalogue import catalogue
+from .named.loader import load_named
+from .tables.description import describe_new_rows, describe_training_table
+from .tables.encoding import Encoding
+from .tables.raw_table import ReadOptions
+from .tables.user_dataset import as_dataset
+from .tables.user_tables import (
+    Roles,
+    Source,
+    UserTable,
+    about,
+    read_matching_table,
+    read_training_table,
+)
+
+Tell = Callable[[str], object]
+
+FILE_OPTIONS = tuple(field.name for kind in (Roles, ReadOptions) for field in fields(kind))
+
+
+def load_dataset(
+    source: str | os.PathLike[str],
+    *,
+    subset: str = "all",
+    data_dir: str | os.PathLike[str] | None = None,
+    **columns: Any,
+) -> tuple[Any, Any]:
+    """Load a named data set or a file, as the commands do.
+
+    Parameters
+    ----------
+    source : str or path-like
+        A name that ``dbn datasets`` lists, which is downloaded if it is not bundled, or a file.
+    subset : {"all", "train", "test"}, default="all"
+        For a named data set that has an official test set.
+    data_dir : str, path-like or None, default=None
+        A folder that already has a named data set's original files.
+    **columns
+        For a file: `target`, `drop`, `categorical`, `is_regression`, `has_header`, `decimal` and
+        `sheet`. The target is the last column by default.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, n_features), or DataFrame
+        A named data set's whole numbers, unscaled, or a file's columns of numbers and text.
+    y : ndarray of shape (n_samples,), or Series
+        Class numbers, or a file's target, which is missing where a row has none.
+
+    Examples
+    --------
+    >>> import dbn
+    >>> X, y = dbn.load_dataset("penbased")
+    >>> X.shape, y.shape
+    ((10992, 16), (10992,))
+    """
+    if unknown := columns.keys() - set(FILE_OPTIONS):
+        raise InputError(f"{min(unknown)!r} is not an option. Use: {', '.join(FILE_OPTIONS)}.")
+    if not is_name(source) and subset == "all":
+        table = read_table(existing_file(source), columns, lambda line: None)
+        assert table.target is not None
+        return table.features.reset_index(drop=True), table.target.reset_index(
+            drop=True
+        ).infer_objects()
+    data = open_data(source, None, Path(data_dir) if data_dir else None, columns, lambda line: None)
+    boundary = len(data.y) - data.n_separate_test
+    parts = (
+        {"train": slice(boundary), "test": slice(boundary, None)} if data.n_separate_test else {}
+    )
+    if (rows := {"all": slice(None), **parts}.get(subset)) is None:
+        raise InputError(
+            f"{data.name} has no subset {subset!r}. Use {' or '.join(['all', *parts])}."
+        )
+    return data.X[rows], data.y[rows].astype(np.int64)
+
+
+def open_data(
+    source: Any, test: Any, data_dir: Path | None, given: Mapping[str, Any], tell: Tell
+) -> Dataset:
+    """`given` has `FILE_OPTIONS`. `test` is "official", a file or a table."""
+    if is_name(source):
+        if any(value is not None for value in given.values()) or (
+            test and str(test).lower() != "official"
+        ):
+            raise InputError(
+                f"Options about columns and test files go with a file, and {source} is a name. "
+                "Its own test set is --test official."
+            )
+        return load_named(source, data_dir)
+    table, separate = read_table(source := _table_or_file(source), given, tell), None
+    assert table.target is not None
+    if test is not None:
+        separate = read_matching_table(
+            test := _table_or_file(test),
+            Encoding.fit(table.features).columns,
+            str(table.target.name),
+            table.columns,
+            None if table.is_regression else table.target.dropna().unique(),
+            read_options(given),
+            None if table.groups is None else str(table.groups.name),
+        )
+        table.features = table.features[separate.features.columns]
+        for line in describe_new_rows(_title(test), separate):
+            tell(line)
+        if isinstance(source, Path) and isinstance(test, Path) and source.samefile(test):
+            tell("Warning: --test is the training file, so the scores say nothing of new rows.")
+    return as_dataset(
+        Path(_title(source)).name, table, separate, Path(_title(test)).name if separate else None
+    )
+
+
+def read_table(source: Source, given: Mapping[str, Any], tell: Tell) -> UserTable:
+    roles = {f.name: given[f.name] for f in fields(Roles) if given.get(f.name) is not None}
+    for name in roles.keys() & {"drop", "categorical"}:
+        roles[name] = list(map(str, np.ravel(np.array(roles[name], object))))
+    roles |= {name: str(roles[name]) for name in roles.keys() & {"target", "group"}}
+    table = read_training_table(source, Roles(**roles), read_options(given))
+    with about(source):
+        lines = describe_training_table(_title(source), table)
+    for line in lines:
+        tell(line)
+    return table
+
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    return ReadOptions(**{field.name: given.get(field.name) for field in fields(ReadOptions)})
+
+
+def is_name(source: Any) -> bool:
+    if not isinstance(source, str):
+        return False
+    path = Path(source)
+    return source.lower() in catalogue() or not (path.exists() or path.suffix or path.parent.name)
+
+
+def existing_file(name: str | os.PathLike[str]) -> Path:
+    if (path := Path(name)).is_dir() or not path.exists():
+        raise InputError(
+            f"The file {path} {'is a directory' if path.is_dir() else 'does not exist'}."
+        )
+    return path
+
+
+def _table_or_file(source: Any) -> Source:
+    if isinstance(source, str | os.PathLike):
+        return existing_file(source)
+    if isinstance(source, pd.DataFrame):
+        return source
+    if not (
+        isinstance(source, tuple)
+        and len(source) == 2
+        and np.shape(source[0])[:1] == np.shape(source[1])
+    ):
+        raise InputError(
+            "Give a data set's name, a file, a DataFrame, or (X, y) with a target for each row."
+        )
+    X, y = source
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+    return pd.concat(
+        [frame, pd.Series(pd.array(y), frame.index, name=getattr(y, "name", None) or "target")],
+        axis=1,
+    )
+
+
+def _title(source: Source) -> str:
+    return str(source) if isinstance(source, Path) else "table"

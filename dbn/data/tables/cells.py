@@ -1,0 +1,112 @@
+"""Telling numbers, missing values and text apart in a column."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from dbn.errors import InputError
+
+MISSING = ("", "?", "<null>", "#N/A")
+# These are missing values among numbers, but may be categories among words.
+MISSING_NUMBER = (*MISSING, "NA", "N/A", "NaN", "NULL", "None", "-", ".")
+MISSING_SPELLINGS = sorted(
+    {f(word) for word in MISSING_NUMBER for f in (str, str.lower, str.upper)}
+)
+
+_DIGITS = r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?"
+_NUMBER_WITH_UNIT = rf"[(<>~$€£¥]?\s*[-+]?[$€£¥]?{_DIGITS}\s*[%$€£¥)]?"
+
+
+_DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+
+
+def is_number(text: str) -> bool:
+    """In any of the spellings that `to_numbers` may accept or must refuse."""
+    return bool(
+        re.fullmatch(rf"{_NUMBER_WITH_UNIT}|[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text)
+    )
+
+
+def is_missing(text: str) -> bool:
+    return text in MISSING_SPELLINGS
+
+
+def to_text(column: pd.Series) -> pd.Series:
+    """Trimmed text, in which 1 and 1.0 are both "1". Missing cells stay missing.
+
+    "1,000" and "1.000" stay as they are, since they may be a thousand.
+    """
+
+    def spell(value: object) -> str | None:
+        text = " ".join(unicodedata.normalize("NFKC", str(value)).split())
+        text = re.sub(r"^(?!-?[1-9]\d{0,2}[.,]000$)(-?\d+)[.,]0+$", r"\1", text)
+        text = text.removesuffix(" 00:00:00") if isinstance(value, datetime) else text
+        return None if text in MISSING else text
+
+    codes, values = pd.factorize(column)
+    spellings = np.array([*map(spell, values), None], dtype=object)
+    return pd.Series(spellings[codes], column.index, dtype=object, name=column.name)
+
+
+def to_dates(texts: Sequence[str]) -> list[datetime] | None:
+    """The days that these spell, unless one is no date or the order of day and month is open."""
+    plain = [re.sub("[-/., ]+", " ", text.removesuffix(" 00:00:00")) for text in texts]
+    readings = set()
+    for order in _DATE_ORDERS:
+        with suppress(ValueError):
+            readings.add(tuple(datetime.strptime(text, order) for text in plain))
+    return list(readings.pop()) if len(readings) == 1 else None
+
+
+def to_numbers(column: pd.Series, decimal: str = ".") -> tuple[pd.Series, pd.Series]:
+    """The column as floats, and as text those cells that are neither numbers nor missing."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float), column.iloc[:0]
+    text = column.astype("string").str.strip().str.replace("−", "-")
+    text = text.mask(text.isin(MISSING_SPELLINGS))
+    grouping = "[. '\u00a0\u202f]" if decimal == "," else "[, '\u00a0\u202f]"
+    is_grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({grouping}\d{{3}})+([{decimal}]\d*)?")
+    plain = text.mask(is_grouped.fillna(False), text.str.replace(grouping, "", regex=True))
+    numbers = pd.to_numeric(plain.str.replace(decimal, "."), errors="coerce").astype(float)
+    return numbers, text[numbers.isna() & text.notna()]
+
+
+def require_numbers(column: pd.Series, decimal: str = ".", remedy: str = "") -> pd.Series:
+    numbers, strays = to_numbers(column, decimal)
+    if len(strays):
+        if remedy and to_numbers(column, other := "," if decimal == "." else ".")[1].empty:
+            remedy = f" If its decimal mark is {other!r}, pass --decimal {other}"
+        others = f", and {len(strays) - 1:,} more such cells" if len(strays) > 1 else ""
+        raise InputError(
+            f"{place(strays)} has {strays.iloc[0][:40]!r} in the numeric column {column.name!r}"
+            f"{others}. Write a plain number, or leave the cell empty.{remedy}"
+        )
+    if len(huge := numbers[numbers.abs() > np.finfo(np.float32).max]):
+        raise InputError(
+            f"{place(huge)} has {huge.iloc[0]:g} in the column {column.name!r}. Values must be "
+            "finite and below 3e38; leave the cell empty if it is unknown."
+        )
+    return numbers
+
+
+def is_mostly_numbers(column: pd.Series, decimal: str = ".") -> bool:
+    numbers, strays = to_numbers(column, decimal)
+    if strays.empty:
+        return True
+    n_with_units = strays.str.fullmatch(_NUMBER_WITH_UNIT).sum()
+    # "5 kg" and "7 kg" are measurements. "1st" and "2nd" are not.
+    units = strays.str.extract(rf"^[-+]?{_DIGITS}\s*(\D{{1,8}})$")[0]
+    if len(commonest := units.mode()):
+        measurements = strays[units.eq(commonest[0]).fillna(False)]
+        n_with_units = max(n_with_units, len(measurements) * (measurements.nunique() > 2))
+    return bool(numbers.count() + n_with_units >= len(strays) - n_with_units)
+
+
+def place(cells: pd.Series) -> str:
+    """Where the first of these cells is. Readers index rows by their line in the file."""
+    return f"{(cells.index.name or 'row').capitalize()} {cells.index[0]}"

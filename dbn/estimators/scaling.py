@@ -1,0 +1,99 @@
+"""Choosing the first layer's kind of units, and the scaling that suits them."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from dbn.backends.checked import require_finite
+from dbn.backends.rows import Rows, Scaling
+from dbn.errors import RowError
+
+_ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
+_VERY_WIDE = 100_000  # features, as from hashing; those that never vary then get no weights
+
+
+class Ranges(NamedTuple):
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+
+def choose_units(X: Any, ranges: Ranges) -> str:
+    return "bernoulli" if _are_intensities(Rows(X), *ranges) else "gaussian"
+
+
+def fit_scaling(X: Any, ranges: Ranges, units: str) -> Scaling | None:
+    """Stretch features to [0, 1] for Bernoulli units, and standardise them for Gaussian ones."""
+    (low, high), columns = ranges, None
+    if len(low) > _VERY_WIDE and (high > low).any():
+        columns = np.flatnonzero(high > low)
+        low, high = low[columns], high[columns]
+    stretching = Scaling(low, _inverse(high - low), columns)
+    if units == "bernoulli":
+        is_needless = columns is None and _is_unit_range(low.min(), high.max())
+        return None if is_needless else stretching
+    # Sums of values stretched to [0, 1] neither overflow nor cancel.
+    rows, sums = Rows(X, stretching), np.zeros((2, len(low)))
+    for chunk in rows.chunks():
+        block = (np.ascontiguousarray(rows.unscaled(chunk)) - low) * stretching.factor
+        sums += block.sum(axis=0), np.square(block).sum(axis=0)
+    mean, mean_square = sums / len(rows)
+    deviation = np.sqrt(np.maximum(0, mean_square - mean**2))
+    return Scaling(low + mean * (high - low), _inverse(deviation * (high - low)), columns)
+
+
+def unscaled(values: NDArray[Any], scaling: Scaling | None, n_features: int) -> NDArray[np.float64]:
+    """Columns that the scaling leaves out come back as zeros."""
+    if scaling is None:
+        return values.astype(float)
+    require_finite([scaling.low, scaling.factor])
+    values = values * _inverse(scaling.factor) + scaling.low
+    if scaling.columns is None:
+        return values
+    result = np.zeros((len(values), n_features))
+    result[:, scaling.columns] = values
+    return result
+
+
+def warn_unless_unit_range(X: Any) -> None:
+    values = X.data if sparse.issparse(X) else X
+    low, high = float(values.min(initial=0)), float(values.max(initial=0))
+    if not _is_unit_range(low, high):
+        warnings.warn(
+            f"Bernoulli units model values within [0, 1], and these reach from {low:g} to "
+            f"{high:g}. Scale them with MinMaxScaler, or standardise them and pass "
+            "visible_units='gaussian'.",
+            stacklevel=4,
+        )
+
+
+def ranges_of(X: Any) -> Ranges:
+    ends = (X.min(axis=0), X.max(axis=0))
+    low, high = (np.ravel(e.toarray() if sparse.issparse(e) else e).astype(float) for e in ends)
+    with np.errstate(over="ignore"):
+        if not (is_finite := np.isfinite(high - low)).all():
+            raise RowError(int(abs(X[:, [is_finite.argmin()]]).argmax()))
+    return Ranges(low, high)
+
+
+def _is_unit_range(low: float, high: float) -> bool:
+    return bool(low >= -_ROUNDING and high <= 1 + _ROUNDING)
+
+
+def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.float64]) -> bool:
+    """Like pixels or bits: most features span one range, from exactly 0, and many values are 0."""
+    varies = high > low
+    if low.min() < 0 or not varies.any():
+        return False
+    spans_the_range = (low == 0) & (high >= 0.9 * high.max())
+    if 2 * spans_the_range.sum() < varies.sum():
+        return False
+    sample = rows.unscaled(next(rows.chunks()))[:, varies]
+    return bool(np.mean(sample == 0) > 0.1)
+
+
+def _inverse(spread: NDArray[np.float64]) -> NDArray[np.float64]:
+    """0 for a constant feature: nothing is learned of it, so later values must not get through."""
+    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-300)

@@ -1,0 +1,130 @@
+"""What the classifier and the regressor share: pretraining, then fine-tuning."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_array, check_consistent_length
+
+from dbn import rules
+from dbn.backends.interface import Layer, Loss, Targets
+from dbn.backends.rows import Floats, Rows
+from dbn.errors import InputError
+from dbn.finetuning.held_out import Examples
+from dbn.finetuning.initialisation import complete
+from dbn.finetuning.network import FineTuning
+from dbn.finetuning.procedure import fine_tune
+from dbn.settings import Settings, TuningSettings
+from dbn.units import LINEAR, units_named
+
+from .base import Data
+from .stack import STACK_STATE, StackEstimator, layers_of
+
+NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
+NETWORK_STATE += ("is_constant_", "top_loss_curve_", "loss_curve_", "validation_loss_curve_")
+
+Labelled = NDArray[np.intp] | slice
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SupervisedDBN(StackEstimator, TuningSettings):
+    pretrain_layers: int | None = None
+    unlabeled: Any = None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def _fit_network(
+        self, X: Data, labelled: Labelled, targets: Targets, settings: Settings, loss: Loss
+    ) -> None:
+        hidden, seed = rules.check_layers(self.hidden_layer_sizes), self._seed()
+        if self.pretrain_layers is not None:
+            rules.whole(0, 1).check("pretrain_layers", self.pretrain_layers)
+        if settings.early_stopping and len(targets.values) < 2:
+            raise InputError("Early stopping needs more than 1 sample with a label.")
+        backend, pretrained = self._backend(), hidden[: self.pretrain_layers]
+        self._pretrain(X, pretrained, settings, seed, (*hidden[len(pretrained) :], self._n_outputs))
+
+        rows = Rows(X, self.scaling_, None if isinstance(labelled, slice) else labelled)
+        sizes, visible = (rows.width, *hidden, self._n_outputs), units_named(self.visible_units_)
+        start = complete(layers_of(self.rbms_), sizes, visible, settings, seed)
+        tuning = FineTuning(backend, start, len(self.rbms_), visible, settings, loss, seed)
+        unlabelled = np.delete(np.arange(X.shape[0]), labelled)
+        outcome = fine_tune(tuning, Examples(rows, targets), unlabelled, self.n_threads)
+
+        layers, self.top_loss_curve_, self.loss_curve_ = outcome.tuned
+        self.l2_, self.self_trained_, self.is_constant_, self.validation_loss_curve_ = outcome[1:]
+        self.loss_name_ = loss
+        self.intercepts_ = [layer.bias for layer in layers]
+        self.coefs_ = [layer.weights for layer in layers]
+
+    def _layers(self) -> list[Layer]:
+        layers = [Layer(*pair) for pair in zip(self.coefs_, self.intercepts_, strict=True)]
+        return layers[:-1] + [top._replace(units=LINEAR) for top in layers[-1:]]
+
+    def _outputs(self, X: Data) -> Floats:
+        """The output layer's sums."""
+        rows = Rows(self._new_data(X), self.scaling_)
+        outputs = self._backend().forward(self._layers(), rows)
+        if outputs.shape[1] != self._n_outputs:
+            raise InputError("The output layer's weights do not fit the targets. Fit again.")
+        return outputs
+
+    @property
+    def _n_outputs(self) -> int:
+        raise NotImplementedError
+
+    def _labelled(self, X: Data, y: Any) -> tuple[NDArray[Any], Labelled]:
+        """The targets that are present, and their rows."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if self.unlabeled is None:
+            check_consistent_length(X, y := np.asarray(y))
+            if _is_missing(y).any():
+                raise InputError(
+                    "y contains NaN or None. If that marks rows without a label, pass "
+                    "unlabeled=np.nan."
+                )
+            return y, slice(None)
+        # As plain text, the -1 among text labels would become "-1".
+        y = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+        check_consistent_length(X, y)
+        is_marked = _is_missing(y) if self.unlabeled != self.unlabeled else y == self.unlabeled
+        labelled = np.flatnonzero(~is_marked.reshape(len(y), -1).any(axis=1))
+        if len(labelled) == 0:
+            raise InputError(
+                f"Every row is marked as unlabelled ({self.unlabeled!r}). Label some, or use DBN."
+            )
+        present = np.array(y[labelled].tolist()) if y.dtype == object else y[labelled]
+        return present, slice(None) if len(labelled) == len(y) else labelled
+
+
+def _is_missing(y: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(pd.isna(y))
+
+
+def row_weights(X: Data, sample_weight: Any, labelled: Labelled) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    check_consistent_length(X, weights)
+    if weights.ndim != 1 or weights.min() < 0 or not weights[labelled].any():
+        raise InputError("sample_weight needs a number for each row: none negative, not all zero.")
+    return weights[labelled] / magnitude(weights[labelled])
+
+
+def magnitude(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A power of two near each column's largest value. Dividing by it rounds nothing."""
+    return np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
+
+
+def normalised(weights: NDArray[np.float64] | None) -> Floats | None:
+    """With a mean of 1, so that the weights' scale does not change what `l2` means."""
+    if weights is None:
+        return None
+    weights = weights / magnitude(weights)
+    return (weights / weights.mean()).astype(np.float32)

@@ -1,0 +1,94 @@
+"""An estimator with the preprocessing that lets it take a raw table. `dbn fit` makes these."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from dbn.data.tables.cells import place
+from dbn.data.tables.encoding import Column, Encoding
+from dbn.errors import InputError, RowError
+from dbn.storage.model_files import storable
+
+from .base import Data, Saveable
+
+storable()(Encoding)
+storable()(Column)
+
+
+@storable("encoding_", "estimator_")
+class TableModel(Saveable, BaseEstimator):
+    """Takes a DataFrame, whose columns it matches by name, or an array of the features in order.
+
+    Parameters
+    ----------
+    estimator : DBNClassifier or DBNRegressor
+    target : str, default="target"
+        The name of the column that is predicted.
+    columns : list of str or None, default=None
+        All columns of the training file in order, to read new files that have no header.
+    """
+
+    def __init__(self, estimator: Any, target: str = "target", columns: Any = None) -> None:
+        self.estimator, self.target, self.columns = estimator, target, columns
+
+    def fit(self, X: Data, y: Any) -> Self:
+        self.encoding_ = Encoding.fit(X)
+        self.estimator_ = clone(self.estimator).fit(self.encoding_.apply(X), y)
+        return self
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        with self._features(X) as features:
+            return self.estimator_.predict(features)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Data) -> NDArray[np.float64]:
+        with self._features(X) as features:
+            return self.estimator_.predict_proba(features)
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        with self._features(X) as features:
+            return self.estimator_.score(features, y, sample_weight)
+
+    def sample(self, n_samples: int = 1, **options: Any) -> Any:
+        """A DataFrame of new rows, without the target. It takes the options of `RBM.sample`."""
+        check_is_fitted(self)
+        return self.encoding_.decode(self.estimator_.sample(n_samples, **options))
+
+    def set_params(self, **params: Any) -> Self:
+        """`estimator__device` and `estimator__n_threads` also move the fitted network."""
+        for name in ("device", "n_threads"):
+            if f"estimator__{name}" in params and hasattr(self, "estimator_"):
+                self.estimator_.set_params(**{name: params[f"estimator__{name}"]})
+        return super().set_params(**params)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.estimator_.classes_
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return np.array([column.name for column in self.encoding_.columns], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = get_tags(self.estimator)
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = False
+        return tags
+
+    @contextmanager
+    def _features(self, X: Data) -> Iterator[NDArray[np.float32]]:
+        """A row that the network refuses is named as the table names it."""
+        check_is_fitted(self)
+        try:
+            yield self.encoding_.apply(X)
+        except RowError as error:
+            if not hasattr(X, "iloc"):
+                raise
+            raise InputError(f"{place(X.iloc[error.row :])} {error.CAUSE}") from None

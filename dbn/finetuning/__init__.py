@@ -1,0 +1,1 @@
+"""From pretrained layers to a network that predicts."""

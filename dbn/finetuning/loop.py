@@ -1,0 +1,42 @@
+"""The one fine-tuning loop. Recipes, optimisers and devices are arguments to it."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from dbn import progress
+from dbn.backends.interface import Layer
+from dbn.backends.rows import Floats
+from dbn.errors import DivergenceError
+
+from .optimizers import Descent
+
+
+def train_network(
+    descent: Descent,
+    epochs: int,
+    after_step: Callable[[], None] | None = None,
+    should_stop: Callable[[list[Layer]], bool] | None = None,
+) -> tuple[list[Layer], list[float]]:
+    """Return the layers after up to `epochs` epochs, and the mean loss in each."""
+    failure = (
+        "Fine-tuning diverged: the weights are no longer finite. Scale the features, or use a "
+        "smaller fine-tuning rate."
+    )
+    losses = []
+    for number in range(epochs):
+        losses.append(descent.epoch(number, after_step))
+        if not math.isfinite(losses[-1]):
+            raise DivergenceError(failure)
+        progress.report(descent.work)
+        if should_stop and should_stop(descent.trainer.layers()):
+            break
+    trained = descent.trainer.layers()
+    if not _all_finite(array for layer in trained for array in layer.arrays):
+        raise DivergenceError(failure)
+    return trained, losses
+
+
+def _all_finite(arrays: Iterable[Floats]) -> bool:
+    return all(np.isfinite(array).all() for array in arrays)

@@ -1,0 +1,103 @@
+"""Training a network: its output layer alone, and then all of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dbn.backends.interface import Backend, Layer, Loss, Objective, RpropSettings
+from dbn.backends.rows import Rows
+from dbn.recipes import built_from
+from dbn.seeds import Branch, generator
+from dbn.settings import Settings
+from dbn.units import Units
+
+from .held_out import EarlyStopping, Examples
+from .loop import train_network
+from .optimizers import Descent, minibatches, rprop
+from .regularisers import similarity_of, within_radius
+from .semi.self_training import PseudoLabeller
+
+_CSM_ROWS = 128
+
+
+class FineTuned(NamedTuple):
+    layers: list[Layer]
+    top_losses: list[float]
+    losses: list[float]
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """A way to fine-tune the layers `start`, around which `settings.radius` draws its balls."""
+
+    backend: Backend
+    start: list[Layer]
+    n_pretrained: int
+    visible: Units
+    settings: Settings
+    loss: Loss
+    seed: int
+    l2: float = 0.0
+
+    @property
+    def epochs(self) -> tuple[int, int]:
+        """The output layer trains alone only on top of a stack that is wholly pretrained."""
+        is_all_pretrained = 0 < self.n_pretrained == len(self.start) - 1
+        return self.settings.top_epochs if is_all_pretrained else 0, self.settings.epochs
+
+    def run(
+        self,
+        layers: Sequence[Layer],
+        examples: Examples,
+        epochs: tuple[int, int],
+        stopping: EarlyStopping | None = None,
+        labeller: PseudoLabeller | None = None,
+    ) -> FineTuned:
+        """Train the output layer alone for `epochs[0]`, then the whole network for `epochs[1]`."""
+        layers, top_losses, settings = list(layers), list[float](), self.settings
+        if epochs[0]:
+            features = Rows(self.backend.forward(layers[:-1], examples.rows))
+            top = self._descent(layers[-1:], examples._replace(rows=features), epochs[0])
+            layers[-1:], top_losses = train_network(top, epochs[0])
+            del features, top
+        descent = self._descent(layers, examples, epochs[1], labeller)
+
+        rng = generator(self.seed, Branch.CSM_ROWS)
+        has_csm = settings.csm > 0 and len(layers) > 1
+
+        def regularise() -> None:
+            current = descent.trainer.layers()
+            if settings.radius is not None:
+                current = within_radius(current, self.start, settings.radius)
+                descent.trainer.set_layers(current)
+            if has_csm:
+                # Fresh for each mini-batch: statistics that are an epoch old make SGD oscillate.
+                n_rows, sample = len(examples.rows), examples
+                if settings.optimizer != "rprop" and n_rows > _CSM_ROWS:
+                    sample = examples.select(rng.choice(n_rows, _CSM_ROWS, replace=False))
+                similarity = similarity_of(self.backend, current, sample, settings.csm)
+                descent.trainer.set_similarity(similarity)
+
+        after_step = regularise if has_csm or settings.radius is not None else None
+        if after_step:
+            after_step()
+        layers, losses = train_network(descent, epochs[1], after_step, stopping)
+        return FineTuned((stopping and stopping.best) or layers, top_losses, losses)
+
+    def _descent(
+        self,
+        layers: list[Layer],
+        examples: Examples,
+        epochs: int,
+        labeller: PseudoLabeller | None = None,
+    ) -> Descent:
+        settings = self.settings
+        # Equation 2 sets λ‖v‖² against the mean loss, and an objective counts the sum.
+        objective = Objective(self.loss, self.l2, 2 * len(examples.rows) * settings.output_penalty)
+        if settings.optimizer == "rprop":
+            rule = built_from(vars(settings), RpropSettings, **vars(objective))
+            return rprop(self.backend, layers, examples, rule)
+        rng = generator(self.seed, Branch.SHUFFLING)
+        return minibatches(
+            self.backend, layers, examples, objective, settings, epochs, rng, labeller
+        )

@@ -1,0 +1,133 @@
+"""What an epoch of fine-tuning is, under each optimiser."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dbn.backends.interface import (
+    ADAM_DECAYS,
+    Backend,
+    Layer,
+    MinibatchSettings,
+    NetworkTrainer,
+    Objective,
+    RpropSettings,
+    Targets,
+)
+from dbn.backends.rows import Floats, Rows
+from dbn.progress import network_work
+from dbn.settings import Settings
+
+from .held_out import Examples
+from .semi import self_training
+from .semi.neighbours import sample_of
+from .semi.self_training import PseudoLabeller
+
+_RATES = {"sgd": 0.1, "adam": 0.01}
+_SELF_TRAINING_BOOST = 3  # on those rates; its batches are four times as large
+_BATCH_SIZE = 32
+_WARM_UP = 50  # steps
+_INPUT_SPREAD = 3.0  # Adam's rate suits inputs whose variances add up to this, squared
+
+
+class Descent(NamedTuple):
+    """`epoch(number, after_step)` returns the mean loss. `after_step` may be None."""
+
+    trainer: NetworkTrainer
+    epoch: Callable[[int, Callable[[], None] | None], float]
+    work: float
+
+
+def rprop(
+    backend: Backend, layers: Sequence[Layer], examples: Examples, settings: RpropSettings
+) -> Descent:
+    trainer = backend.rprop_trainer(layers, *examples, settings)
+
+    def epoch(number: int, after_step: Callable[[], None] | None) -> float:
+        loss = trainer.epoch()
+        if after_step:
+            after_step()
+        return loss
+
+    return Descent(trainer, epoch, network_work(len(examples.rows), _sizes(layers)))
+
+
+def minibatches(
+    backend: Backend,
+    layers: Sequence[Layer],
+    examples: Examples,
+    objective: Objective,
+    settings: Settings,
+    epochs: int,
+    rng: np.random.Generator,
+    labeller: PseudoLabeller | None = None,
+) -> Descent:
+    """SGD or Adam on the labelled rows, or on those that a pseudo-labeller supplies."""
+    n_labelled, rows = len(examples.rows), labeller.rows if labeller else examples.rows
+    optimizer, n_rows = (
+        settings.optimizer,
+        self_training.rows_per_epoch(len(rows)) if labeller else len(rows),
+    )
+    size = settings.fine_tuning_batch_size or (
+        self_training.BATCH_SIZE if labeller else _BATCH_SIZE
+    )
+    size = min(size, n_rows)
+    n_steps = math.ceil(n_rows / size)
+    rule = MinibatchSettings(
+        objective.loss,
+        l2=objective.l2 / len(rows),
+        output_l2=objective.output_l2 / n_labelled,
+        optimizer=optimizer,
+        batch_size=size,
+        input_gain=_input_gain(rows) if optimizer == "adam" else 1,
+        adversarial_length=labeller.adversarial_length if labeller else 0,
+    )
+    trainer = backend.minibatch_trainer(layers, rows, rule)
+    rate = settings.fine_tuning_rate or _RATES[optimizer] * (
+        _SELF_TRAINING_BOOST if labeller else 1
+    )
+    values, weights = examples.targets
+    if values.ndim == 1:
+        values = np.eye(len(layers[-1].bias), dtype=np.float32)[values.astype(int)]
+
+    def epoch(number: int, after_step: Callable[[], None] | None) -> float:
+        rates = rate * _learning_rate_schedule(
+            number * n_steps + np.arange(n_steps), epochs * n_steps, optimizer
+        )
+        if labeller:
+            order = labeller.order(rng)
+            targets = labeller.targets(trainer.layers(), number / epochs)
+        else:
+            order, targets = rng.permutation(len(rows)).astype(np.int32), Targets(values, weights)
+        if not after_step:
+            return trainer.epoch(order, targets, rates)
+        total = 0.0
+        for step, batch in enumerate(np.split(order, range(size, len(order), size))):
+            total += len(batch) * trainer.epoch(batch, targets, rates[step : step + 1])
+            after_step()
+        return total / len(order)
+
+    n_passed = n_rows * (self_training.ADVERSARIAL_COST if labeller else 1)
+    return Descent(trainer, epoch, network_work(n_passed, _sizes(layers)))
+
+
+def _learning_rate_schedule(done: np.ndarray, n_steps: int, optimizer: str) -> Floats:
+    """Warm up, hold, and fall to zero over the second half. For Adam, with its bias correction."""
+    step = done + 1
+    warming, falling = step / min(_WARM_UP, n_steps / 10 or 1), 2 * (1 - step / (n_steps + 1))
+    factors = np.minimum(1, np.minimum(warming, falling))
+    if optimizer == "adam":
+        factors *= np.sqrt(1 - ADAM_DECAYS[1] ** step) / (1 - ADAM_DECAYS[0] ** step)
+    return factors.astype(np.float32)
+
+
+def _input_gain(rows: Rows) -> float:
+    """Adam moves every weight alike, so more or larger inputs would move a unit's sum further."""
+    spread = float(sample_of(rows).var(axis=0).sum()) ** 0.5
+    return _INPUT_SPREAD / spread if spread else 1
+
+
+def _sizes(layers: Sequence[Layer]) -> list[int]:
+    return [len(layers[0].weights), *(len(layer.bias) for layer in layers)]

@@ -1,0 +1,1 @@
+"""Learning from unlabelled rows while fine-tuning."""

@@ -1,0 +1,1 @@
+"""An RBM as a probability distribution, on the back ends' primitives."""

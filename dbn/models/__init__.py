@@ -1,1 +1,0 @@
-"""The estimators, and the two training loops behind them."""

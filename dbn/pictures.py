@@ -1,0 +1,79 @@
+"""Rows of numbers as a sheet of small grey pictures."""
+
+import io
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+
+Pixels = NDArray[np.bool_]  # where in the picture the features lie
+
+
+def pixels_for(n_features: int, shape: tuple[int, int] | None) -> Pixels:
+    height, width = shape or (math.isqrt(n_features),) * 2
+    if height * width != n_features or height < 1:
+        asked = f"{height}×{width}" if shape else "square"
+        raise InputError(
+            f"{n_features} features make no {asked} image. Give their true shape, as --shape or "
+            "image_shape."
+        )
+    return np.ones((height, width), bool)
+
+
+def sheet(
+    levels: NDArray[Any], pixels: Pixels, across: int, background: float = 0
+) -> NDArray[np.uint8]:
+    """Each row, with values from 0 for black to 1 for white, as a tile with a white edge."""
+    height, width = pixels.shape
+    down = math.ceil(len(levels) / across)
+    tiles = np.full((down * across, height + 1, width + 1), 255, np.uint8)
+    pictures = np.full((len(levels), height, width), background, float)
+    pictures[:, pixels] = levels
+    tiles[: len(levels), :height, :width] = np.rint(255 * pictures.clip(0, 1))
+    return np.block([list(row) for row in tiles.reshape(down, across, *tiles.shape[1:])])
+
+
+def filter_sheet(components: NDArray[Any], pixels: Pixels, across: int) -> NDArray[np.uint8]:
+    """Each unit is scaled to its own largest weight. Mid-grey is zero."""
+    largest = np.abs(components).max(axis=1, keepdims=True)
+    return sheet(0.5 + 0.5 * components / np.where(largest > 0, largest, 1), pixels, across, 0.5)
+
+
+def stretched(values: NDArray[Any]) -> NDArray[Any]:
+    return (values - values.min()) / (np.ptp(values) or 1)
+
+
+def filter_figure(components: NDArray[Any], shape: tuple[int, int] | None) -> Any:
+    shown = components[:100]
+    pixels, across = pixels_for(components.shape[1], shape), math.ceil(math.sqrt(len(shown)))
+    return _figure(filter_sheet(shown, pixels, across), f"The weights of {len(shown)} hidden units")
+
+
+def reconstruction_figure(
+    rows: NDArray[Any], reconstructions: NDArray[Any], shape: tuple[int, int] | None
+) -> Any:
+    both = stretched(np.vstack([rows, reconstructions]))
+    picture = sheet(both, pixels_for(rows.shape[1], shape), len(rows))
+    return _figure(picture, "Rows, above their reconstructions")
+
+
+def as_png(picture: NDArray[np.uint8]) -> bytes:
+    from matplotlib.image import imsave
+
+    zoom, content = max(1, 800 // picture.shape[1]), io.BytesIO()
+    picture = picture.repeat(zoom, axis=0).repeat(zoom, axis=1)
+    imsave(content, picture, vmin=0, vmax=255, cmap="gray", format="png")
+    return content.getvalue()
+
+
+def _figure(picture: NDArray[np.uint8], title: str) -> Any:
+    from matplotlib.figure import Figure
+
+    figure = Figure((7, 0.5 + 7 * len(picture) / picture.shape[1]), layout="constrained")
+    axes = figure.add_subplot(title=title)
+    axes.imshow(picture, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
+    axes.set_axis_off()
+    return figure

@@ -1,0 +1,290 @@
+"""Every training setting, declared once.
+
+The estimators inherit these fields as their arguments. Checks, docstrings, flags, sweeps, records,
+run ids and the sharing of pretrained layers all derive from them. docs/reference/protocol.md says
+where the recipes' values come from.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from enum import Enum
+from typing import Any, NamedTuple
+
+from . import rules
+from .rules import FLAG, Rule
+
+RECIPES = ("standard", "semi", "paper")
+
+
+class Phase(Enum):
+    """What a setting can change. Runs share a phase if they agree on it and on those before."""
+
+    INPUT = "input"
+    PRETRAINING = "pretraining"
+    FINE_TUNING = "fine-tuning"
+
+
+class Need(NamedTuple):
+    """A condition without which a setting has no effect."""
+
+    holds: Callable[["Settings"], Any]
+    complaint: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    phase: Phase
+    rule: Rule
+    help: str
+    values: Mapping[str, Any]  # in each recipe
+    need: Need | None = None
+    name: str = ""
+    flag: str = ""  # on the command line
+    key: str = ""  # in a run's record
+
+    @property
+    def plain(self) -> Any:
+        """The value that asks for nothing, and that is no mistake where it has no effect."""
+        return self.values["paper"]
+
+    def describe_values(self) -> str:
+        standard = self.values["standard"]
+        others = [
+            f"{value} under {name}" for name, value in self.values.items() if value != standard
+        ]
+        return ", or ".join([str(standard), *others])
+
+
+def _declare(
+    phase: Phase, standard: Any, rule: Rule, help: str,
+    need: Need | None = None, flag: str = "", key: str = "", **other_recipes: Any,
+) -> Any:  # fmt: skip
+    """If a recipe has a value of its own, an estimator's default is None, for the recipe's."""
+    values = dict.fromkeys(RECIPES, standard) | other_recipes
+    setting = Setting(phase, rule, help, values, need, flag=flag, key=key)
+    return field(default=None if other_recipes else standard, metadata={"setting": setting})
+
+
+def _input(*arguments: Any, **options: Any) -> Any:
+    return _declare(Phase.INPUT, *arguments, **options)
+
+
+def _pretraining(*arguments: Any, **options: Any) -> Any:
+    return _declare(Phase.PRETRAINING, *arguments, **options)
+
+
+def _fine_tuning(*arguments: Any, **options: Any) -> Any:
+    return _declare(Phase.FINE_TUNING, *arguments, **options)
+
+
+_RBMS = Need(lambda s: s.pretrain == "rbm", "is for RBMs only. Leave it out, or pretrain with them")
+_AUTOENCODERS = Need(
+    lambda s: s.pretrain == "autoencoder", "is for autoencoders. Set pretrain to autoencoder"
+)
+_RPROP = Need(
+    lambda s: s.optimizer == "rprop" or s.self_training,  # which may fall back on it
+    "is for Rprop. Leave it out, or use the optimizer rprop",
+)
+_MINIBATCHES = Need(
+    lambda s: s.optimizer != "rprop",
+    "is for adam and sgd, and Rprop has no such thing. Leave it out",
+)
+
+# fmt: off
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LayerSettings:
+    """Of one RBM or autoencoder."""
+
+    visible_units: str = _input(
+        "auto", rules.one_of("bernoulli", "gaussian", "auto"),
+        "The type of the input's units: Bernoulli for values from 0 to 1, such as pixels and bits, "
+        "or Gaussian for measurements. With auto, a stack chooses by the data.",
+        paper="bernoulli",
+    )
+    learning_rate: float = _pretraining(
+        0.1, rules.positive(0.1),
+        "Pretraining's learning rate, the α of Rusiecki & Kordos. Gaussian units divide it by "
+        "max(10, hidden units / 8), since nothing bounds their reconstruction.",
+        flag="--alpha", key="alpha", paper=0.1,
+    )
+    learning_rate_decay: bool = _pretraining(
+        False, FLAG, "A learning-rate schedule for pretraining: a linear fall to zero."
+    )
+    momentum: float = _pretraining(
+        0.5, rules.share(0.5), "The share of pretraining's last update that is added to the next.",
+        paper=0.5,
+    )
+    weight_decay: float = _pretraining(
+        0.0002, rules.not_negative(0.001),
+        "Each update in pretraining shrinks the weights by the learning rate times this.",
+        paper=0.001,
+    )
+    batch_size: int = _pretraining(
+        20, rules.whole(1, 100), "Rows in a mini-batch of pretraining.", paper=100
+    )
+    steepness: float = _pretraining(
+        1.0, rules.positive(1.0), "The A in σ(A · x), for both layers of an RBM.", _RBMS
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ChainSettings:
+    """Of contrastive divergence."""
+
+    cd_steps: int = _pretraining(
+        1, rules.repetitions(1, 1), "Gibbs steps for each update, the k of CD-k.", _RBMS
+    )
+    persistent: bool = _pretraining(
+        False, FLAG, "Persistent CD: continue the Gibbs chains from batch to batch.", _RBMS
+    )
+    centred: bool = _pretraining(
+        False, FLAG, "The centred gradient: remove the units' running means from it.", _RBMS
+    )
+    noise: float = _pretraining(
+        0.0, rules.not_negative(0.2),
+        "The standard deviation of the Gaussian R that is added to a hidden unit's input.",
+        _RBMS, flag="--unit-noise",
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class StackSettings(ChainSettings, LayerSettings):
+    """Of greedy pretraining."""
+
+    recipe: str = _fine_tuning(
+        "standard", rules.one_of(*RECIPES),
+        "Supplies every setting that is not given. semi also learns from unlabelled rows while it "
+        "fine-tunes, and paper follows Rusiecki & Kordos (2015).",
+    )
+    cd_epochs: int = _pretraining(
+        50, rules.repetitions(0, 300), "Epochs of pretraining for each layer.", paper=300
+    )
+    pretrain: str = _pretraining(
+        "rbm", rules.one_of("rbm", "autoencoder", hint=" (pretrain_layers=0 is none)"),
+        "Pretrain with RBMs, or with tied-weight autoencoders.",
+    )
+    corruption: float = _pretraining(
+        0.0, rules.share(0.3),
+        "The share of an autoencoder's inputs that is set to zero, for it to denoise.",
+        _AUTOENCODERS,
+    )
+    scale: bool = _input(
+        True, FLAG, "Stretch features to [0, 1] for Bernoulli units, or standardise them."
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TuningSettings:
+    """Of fine-tuning."""
+
+    top_epochs: int = _fine_tuning(
+        50, rules.repetitions(0, 150),
+        "Epochs on the output layer alone, which are run if every hidden layer is pretrained.",
+        paper=150, semi=0,
+    )
+    epochs: int = _fine_tuning(
+        200, rules.repetitions(0, 150), "Epochs on the whole network.", paper=150, semi=40
+    )
+    scaled_initialisation: bool = _fine_tuning(
+        True, FLAG, "Scale the first weights of new layers to their size, rather than N(0, 0.1²).",
+        paper=False,
+    )
+    optimizer: str = _fine_tuning(
+        "rprop", rules.one_of("rprop", "sgd", "adam"),
+        "Rprop on the full batch, or SGD with momentum or Adam on mini-batches.", semi="adam",
+    )
+    first_step: float = _fine_tuning(0.0125, rules.positive(0.0125), "Rprop's first step.", _RPROP)
+    min_step: float = _fine_tuning(1e-6, rules.positive(1e-6), "Rprop's smallest step.", _RPROP)
+    max_step: float = _fine_tuning(
+        0.05, rules.positive(0.05), "Rprop's largest step.", _RPROP, paper=50.0
+    )
+    step_growth: float = _fine_tuning(
+        1.2, rules.number(lambda value: value >= 1, "1 or more, such as 1.2"),
+        "Rprop's η⁺, the factor on a step whose gradient keeps its sign.", _RPROP,
+    )
+    step_shrinkage: float = _fine_tuning(
+        0.5, rules.fraction(0.5),
+        "Rprop's η⁻, the factor on a step whose gradient changes its sign.", _RPROP,
+    )
+    fine_tuning_rate: float | None = _fine_tuning(
+        None, rules.positive(0.01),
+        "The learning rate of SGD and Adam: 0.1 and 0.01 if unset, tripled in self-training.",
+        _MINIBATCHES,
+    )
+    fine_tuning_batch_size: int | None = _fine_tuning(
+        None, rules.repetitions(1, 32),
+        "Rows in a mini-batch of SGD and Adam: 32 if unset, or 128 in self-training.", _MINIBATCHES,
+    )
+    l2: float | str = _fine_tuning(
+        "auto", rules.not_negative(0.01).or_auto(),
+        "Fine-tuning adds l2/2 · Σ w² to the loss summed over the labelled rows. auto is chosen on "
+        "held-out rows for real-valued features or targets, and is otherwise 0.01.",
+        paper=0.0, semi=0.2,
+    )
+    output_penalty: float = _fine_tuning(
+        0.0, rules.not_negative(0.001),
+        "The λ of λ‖v‖² on the output weights, against the mean loss (Yao et al. 2021, eq. 2).",
+    )
+    radius: float | None = _fine_tuning(
+        None, rules.not_negative(5.0),
+        "Keep each hidden layer within this distance of where it started. 0 freezes them.",
+    )
+    csm: float = _fine_tuning(
+        0.0, rules.not_negative(1.0),
+        "The λ of the CSM regulariser on the top hidden layer (Yao et al. 2021, eq. 18).",
+    )
+    early_stopping: bool = _fine_tuning(
+        False, FLAG, "Stop when the loss on held-out labelled rows rises, and keep the best epoch."
+    )
+    validation_fraction: float = _fine_tuning(
+        0.1, rules.fraction(0.1), "The share of the labelled rows that early stopping holds out."
+    )
+    n_iter_no_change: int = _fine_tuning(
+        20, rules.whole(1, 20), "Early stopping's patience: epochs without a lower held-out loss."
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassSettings:
+    """Of fine-tuning, where the targets are classes."""
+
+    loss: str = _fine_tuning(
+        "cross_entropy", rules.one_of("cross_entropy", "squared_error"),
+        "The cross-entropy of a softmax, or the squared error of sigmoid outputs.",
+        paper="squared_error",
+    )
+    class_weight: dict[Any, float] | str | None = _fine_tuning(
+        None, rules.CLASS_WEIGHTS,
+        "Weigh the classes in fine-tuning. Balanced gives each the same total weight.",
+        flag="--balanced",
+    )
+    self_training: bool = _fine_tuning(
+        False, FLAG,
+        "Give unlabelled rows pseudo-labels, and learn them by virtual adversarial training.",
+        semi=True,
+    )
+
+# fmt: on
+
+
+@dataclass(kw_only=True)
+class Settings(ClassSettings, TuningSettings, StackSettings):
+    """All of a run's settings, with those that were not `given` filled in from its recipe."""
+
+    given: frozenset[str] = frozenset()
+
+
+def _named(name: str, setting: Setting) -> Setting:
+    flag = setting.flag or f"--{name.replace('_', '-')}"
+    return replace(setting, name=name, flag=flag, key=setting.key or name)
+
+
+SETTINGS = {f.name: _named(f.name, f.metadata["setting"]) for f in fields(Settings) if f.metadata}
+
+
+def setting_named(name: str) -> Setting | None:
+    """By its name in Python, in a record or on the command line."""
+    plain = name.removeprefix("--").replace("-", "_")
+    spellings = ((s, (s.name, s.key, s.flag[2:].replace("-", "_"))) for s in SETTINGS.values())
+    return next((setting for setting, names in spellings if plain in names), None)

@@ -1,0 +1,1 @@
+"""How anything is written to a file and read back."""

@@ -1,0 +1,140 @@
+"""Model files: a fitted estimator as JSON and tensors. docs/reference/models.md has the format."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dbn.errors import InputError
+
+from .atomic import write_file
+from .container import Container
+
+Kind = TypeVar("Kind", bound=type)
+
+MODELS = Container("dbn_format", 1, "model", "a dbn model")
+
+# All that a file can make `read_model` build. These names are part of the format.
+_CLASSES: dict[str, type] = {}
+_FITTED: dict[type, tuple[str, ...]] = {}
+_OF_THE_MACHINE = ("device", "n_threads")
+
+
+class _Unknown(Exception):
+    """A part of an undamaged file that this version has no name for."""
+
+
+def storable(*fitted: str) -> Callable[[Kind], Kind]:
+    """Let files hold this class, as its constructor's arguments and these attributes."""
+
+    def register(kind: Kind) -> Kind:
+        _CLASSES[kind.__name__], _FITTED[kind] = kind, fitted
+        return kind
+
+    return register
+
+
+def write_model(model: Any, path: Path) -> None:
+    tensors: dict[str, np.ndarray] = {}
+    write_file(path, MODELS.encode(_encode(model, tensors), tensors))
+
+
+def read_model(path: Path) -> Any:
+    _, description, tensors = MODELS.read(path)
+    try:
+        return _decode(description, tensors)
+    except _Unknown as error:
+        raise InputError(
+            f"{path} is not a dbn model that this version knows: it has {error}. It was probably "
+            "written by a newer dbn. Upgrade dbn-toolkit."
+        ) from None
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise MODELS.damaged(path) from error
+
+
+def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
+    """JSON's own values stand for themselves; an object's first key says what else it is."""
+
+    def each(values: Any) -> list[Any]:
+        return [_encode(item, tensors) for item in values]
+
+    def by_name(values: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(values, each(values.values()), strict=True))
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if type(value) in _CLASSES.values():
+        if hasattr(value, "get_params"):
+            arguments = value.get_params(deep=False)
+            arguments = {k: v for k, v in arguments.items() if k not in _OF_THE_MACHINE}
+        else:
+            arguments = vars(value) if is_dataclass(value) else value._asdict()
+        names = [name for name in _FITTED.get(type(value), ()) if name in vars(value)]
+        fitted = {name: getattr(value, name) for name in names}
+        return {
+            "class": type(value).__name__,
+            "arguments": by_name(arguments),
+            "fitted": by_name(fitted),
+        }
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biuf":
+            items = value.astype(str) if value.dtype.kind in "SMm" else value
+            return {"array": each(items.tolist()), "dtype": value.dtype.str}
+        is_transposed = value.ndim == 2 and not value.flags.c_contiguous
+        tensors[name := str(len(tensors))] = np.array(
+            value.T if is_transposed else value, order="C"
+        )
+        return {"tensor": name, "transposed": is_transposed}
+    if isinstance(value, list):
+        return each(value)
+    if isinstance(value, tuple | range):
+        return {"tuple": each(value)}
+    if isinstance(value, dict):
+        return {"dict": [each(pair) for pair in value.items()]}
+    if isinstance(value, np.random.Generator):
+        return {"generator": value.bit_generator.state}
+    if isinstance(value, np.random.RandomState):
+        return None  # the fit has used it up
+    raise InputError(f"A model file cannot hold a {type(value).__name__}. Use pickle instead.")
+
+
+def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, tensors) for item in value]
+    match value:
+        case {"class": name, "arguments": dict(arguments), "fitted": dict(fitted)}:
+            if (kind := _CLASSES.get(name)) is None:
+                raise _Unknown(f"the class {name!r}")
+            if unknown := (arguments.keys() - inspect.signature(kind).parameters) | (
+                fitted.keys() - _FITTED.get(kind, ())
+            ):
+                raise _Unknown(f"{name}.{min(unknown)}")
+            result = kind(**{key: _decode(item, tensors) for key, item in arguments.items()})
+            for key in fitted:
+                setattr(result, key, _decode(fitted[key], tensors))
+            return result
+        case {"tensor": name, "transposed": is_transposed}:
+            return tensors[name].T if is_transposed else tensors[name]
+        case {"array": items, "dtype": dtype}:
+            return np.array(_decode(items, tensors), dtype)
+        case {"tuple": items}:
+            return tuple(_decode(items, tensors))
+        case {"dict": pairs}:
+            return dict(_decode(pairs, tensors))
+        case {"float": text}:
+            return float(text)
+        case {"generator": state}:
+            generator = np.random.Generator(np.random.PCG64())
+            generator.bit_generator.state = state
+            return generator
+        case dict():
+            raise _Unknown(f"a value with the keys {list(value)}")
+    return value

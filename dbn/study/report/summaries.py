@@ -1,0 +1,98 @@
+"""What every kind of table does with a cell's runs."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
+
+from dbn.study.metrics import METRICS, metric_of
+from dbn.study.run import Record
+
+from .verdicts import Gain
+
+Runs = Sequence[Record]
+Key = TypeVar("Key")
+
+
+def grouped(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[key(record)].append(record)
+    return dict(groups)
+
+
+def shown_scores(runs: Runs, metric: str = "accuracy") -> list[float]:
+    """Nothing if a run failed or is missing: the survivors alone would flatter the cell."""
+    if any(run.get(metric) is None for run in runs):
+        return []
+    return [metric_of(metric).factor * run[metric] for run in runs]
+
+
+def summarise(runs: Runs, metric: str) -> str:
+    if n_failed := sum("error" in run for run in runs):
+        return f"failed ({n_failed} of {len(runs)})"
+    if not (values := shown_scores(runs, metric)):
+        if all(metric in run for run in runs):
+            return "undefined"
+        return f"unfinished ({sum(metric in run for run in runs)} of {len(runs)} done)"
+    style = METRICS[metric].number_format
+    spread = f" ± {statistics.stdev(values):{style}}" if len(values) > 1 else ""
+    return f"{statistics.mean(values):{style}}{spread}"
+
+
+def describe_spread(runs: Runs) -> str:
+    n_seeds = len({run["seed"] for run in runs})
+    return f"mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "one seed"
+
+
+def describe_gain(gain: Gain | None, metric: str = "accuracy") -> str:
+    if gain is None:
+        return ""
+    style = "+" + METRICS[metric].number_format
+    interval = f" [{gain.low:{style}}, {gain.high:{style}}] {gain.verdict}" if gain.verdict else ""
+    return f"{gain.mean:{style}}{interval}"
+
+
+def gain_note(found: Collection[Gain]) -> str:
+    if not any(gain.verdict for gain in found):
+        return "One repeat gives no verdict. Use --repeats 5."
+    note = (
+        "Brackets are 95% intervals, paired by seed. Verdicts are Holm-corrected over this "
+        "table, and speak of this data set only."
+    )
+    if any(gain.verdict == "unclear" and gain.excludes_zero for gain in found):
+        note += " The correction leaves some intervals unclear that exclude 0: add repeats."
+    return note
+
+
+def gain_keys(gain: Gain | None, factor: float) -> Record:
+    """For JSON, where scores run from 0 to 1."""
+    if gain is None:
+        return {}
+    interval = [end / factor for end in (gain.low, gain.high) if end is not None]
+    return {"gain": gain.mean / factor, "gain_interval": interval or None, "verdict": gain.verdict}
+
+
+def score_columns(
+    runs: Runs, metric: str, published: float | None = None, gain: Gain | None = None
+) -> Record:
+    """What ends every line of a CSV file. The numbers are written as the tables show them."""
+    values = shown_scores(runs, metric)
+    mean = statistics.mean(values) if values else None
+    numbers = {
+        "mean": mean,
+        "std": statistics.stdev(values) if len(values) > 1 else None,
+        "published": published,
+        "difference": mean - published if mean is not None and published else None,
+        "gain": gain and gain.mean,
+        "gain_low": gain and gain.low,
+        "gain_high": gain and gain.high,
+    }
+    style = metric_of(metric).number_format
+    return {
+        "repeats": len(runs),
+        "failed": sum("error" in run for run in runs),
+        "metric": metric,
+        **{name: None if x is None else format(x, style) for name, x in numbers.items()},
+        "verdict": gain and gain.verdict,
+    }

@@ -1,0 +1,72 @@
+"""What a grid needs to know of a run, whatever it trains."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from dbn.data.dataset import Dataset
+
+from .splits import Split, SplitCode
+
+Record = dict[str, Any]
+
+
+class Step(NamedTuple):
+    """A piece of training. Runs share it if it and all steps before it have the same identity."""
+
+    identity: Hashable
+    function: Callable[[Dataset, Any, int], Any]  # (data, the last step's result, threads)
+    work: float
+    memory: int
+
+
+class Result(NamedTuple):
+    """What a run's last step returns."""
+
+    outcome: Record  # completes the record
+    curves: dict[str, list[float]]
+    filters: Any = None  # a grey picture, as uint8
+    files: Mapping[str, bytes] = {}  # by their place in a result folder, with {id} for the run's
+    obsolete: tuple[str, ...] = ()  # places likewise, of files to remove once the run is stored
+    libraries: Mapping[str, str] = {}  # versions, beyond those that every run depends on
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A cell of a table, at one seed."""
+
+    dataset: str
+    seed: int
+
+    revision: ClassVar[int | None] = None  # of its method, if that is not METHOD_REVISION
+
+    def describe(self, data: Dataset) -> Record:
+        """The record, short of its outcome: all that the result depends on, beside the data."""
+        raise NotImplementedError
+
+    def steps(self, data: Dataset) -> list[Step]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitRun(Run):
+    """A run on the rows of a split code."""
+
+    split: SplitCode
+    stratify: bool = False
+
+    def describe(self, data: Dataset) -> Record:
+        rows = self.rows(data)
+        return {
+            "dataset": self.dataset,
+            **data.roles,
+            "split": str(self.split),
+            "seed": self.seed,
+            "stratify": self.stratify,
+            "n_supervised": len(rows.supervised),
+            "n_unsupervised": len(rows.unsupervised),
+            "n_test": len(rows.test),
+        }
+
+    def rows(self, data: Dataset) -> Split:
+        return self.split.rows(data, self.seed, self.stratify)

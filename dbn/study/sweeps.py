@@ -1,0 +1,237 @@
+"""A grid of DBNs over any settings. `dbn run`, `dbn sweep` and `dbn.sweep` all come here."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import product
+from math import prod
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dbn import rules
+from dbn.data.opening import FILE_OPTIONS, open_data
+from dbn.errors import InputError
+from dbn.recipes import DEFAULT_LAYERS, check_values, refuse_idle, resolve
+from dbn.settings import SETTINGS, Settings, setting_named
+
+from .execution import Study, Tell, check_device, check_run_count
+from .metrics import metric_for
+from .report.output import json_records
+from .splits import SplitCode
+from .tracks.dbn.axes import axes_of
+from .tracks.dbn.baselines import with_baselines
+from .tracks.dbn.runs import DBNRun
+
+_WIDTH = 100  # of each layer in a sweep of depths
+_LEADING = ("dataset", "split", "model", "layers", "pretrain_layers")
+
+
+def sweep(
+    dataset: Any,
+    *,
+    split: str | Sequence[str] | None = None,
+    layers: Any = None,
+    repeats: int = 1,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    verbose: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """Train and test a DBN for each combination of settings, as ``dbn sweep`` does.
+
+    Runs share all the pretraining that they can.
+
+    Parameters
+    ----------
+    dataset : str, path-like, DataFrame or (X, y)
+        The name of a data set, a file, or a table whose last column is the target.
+    split : str or list of str, default=None
+        Split codes, such as "S08-U75-T25". None is "S75-U75-T25", or with `test` "S100-U100".
+    layers : tuple of int, str, or a list of them, default=None
+        Hidden layer sizes, such as (60, 45) or "60-45". None is the estimators' default.
+    repeats : int, default=1
+        Runs for each cell, with the seeds `seed`, `seed` + 1, …
+    seed : int, default=0
+    out : str, path-like or None, default=None
+        Store each run in this folder, and reuse the runs that are there.
+    jobs : int or None, default=None
+        Cores to use. None is all of them. It changes no result.
+    scheduler : str or None, default=None
+        The address of a Dask scheduler to run on.
+    verbose : bool, default=True
+        Show what was read, and a progress bar, on stderr.
+    **options
+        Any training setting of `DBNClassifier`, as one value or a list, such as
+        ``momentum=[0, 0.5]``. `alpha` is `learning_rate`. Also the command's other options:
+        `depth`, `width`, `labels`, `pretrain_layers`, `test`, `stratify`, `baselines`, `metric`,
+        `compare`, `columns`, `device` and `data_dir`, and for a table `target`, `drop`,
+        `categorical`, `group`, `is_regression`, `has_header`, `decimal` and `sheet`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each run, with the keys of ``--format json`` as columns. Scores run from 0 to 1.
+        A run that failed has its cause in `error`, and draws a warning.
+
+    Examples
+    --------
+    >>> import dbn
+    >>> runs = dbn.sweep("penbased", split="S03-U08-T25", layers="20", momentum=[0, 0.5], repeats=2)
+    >>> runs.groupby("momentum").size().to_dict()
+    {0.0: 2, 0.5: 2}
+    """
+
+    def tell(line: str) -> None:
+        if line.startswith("Warning: "):
+            warnings.warn(line.removeprefix("Warning: "), stacklevel=2)
+        elif verbose:
+            print(line, file=sys.stderr)
+
+    if jobs is not None:
+        rules.whole(1, 2).check("jobs", jobs)
+    cells = {"split": split, "layers": layers, "repeats": repeats, "seed": seed}
+    study = plan_sweep(dataset, tell, out=out, scheduler=scheduler, **cells, **options)
+    study.run(jobs, scheduler, tell, has_bar=verbose)
+    for failure in study.failures():
+        warnings.warn(failure, stacklevel=2)
+    frame = pd.DataFrame(json_records(study.views))
+    first = [*_LEADING, *axes_of(study.grid.records), "seed", study.views[0].metric]
+    return frame[list(dict.fromkeys([*first, *frame.columns]))]
+
+
+def plan_sweep(
+    dataset: Any, tell: Tell, *, split: Any = None, labels: Any = None, test: Any = None,
+    layers: Any = None, depth: Any = None, width: int | None = None, pretrain_layers: Any = None,
+    repeats: int = 1, seed: int = 0, stratify: bool = False, baselines: bool = False,
+    metric: str | None = None, columns: str | None = None, compare: bool = False,
+    device: str = "cpu", scheduler: str | None = None, data_dir: Any = None, out: Any = None,
+    **options: Any,
+) -> Study:  # fmt: skip
+    """Everything is checked here, before any training."""
+    rules.whole(1, 5).check("repeats", repeats)
+    rules.whole(0, 0).check("seed", seed)
+    of_file = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
+    axes, networks = _axes(options), _networks(layers, depth, width)
+    splits, depths = _splits(split, labels, bool(test)), _listed("pretrain_layers", pretrain_layers)
+    depths = [None if n in (None, "all") else _checked("pretrain_layers", n, 0) for n in depths]
+    if any(depths) and not any(code.unsupervised for code in splits):
+        raise InputError("--pretrain-layers needs a code with U or L, as in S25-U75-T25.")
+    check_run_count(prod(map(len, [splits, depths, networks, *axes.values()])) * repeats)
+    variants = [resolve(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+    refuse_idle(variants)
+    check_device(device, scheduler)
+    data = open_data(dataset, test, data_dir and Path(data_dir), of_file, tell)
+    metric = metric_for(metric, data.is_regression)
+
+    runs: dict[Any, DBNRun] = {}
+    for code, n, sizes, settings, repeat in product(
+        splits, depths, networks, variants, range(repeats)
+    ):
+        run = DBNRun(
+            dataset=data.name, split=code, seed=int(seed) + repeat, stratify=bool(stratify),
+            layers=sizes, pretrain_layers=n, settings=settings, device=device,
+        )  # fmt: skip
+        # Several depths come to the same in a shallow network, or in a code without U or L.
+        runs[code, run.n_pretrained, sizes, _values(settings), repeat] = run
+    swept = [SETTINGS[name].key for name, values in axes.items() if len(values) > 1]
+    columns = column_key(columns) if columns else next(iter(swept), None)
+    if columns and columns not in swept + ["layers"] * (len(networks) > 1):
+        raise InputError(f"--columns names {columns}, which has only one value. Name a swept one.")
+    if compare and not swept and len(networks) < 2:
+        raise InputError(
+            "--compare needs several columns. Sweep a setting, as in --momentum 0,0.5."
+        )
+    table = with_baselines(list(runs.values()), data) if baselines else list(runs.values())
+    shown = {"metric": metric, "columns": columns, "compare": bool(compare)}
+    return Study({data.name: data}, {None: table}, out and Path(out), **shown)
+
+
+def column_key(name: str) -> str:
+    """A record's key, from a setting's name in Python or on the command line."""
+    if name in ("layers", "depth"):
+        return "layers"
+    if setting := setting_named(name):
+        return setting.key
+    raise InputError(
+        f"{name!r} is not a setting. Name one that is swept, such as momentum or layers."
+    )
+
+
+def _axes(options: dict[str, Any]) -> dict[str, list[Any]]:
+    """Each given setting's values, as the types that a flag gives, so that ids agree."""
+    axes: dict[str, list[Any]] = {}
+    for given, values in options.items():
+        if not (setting := setting_named(given)):
+            likely = get_close_matches(given, [*SETTINGS, *FILE_OPTIONS, "layers", "seed"], 1, 0.4)
+            raise InputError(
+                f"{given!r} is not an option." + "".join(f" Is it {n}?" for n in likely)
+            )
+        if setting.name in axes:
+            raise InputError(f"{setting.name} is given twice, once as {given}.")
+        axes[setting.name] = []
+        for value in _listed(given, values):
+            if given == "balanced" or (value is False and setting.name == "class_weight"):
+                value = "balanced" if value else None
+            if isinstance(value, dict):
+                raise InputError('A sweep weighs classes only as "balanced", or not at all (None).')
+            if value is not None:
+                check_values({setting.name: value})
+                value = (
+                    bool(value) if setting.rule is rules.FLAG else setting.rule.parse(str(value))
+                )
+            axes[setting.name].append(value)
+    return {name: list(dict.fromkeys(values)) for name, values in axes.items()}
+
+
+def _networks(layers: Any, depth: Any, width: int | None) -> list[tuple[int, ...]]:
+    if depth is not None and layers is not None:
+        raise InputError("Give either --layers or --depth, as in --depth 1-6 --width 100.")
+    if depth is not None:
+        depths = [_checked("depth", n, 1) for n in _listed("depth", depth)]
+        layers = [(width or _WIDTH,) * min(n, rules.MOST_LAYERS + 1) for n in depths]
+    elif width:
+        raise InputError("--width goes with --depth, as in --depth 1-6 --width 100.")
+    if layers is None:
+        return [DEFAULT_LAYERS]
+    are_sizes = not isinstance(layers, str) and all(
+        isinstance(n, Integral) for n in _listed("layers", layers)
+    )
+    if are_sizes and isinstance(layers, list) and len(layers) > 1:
+        raise InputError(
+            f"layers={layers} may be one network or several. Write {tuple(layers)} for one, or "
+            f"{[(size,) for size in layers]} to compare them."
+        )
+    return list(
+        dict.fromkeys(map(rules.parse_layers, [layers] if are_sizes else _listed("layers", layers)))
+    )
+
+
+def _splits(codes: Any, labels: Any, has_test_set: bool) -> list[SplitCode]:
+    codes = _listed("split", codes or ("S100-U100" if has_test_set else "S75-U75-T25"))
+    counts = [n and _checked("labels", n, 1) for n in _listed("labels", labels)]
+    parts = [part for code in codes for part in str(code).split(",")]
+    return list(dict.fromkeys(SplitCode.parse(p, has_test_set, n) for n in counts for p in parts))
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str | dict) or not isinstance(values, Iterable):
+        return [values]
+    if not (result := list(values)):
+        raise InputError(f"{name} is empty. Give at least one value.")
+    return result
+
+
+def _checked(name: str, value: Any, least: int) -> int:
+    rules.whole(least, least + 1).check(name, value)
+    return int(value)
+
+
+def _values(settings: Settings) -> tuple[Any, ...]:
+    return tuple(getattr(settings, name) for name in SETTINGS)

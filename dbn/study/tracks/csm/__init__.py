@@ -1,0 +1,1 @@
+"""The CSM study of Yao et al. (2021), on ResNets."""

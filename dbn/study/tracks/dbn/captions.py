@@ -1,0 +1,62 @@
+"""What a table says above and below its figures."""
+
+from dbn.study.metrics import METRICS
+from dbn.study.report.departures import changed_keys, departures
+from dbn.study.report.summaries import Runs, describe_spread
+
+from .axes import axes_of, dbn_runs
+from .gains import twins
+
+
+def caption_of(records: Runs, metric: str) -> str:
+    runs, axes = dbn_runs(records), axes_of(records)
+    first = runs[0]
+    facts = [first["dataset"], *([f"target {first['target']}"] if "target" in first else [])]
+    facts += [f"recipe {first['recipe']}"] * ("recipe" not in axes)
+    facts += [f"α={first['alpha']}"] * ("alpha" not in axes and "alpha" in changed_keys(first))
+    facts += [f"layers {first['layers']}"] * (bool(axes) and "layers" not in axes)
+    facts += departures(runs, without=axes)
+    facts += ["separate test set"] * ("T" not in first["split"] and not first.get("test_file"))
+    return f"Test {METRICS[metric].title}: {', '.join(facts)}; {describe_spread(runs)}"
+
+
+def notes_on(records: Runs) -> list[str]:
+    runs, notes = dbn_runs(records), []
+    extra = max(run["top_epochs"] for run in runs)
+    if extra and any(run.get("asked_top_epochs", extra) and not run["top_epochs"] for run in runs):
+        is_alike = len({run["top_epochs"] for run in runs} - {0}) == 1
+        notes.append(
+            f"Runs with every layer pretrained have {'up to ' * (not is_alike)}{extra} more "
+            "supervised epochs, on the output layer alone."
+        )
+        if any(run["top_epochs"] > run.get("epochs", extra) for run in runs):
+            notes[-1] += " That is most of their training. To compare alike, add --top-epochs 0."
+    semi = [run for run in runs if run.get("self_training")]
+    if n_plain := sum(run.get("self_trained") is False for run in semi):
+        notes.append(
+            f"In {n_plain} of {len(semi)} runs, neighbouring rows were a poor guide to held-out "
+            "labels, so semi fine-tuned as standard does."
+        )
+    if n_constant := sum(bool(run.get("is_constant")) for run in runs):
+        notes.append(
+            f"In {n_constant} of {len(runs)} runs, the network gives every training row the same "
+            "output. It has learned nothing."
+        )
+    if len({bool(run.get("pretrain_layers")) for run in semi}) > 1 and not twins(semi):
+        notes.append(
+            "Under semi the U rows also teach, so a code without them says nothing of pretraining. "
+            "For a verdict, add --pretrain-layers all,0."
+        )
+    return notes
+
+
+def what_else_differs(records: Runs) -> list[str]:
+    """Between the runs with and without pretraining."""
+    pairs = [pair for cell in twins(records).values() for pair in cell]
+    if not (mixed := [(a, b) for a, b in pairs if a.get("fitted_on") != b.get("fitted_on")]):
+        return []
+    note = "Scaling, encoding and units are fitted on U with pretraining, and on S without."
+    for key, words in [("chosen_visible_units", "units"), ("n_features", "features in use")]:
+        if n_unlike := sum(a.get(key) != b.get(key) for a, b in mixed):
+            note += f" The {words} differ in {n_unlike} of {len(mixed)} pairs."
+    return [f"{note} For the gain of pretraining alone, add --pretrain-layers all,0."]

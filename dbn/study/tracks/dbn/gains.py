@@ -1,0 +1,75 @@
+"""Paired comparisons: with and without pretraining, and each column with the first."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from dbn.study.metrics import METRICS
+from dbn.study.report.summaries import Runs
+from dbn.study.report.verdicts import Gain, judged
+from dbn.study.run import Record
+
+from .axes import Cell, axes_of, cell_of, dbn_runs, row_of, value_of, variant_of
+
+Pairs = Mapping[Cell, list[tuple[Record, Record]]]
+
+
+def twins(records: Runs) -> Pairs:
+    """Each pretrained run with its twin, which has the same network, settings, seed, S and T.
+
+    The twin is the run that has the same U rows and pretrains no layer, since then nothing else
+    differs. Failing that, it is the code without U or L.
+    """
+
+    def key(record: Record, n_unsupervised: object) -> tuple[object, ...]:
+        sizes = record["n_supervised"], n_unsupervised, record["n_test"]
+        return variant_of(record), record["seed"], sizes
+
+    plain = {
+        key(record, record.get("n_unsupervised")): record
+        for record in records
+        if record.get("pretrain_layers") == 0
+    }
+    pairs = defaultdict(list)
+    for record in (record for record in records if record.get("pretrain_layers")):
+        twin = plain.get(key(record, record.get("n_unsupervised")))
+        # Dropping U would credit pretraining with what self-training gains from those rows.
+        if twin := twin or (None if record.get("self_training") else plain.get(key(record, 0))):
+            pairs[cell_of(record)].append((record, twin))
+    return pairs
+
+
+def with_the_first_column(records: Runs, column: str) -> Pairs:
+    """Each run with the one of the same row and seed that has the column's first value."""
+    runs, others = dbn_runs(records), [key for key in axes_of(records) if key != column]
+    first = value_of(runs[0], column)
+
+    def place(run: Record) -> tuple[object, ...]:
+        return row_of(run), run["seed"], *(value_of(run, key) for key in others)
+
+    firsts = {place(run): run for run in runs if value_of(run, column) == first}
+    pairs = defaultdict(list)
+    for run in runs:
+        if value_of(run, column) != first and place(run) in firsts:
+            pairs[cell_of(run)].append((run, firsts[place(run)]))
+    return pairs
+
+
+def differences(pairs: Pairs, metric: str = "accuracy") -> dict[Cell, dict[int, float]]:
+    """Each seed's gain. A cell with a failed or missing run on either side is left out whole."""
+    factor = METRICS[metric].factor * (-1 if METRICS[metric].is_error else 1)
+    return {
+        cell: {a["seed"]: factor * (a[metric] - b[metric]) for a, b in runs}
+        for cell, runs in pairs.items()
+        if all(run.get(metric) is not None for pair in runs for run in pair)
+    }
+
+
+def judge(pairs: Pairs, metric: str) -> dict[Cell, Gain]:
+    one_row = {cell: METRICS[metric].factor / runs[0][0]["n_test"] for cell, runs in pairs.items()}
+    found = {cell: [*by_seed.values()] for cell, by_seed in differences(pairs, metric).items()}
+    return judged(found, one_row)
+
+
+def gains(records: Runs, metric: str = "accuracy") -> dict[Cell, Gain]:
+    """From pretraining."""
+    return judge(twins(records), metric)

@@ -1,0 +1,180 @@
+"""A run of the CD study: scaling, a step for each pretrained layer, and fine-tuning."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbn.data.dataset import Dataset
+from dbn.estimators.classifier import DBNClassifier
+from dbn.estimators.regressor import DBNRegressor
+from dbn.estimators.stack import DBN
+from dbn.finetuning.semi.self_training import ADVERSARIAL_COST, rows_per_epoch
+from dbn.memory import check_memory, memory_needed
+from dbn.pictures import filter_sheet
+from dbn.progress import cd_work, network_work
+from dbn.recipes import (
+    built_from,
+    check_regression,
+    effective,
+    given_values,
+    values_in,
+    without_self_training,
+)
+from dbn.settings import SETTINGS, Phase, Settings
+from dbn.study import store
+from dbn.study.metrics import scores
+from dbn.study.run import Record, Result, SplitRun, Step
+
+_UNLABELLED = -1  # no class has this number
+
+
+class Trained(NamedTuple):
+    model: Any
+    seconds: float  # including those of the layers that it was built on
+
+
+@dataclass(frozen=True, kw_only=True)
+class DBNRun(SplitRun):
+    layers: tuple[int, ...]
+    settings: Settings
+    pretrain_layers: int | None = None
+    device: str = "cpu"
+
+    @property
+    def n_pretrained(self) -> int:
+        return self.split.pretrained_layers(len(self.layers), self.pretrain_layers)
+
+    @property
+    def top_epochs(self) -> int:
+        return self.settings.top_epochs if self.n_pretrained == len(self.layers) else 0
+
+    def describe(self, data: Dataset) -> Record:
+        if data.is_regression:
+            check_regression(self.settings)
+        return {
+            **super().describe(data),
+            "model": "dbn",
+            "layers": "-".join(map(str, self.layers)),
+            "pretrain_layers": self.n_pretrained,
+            "fitted_on": self._fitted_on(data),
+            "device": self.device,
+            "method_revision": store.METHOD_REVISION,
+            **{setting.key: getattr(self.settings, name) for name, setting in SETTINGS.items()},
+            "top_epochs": self.top_epochs,
+            "asked_top_epochs": self.settings.top_epochs,
+            **({"fallback": self._fallback} if self.settings.self_training else {}),
+        }
+
+    def steps(self, data: Dataset) -> list[Step]:
+        settings = self._effective
+        n_labelled, n_unlabelled, n_test = map(len, self.rows(data))
+        sizes = (data.width, *self.layers, data.n_outputs)
+        extent = max(n_labelled, n_unlabelled), sizes, settings.batch_size
+        check_memory(*extent)
+        memory = memory_needed(*extent)
+
+        rows = self.dataset, self.seed, self.stratify, self.split.test, n_test, n_unlabelled
+        inputs = rows, self.device, self._has_fixed_scale(data), values_in(settings, Phase.INPUT)
+        steps = [Step(inputs, partial(self.pretrain, 0), 0, memory)] if n_unlabelled else []
+        for depth in range(1, self.n_pretrained + 1):
+            work = settings.cd_epochs * cd_work(n_unlabelled, sizes[depth - 1], sizes[depth])
+            identity = sizes[depth], values_in(settings, Phase.PRETRAINING)
+            steps.append(Step(identity, partial(self.pretrain, depth), work, memory))
+        work = self.top_epochs * network_work(n_labelled, sizes[-2:])
+        n_passed = (
+            ADVERSARIAL_COST * rows_per_epoch(extent[0]) if settings.self_training else n_labelled
+        )
+        work += settings.epochs * network_work(n_passed, sizes)
+        tuning = values_in(settings, Phase.FINE_TUNING), repr(self._fallback)
+        return [
+            *steps,
+            Step((inputs, n_labelled, self.layers, tuning), self.evaluate, work, memory),
+        ]
+
+    def pretrain(self, depth: int, data: Dataset, below: Trained | None, n_threads: int) -> Trained:
+        """Train the stack up to `depth`, on the U rows."""
+        arguments = self.arguments(data, below, n_threads)
+        model = built_from(arguments, DBN, hidden_layer_sizes=self.layers[:depth])
+        return _fit(model, below, self.features(data, self.rows(data).unsupervised))
+
+    def fine_tune(self, data: Dataset, stack: Trained | None, n_threads: int) -> Trained:
+        """Train the network on the S rows, the only ones whose labels it gets."""
+        split, arguments = self.rows(data), self.arguments(data, stack, n_threads)
+        rows, y = split.supervised, data.y[split.supervised]
+        if self.settings.self_training:
+            rows = split.for_self_training
+            y = np.pad(y.astype(int), (0, len(rows) - len(y)), constant_values=_UNLABELLED)
+            arguments["unlabeled"] = _UNLABELLED
+        model = built_from(arguments, DBNRegressor if data.is_regression else DBNClassifier)
+        return _fit(model, stack, self.features(data, rows), y)
+
+    def evaluate(self, data: Dataset, stack: Trained | None, n_threads: int) -> Result:
+        model, seconds = self.fine_tune(data, stack, n_threads)
+        rows = self.rows(data).test
+        found = scores(data.y[rows], model.predict(self.features(data, rows)), data.is_regression)
+        outcome: Record = {**found, "seconds": round(seconds, 3)}
+        outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
+        outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
+        if self.settings.self_training:
+            outcome["self_trained"] = model.self_trained_
+        curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
+        curves |= {"top": model.top_loss_curve_, "fine_tuning": model.loss_curve_}
+        filters = None
+        if model.rbms_ and data.pixels is not None and data.channels == 1:
+            filters = filter_sheet(model.rbms_[0].components_[:48], data.pixels, across=12)
+        return Result(outcome, curves, filters)
+
+    def arguments(
+        self, data: Dataset, pretrained: Trained | None, n_threads: int
+    ) -> dict[str, Any]:
+        return {
+            **given_values(self._effective),
+            "hidden_layer_sizes": self.layers,
+            "pretrain_layers": self.n_pretrained,
+            "scale": self.settings.scale and not self._has_fixed_scale(data),
+            "pretrained": pretrained.model if pretrained else None,
+            "random_state": self.seed,
+            "device": self.device,
+            "n_threads": n_threads,
+        }
+
+    @cached_property
+    def _effective(self) -> Settings:
+        return effective(self.settings)
+
+    @cached_property
+    def _fallback(self) -> Record:
+        """The settings that change if self-training does not go ahead."""
+        if not self.settings.self_training:
+            return {}
+        ours, theirs = vars(self._effective), vars(without_self_training(self._effective))
+        return {s.key: theirs[name] for name, s in SETTINGS.items() if theirs[name] != ours[name]}
+
+    def _has_fixed_scale(self, data: Dataset) -> bool:
+        """`paper` divides by a named data set's known range. Otherwise the estimator scales."""
+        return self.settings.recipe == "paper" and self.settings.scale and data.largest is not None
+
+    def _fitted_on(self, data: Dataset) -> str | None:
+        """The rows that preprocessing learns from, if it learns anything."""
+        if self._has_fixed_scale(data) and self.settings.visible_units != "auto":
+            return None
+        return "U" if self.split.unsupervised else "S"
+
+    def features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        X = data.features(rows, self.rows(data).for_preprocessing)
+        return X / np.float32(data.largest) if self._has_fixed_scale(data) else X
+
+
+def _n_used(model: Any) -> int:
+    """A feature that was constant when the scaling was fitted is ignored."""
+    scaling = model.scaling_
+    return model.n_features_in_ if scaling is None else int(np.count_nonzero(scaling.factor))
+
+
+def _fit(model: Any, built_on: Trained | None, *data: np.ndarray) -> Trained:
+    start = time.perf_counter()
+    model.fit(*data)
+    return Trained(model, time.perf_counter() - start + (built_on.seconds if built_on else 0))

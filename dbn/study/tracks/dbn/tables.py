@@ -1,0 +1,217 @@
+"""Tables of scores: a row per split code, a column per value of one swept setting.
+
+Further swept settings give groups of rows.
+"""
+
+import statistics
+from collections.abc import Callable, Iterator, Mapping
+
+from dbn.study.metrics import METRICS, REGRESSION_METRICS, UNDEFINED_R2
+from dbn.study.published import PaperCell, paper_table
+from dbn.study.report.departures import departures
+from dbn.study.report.rendering import Table
+from dbn.study.report.summaries import (
+    Runs,
+    describe_gain,
+    gain_keys,
+    gain_note,
+    grouped,
+    score_columns,
+    shown_scores,
+    summarise,
+)
+from dbn.study.report.verdicts import Gain
+from dbn.study.run import Record
+from dbn.study.store import View
+
+from .axes import (
+    Cell,
+    axes_of,
+    cell_of,
+    cells_of,
+    column_axis,
+    dbn_runs,
+    name_of,
+    text_of,
+    title_of,
+    value_of,
+)
+from .captions import caption_of, notes_on, what_else_differs
+from .gains import gains, judge, with_the_first_column
+from .joining import joined
+
+__all__ = ["annotated", "joined", "long_rows", "tables_of", "wide_table"]
+
+Text = Callable[[Runs], str]
+
+
+def tables_of(view: View) -> list[Table]:
+    """The chosen metric's table comes first. A regression gets both of its metrics."""
+    others = REGRESSION_METRICS if view.metric in REGRESSION_METRICS else ()
+    metrics = dict.fromkeys([view.metric, *others])
+    tables = [score_table(view._replace(metric=name)) for name in metrics]
+    tables = [_beside_the_paper(view)] if view.paper_table else tables
+    title, runs = METRICS[view.metric].gain_title, dbn_runs(view.records)
+    if found := gains(runs, view.metric):
+        tables.append(
+            _gain_table(view, found, f"{title} from pretraining, on the same labelled rows")
+        )
+        tables[-1].notes += what_else_differs(runs)
+    if found := column_gains(view):
+        first = name_of(runs[0], [_column_of(view)])
+        tables.append(_gain_table(view, found, f"{title} over {first}, on the same rows"))
+    return tables
+
+
+def score_table(view: View) -> Table:
+    header, rows = _tabulate(view, view.records, lambda runs: summarise(runs, view.metric))
+    notes = [UNDEFINED_R2] * any("undefined" in row for row in rows) + notes_on(view.records)
+    return Table(header, rows, caption_of(view.records, view.metric), notes)
+
+
+def wide_table(view: View) -> Table | None:
+    """A sweep of networks and α has a column for each pair of them."""
+    if not {"layers", "alpha"} >= set(axes_of(view.records)):
+        return None
+    return Table(*_flat(view.records, lambda runs: summarise(runs, view.metric)))
+
+
+def column_gains(view: View) -> dict[Cell, Gain]:
+    if not view.compare:
+        return {}
+    return judge(with_the_first_column(view.records, _column_of(view)), view.metric)
+
+
+def long_rows(view: View) -> Iterator[tuple[Record, Record]]:
+    found, published = gains(view.records, view.metric), published_cells(view)
+    axes, over_first = axes_of(view.records), column_gains(view)
+    for runs in (runs for row in cells_of(view.records).values() for runs in row.values()):
+        paper = published.get((cell := cell_of(runs[0]))[:3])
+        scores = score_columns(runs, view.metric, paper and paper.accuracy, found.get(cell))
+        scores["doubtful"] = paper and paper.is_doubtful
+        if view.compare:
+            compared = score_columns(runs, view.metric, gain=over_first.get(cell))
+            scores |= {
+                f"column_{k}": compared[k] for k in ("gain", "gain_low", "gain_high", "verdict")
+            }
+        yield settings_columns(runs) | {key: value_of(runs[0], key) for key in axes}, scores
+
+
+def settings_columns(runs: Runs) -> Record:
+    names = ("dataset", "target", "model", "recipe", "split", "layers", "pretrain_layers", "alpha")
+    return {name: runs[0].get(name) for name in names} | {"departures": "; ".join(departures(runs))}
+
+
+def annotated(view: View) -> list[Record]:
+    found, published, result = gains(view.records, view.metric), published_cells(view), []
+    factor, over_first = METRICS[view.metric].factor, column_gains(view)
+    for record in view.records:
+        extra: Record = {name: record.get(name) for name in ("accuracy", view.metric, "seconds")}
+        extra["departures"], cell = departures([record]), cell_of(record)
+        if view.paper_table:
+            paper = published.get(cell[:3])
+            extra |= {"table": view.paper_table, "published": paper and paper.accuracy / 100}
+            extra["doubtful"] = paper and paper.is_doubtful
+        extra |= gain_keys(found.get(cell), factor)
+        extra |= {f"column_{k}": v for k, v in gain_keys(over_first.get(cell), factor).items()}
+        result.append(record | extra)
+    return result
+
+
+def published_cells(view: View) -> dict[tuple[str, str, float], PaperCell]:
+    cells = paper_table(int(view.paper_table)).cells if view.paper_table else []
+    return {(str(c.split), "-".join(map(str, c.layers)), c.alpha): c for c in cells}
+
+
+def means_beside_the_paper(view: View) -> tuple[float, float] | None:
+    """Our mean and the paper's over the cells that are not doubtful, if all of those are done."""
+    by_cell = grouped(dbn_runs(view.records), lambda run: cell_of(run)[:3])
+    pairs = [
+        (shown_scores(by_cell[cell]), paper.accuracy)
+        for cell, paper in published_cells(view).items()
+        if not paper.is_doubtful
+    ]
+    if not all(ours for ours, _ in pairs):
+        return None
+    mean = statistics.mean
+    return mean(mean(ours) for ours, _ in pairs), mean(paper for _, paper in pairs)
+
+
+def _beside_the_paper(view: View) -> Table:
+    published, table = published_cells(view), score_table(view)
+
+    def paper_figure(runs: Runs) -> str:
+        paper = published.get(cell_of(runs[0])[:3])
+        return f"{'?' * paper.is_doubtful}{paper.accuracy:.2f}" if paper else ""
+
+    def difference(runs: Runs) -> str:
+        paper, values = published.get(cell_of(runs[0])[:3]), shown_scores(runs)
+        return f"{statistics.mean(values) - paper.accuracy:+.2f}" if paper and values else ""
+
+    theirs, differences = (_flat(view.records, f)[1] for f in (paper_figure, difference))
+    rows = []
+    for (split, *ours), paper, change in zip(table.rows, theirs, differences, strict=True):
+        rows += [[split, "here", *ours], ["", "paper", *paper[1:]], ["", "difference", *change[1:]]]
+    notes = ["A doubtful published figure (?) looks like a slip; see docs/results/reproduction.md."]
+    if means := means_beside_the_paper(view):
+        here, paper_mean = means
+        notes.append(
+            f"Mean of the other cells: {here:.2f} here, {paper_mean:.2f} in the paper "
+            f"({here - paper_mean:+.2f})."
+        )
+    first = dbn_runs(view.records)[0]
+    changes = [f"recipe {first['recipe']}"] * (first["recipe"] != "paper")
+    if changes := changes + departures(view.records):
+        notes.append(f"Unlike the paper: {'; '.join(changes)}.")
+    altered = " (NOT the paper's settings)" if changes else ""
+    caption = f"Table {view.paper_table}{altered}. {table.caption}"
+    return Table(["split", "", *table.header[1:]], rows, caption, notes + table.notes)
+
+
+def _gain_table(view: View, found: Mapping[Cell, Gain], caption: str) -> Table:
+    """Rows and columns that have no gain are left out."""
+    runs = dbn_runs(view.records)
+    header, rows = _tabulate(
+        view, runs, lambda cell: describe_gain(found.get(cell_of(cell[0])), view.metric), False
+    )
+    kept = [any(column) for column in zip(*rows, strict=True)]
+    header, *rows = (
+        [text for text, is_kept in zip(r, kept, strict=True) if is_kept] for r in [header, *rows]
+    )
+    return Table(header, rows, caption, [gain_note(found.values())])
+
+
+def _column_of(view: View) -> str:
+    return column_axis(axes_of(view.records), view.columns)
+
+
+def _tabulate(
+    view: View, records: Runs, text: Text, keeps_empty_rows: bool = True
+) -> tuple[list[str], list[list[str]]]:
+    """Baselines do not depend on the settings, and so recur in every group of rows."""
+    column, baselines = _column_of(view), [run for run in records if run["model"] != "dbn"]
+    others = [key for key in axes_of(records) if key != column]
+    groups = grouped(
+        dbn_runs(records), lambda run: tuple(text_of(value_of(run, k)) for k in others)
+    )
+    columns = list(
+        dict.fromkeys(name for row in cells_of(records, [column]).values() for name in row)
+    )
+    rows = []
+    for values, runs in groups.items():
+        for split, cells in cells_of([*runs, *baselines], [column]).items():
+            texts = [text(cells[name]) if name in cells else "" for name in columns]
+            if keeps_empty_rows or any(texts):
+                rows.append([*values, split, *texts])
+                values = ("",) * len(values)
+    return [*map(title_of, others), "split", *columns], rows
+
+
+def _flat(records: Runs, text: Text) -> tuple[list[str], list[list[str]]]:
+    cells = cells_of(records)
+    columns = list(dict.fromkeys(column for row in cells.values() for column in row))
+    rows = [
+        [split, *(text(row[name]) if name in row else "" for name in columns)]
+        for split, row in cells.items()
+    ]
+    return ["split", *columns], rows

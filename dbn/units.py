@@ -1,0 +1,143 @@
+"""The types of unit, in NumPy. Each back end has the same formulas in one place, by `code`.
+
+A unit's *field* x is its bias plus its input from the other layer. With the steepness A, its state
+s has p(s | x) ∝ exp(A (s x - precision · s²/2)).
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from .errors import InputError
+
+Array = NDArray[Any]  # (rows, units)
+
+
+@dataclass(frozen=True)
+class Units(ABC):
+    name: ClassVar[str]
+    code: ClassVar[int]
+    precision: ClassVar[float] = 0
+    bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+
+    @abstractmethod
+    def mean(self, field: Array, steepness: float = 1) -> Array: ...
+
+    @abstractmethod
+    def sample(self, field: Array, rng: np.random.Generator, steepness: float = 1) -> Array: ...
+
+    @abstractmethod
+    def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
+        """For each row, the log of the sum or integral over all states of these units."""
+
+    @abstractmethod
+    def slope(self, mean: Any) -> Any:
+        """The derivative of the mean by the field, at steepness 1. It takes tensors too."""
+
+    @abstractmethod
+    def field_for(self, mean: Array, steepness: float = 1) -> Array:
+        """The inverse of `mean`, kept finite."""
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.bounds[1] < math.inf
+
+
+class Bernoulli(Units):
+    name, code, bounds = "bernoulli", 0, (0, 1)
+
+    def mean(self, field: Array, steepness: float = 1) -> Array:
+        return expit(steepness * field)
+
+    def sample(self, field: Array, rng: np.random.Generator, steepness: float = 1) -> Array:
+        return (rng.random(field.shape) < self.mean(field, steepness)).astype(np.float32)
+
+    def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
+        x = steepness * field  # np.logaddexp takes several times as long
+        return (np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))).sum(axis=1, dtype=float)
+
+    def slope(self, mean: Any) -> Any:
+        return mean * (1 - mean)
+
+    def field_for(self, mean: Array, steepness: float = 1) -> Array:
+        return logit(np.clip(mean, 1e-3, 1 - 1e-3)) / steepness
+
+
+class Gaussian(Units):
+    """Their variance is 1 / steepness. In a network they are linear units."""
+
+    name, code, precision = "gaussian", 1, 1
+
+    def mean(self, field: Array, steepness: float = 1) -> Array:
+        return field
+
+    def sample(self, field: Array, rng: np.random.Generator, steepness: float = 1) -> Array:
+        return field + rng.standard_normal(field.shape, np.float32) * steepness**-0.5
+
+    def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
+        spread = field.shape[1] * math.log(math.tau / steepness)
+        return (steepness * np.square(field, dtype=float).sum(axis=1) + spread) / 2
+
+    def slope(self, mean: Any) -> Any:
+        return 0 * mean + 1
+
+    def field_for(self, mean: Array, steepness: float = 1) -> Array:
+        return mean
+
+
+BERNOULLI, GAUSSIAN = Bernoulli(), Gaussian()
+LINEAR = GAUSSIAN
+UNITS = {units.name: units for units in (BERNOULLI, GAUSSIAN)}
+
+
+def units_named(name: str) -> Units:
+    if name not in UNITS:
+        raise InputError(
+            f"Unknown units {name!r}. Use one of {', '.join(UNITS)}, or upgrade dbn-toolkit if "
+            "the model is from a newer version."
+        )
+    return UNITS[name]
+
+
+class Span(NamedTuple):
+    units: Units
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class UnitLayer:
+    """Spans of units that lie side by side, and together cover a layer."""
+
+    spans: tuple[Span, ...]
+
+    @classmethod
+    def of(cls, units: "Units | UnitLayer", width: int) -> "UnitLayer":
+        return units if isinstance(units, UnitLayer) else cls((Span(units, 0, width),))
+
+    @property
+    def precision(self) -> NDArray[np.float32]:
+        parts = [np.full(stop - start, units.precision) for units, start, stop in self.spans]
+        return np.concatenate(parts, dtype=np.float32)
+
+    def mean(self, field: Array, steepness: float = 1) -> Array:
+        return self._joined(field, lambda units, part: units.mean(part, steepness))
+
+    def sample(self, field: Array, rng: np.random.Generator, steepness: float = 1) -> Array:
+        return self._joined(field, lambda units, part: units.sample(part, rng, steepness))
+
+    def field_for(self, mean: Array, steepness: float = 1) -> Array:
+        return self._joined(mean, lambda units, part: units.field_for(part, steepness))
+
+    def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
+        parts = [units.log_normaliser(field[:, a:b], steepness) for units, a, b in self.spans]
+        return np.sum(parts, axis=0)
+
+    def _joined(self, values: Array, apply: Callable[[Units, Array], Array]) -> Array:
+        return np.hstack([apply(units, values[:, start:stop]) for units, start, stop in self.spans])

@@ -1,0 +1,185 @@
+"""The CUDA back end against the CPU's references. `test_cuda.py` runs this file in the simulator,
+which must be chosen before Numba is imported, and `make gpu-check` runs it on a GPU.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+import pytest
+import reference
+import test_autoencoder
+import test_cd
+import test_chains
+import test_minibatch
+import test_rprop
+from simulated_gpu import SimulatedGPU
+
+from dbn import RBM, DBNClassifier, DBNRegressor, load
+from dbn.backends import get_backend
+from dbn.backends.cuda.layout import parted
+from dbn.backends.interface import RpropSettings, Targets
+from dbn.backends.rows import Rows
+from dbn.errors import DivergenceError, InputError
+from dbn.units import BERNOULLI, LINEAR
+
+IS_SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+QUICK = {
+    "cd_epochs": 2,
+    "top_epochs": 3,
+    "epochs": 3,
+    "l2": 0.1,
+    "batch_size": 8,
+    "random_state": 0,
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore:(overflow|invalid value) encountered")
+
+
+@pytest.fixture(autouse=True)
+def backend(monkeypatch):
+    if IS_SIMULATED:
+        monkeypatch.setattr("dbn.backends.cuda.GPU", SimulatedGPU)
+    # Small enough that these problems take several graphs and blocks.
+    monkeypatch.setattr("dbn.backends.cuda.cd._BATCHES_PER_GRAPH", 2)
+    for module in ("forward", "rprop"):
+        monkeypatch.setattr(import_module(f"dbn.backends.cuda.{module}"), "BLOCK_ROWS", 16)
+    return get_backend("cuda").device
+
+
+@pytest.mark.parametrize("changes", test_cd.VARIANTS, ids=str)
+def test_cd_matches_the_reference(changes):
+    settings = replace(test_cd.CD_1, **{"batch_size": 4, **changes})
+    shape = (19, 7, 8) if IS_SIMULATED else (47, 21, 35)
+    test_cd.assert_matches_reference(*test_cd.problem(*shape, settings), settings, device="cuda")
+
+
+def test_cd_with_saturated_units():
+    problem = test_cd.problem(23, 5, 9, test_cd.CD_1, deviation=30)
+    test_cd.assert_matches_reference(*problem, test_cd.CD_1, atol=1e-4, device="cuda")
+
+
+@pytest.mark.parametrize("loss", [*test_rprop.LOSSES, "regression"])
+def test_gradients_match_autograd(backend, loss):
+    rng = np.random.default_rng(0)
+    layers, X, y = test_rprop.problem(37, (7, 8, 5, 3))
+    y = rng.standard_normal((37, 3), np.float32) if loss == "regression" else y
+    weights = rng.random(37, np.float32)
+    trainer = backend.rprop_trainer(layers, Rows(X), Targets(y, weights), RpropSettings(loss))
+    parameters = test_rprop.tensors(layers)
+    (expected := test_rprop.summed_loss(parameters, X, y, loss, weights)).backward()
+    with backend.gpu.own_stream():
+        trainer._accumulate_gradients()
+        assert trainer._loss.item() == pytest.approx(expected.item(), rel=1e-5)
+        gradients = [
+            parted(g, *layer.weights.shape).arrays
+            for g, layer in zip(trainer._gradients, layers, strict=True)
+        ]
+    for actual, parameter in zip(sum(gradients, ()), parameters, strict=True):
+        np.testing.assert_allclose(actual, parameter.grad, atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", test_rprop.RULES, ids=lambda settings: settings.loss)
+def test_rprop_follows_torch(settings):
+    test_rprop.assert_follows_torch(settings, "cuda", n_steps=8 if IS_SIMULATED else 25)
+
+
+@pytest.mark.parametrize("changes", test_autoencoder.VARIANTS, ids=str)
+def test_the_autoencoder_follows_autograd(changes):
+    settings = replace(test_cd.CD_1, batch_size=4, **changes)
+    test_autoencoder.assert_follows_autograd(settings, (27, 7, 8), "cuda")
+
+
+@pytest.mark.parametrize("changes", test_minibatch.VARIANTS, ids=str)
+def test_minibatch_steps_follow_torch(changes):
+    settings = replace(test_minibatch.ADAM, **changes)
+    test_minibatch.assert_follows_torch(settings, (6, 7, 5, 3), "cuda")
+
+
+def test_csm_gradient_matches_autograd():
+    test_minibatch.assert_csm_gradient_matches_autograd((6, 7, 3), "cuda")
+
+
+@pytest.mark.parametrize("visible", test_chains.LAYERS, ids=str)
+def test_chains_match_the_reference(visible):
+    test_chains.assert_matches_reference(visible, (5, 4), "cuda")
+
+
+def test_both_devices_sample_alike():
+    cpu = RBM(3, n_iter=2, random_state=0).fit(np.eye(4))
+    gpu = copy(cpu).set_params(device="cuda")
+    np.testing.assert_array_equal(gpu.sample(4, n_steps=3), cpu.sample(4, n_steps=3))
+    np.testing.assert_allclose(gpu.free_energy(np.eye(4)), cpu.free_energy(np.eye(4)), atol=1e-5)
+
+
+def test_both_devices_decay_the_learning_rate_alike():
+    X, settings = np.eye(6), {"n_iter": 4, "learning_rate_decay": True, "random_state": 0}
+    cpu, gpu = (RBM(3, device=device, **settings).fit(X) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu.components_, cpu.components_, atol=1e-6)
+
+
+def test_both_devices_self_train_alike():
+    clusters = np.arange(18) % 2
+    X = np.random.default_rng(0).normal(size=(18, 3)) + 9 * clusters[:, None]
+    y = np.where(np.arange(18) < 10, clusters, -1)
+    settings = {"recipe": "semi", "unlabeled": -1, "cd_epochs": 1, "epochs": 2, "random_state": 0}
+    cpu, gpu = (DBNClassifier((4,), device=d, **settings).fit(X, y) for d in ("cpu", "cuda"))
+    assert cpu.self_trained_
+    assert gpu.self_trained_
+    assert np.abs(cpu.coefs_[0] - cpu.rbms_[0].components_.T).max() > 0.05
+    np.testing.assert_allclose(gpu.coefs_[0], cpu.coefs_[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("output", [BERNOULLI, LINEAR])
+def test_forward_matches_the_reference(backend, output):
+    layers, X, _ = test_rprop.problem(35, (9, 8, 1, 7))
+    layers[-1] = layers[-1]._replace(units=output)
+    expected = reference.forward(layers, X)
+    np.testing.assert_allclose(backend.forward(layers, Rows(X)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "recipe"),
+    [(DBNClassifier, "paper"), (DBNClassifier, "standard"), (DBNRegressor, "standard")],
+)
+def test_both_devices_train_the_same_model_and_load_each_others(kind, recipe, tmp_path):
+    X = np.random.default_rng(0).normal(size=(21, 4))
+    y = X.argmax(axis=1)
+    cpu, gpu = (kind((6, 5), recipe=recipe, device=d, **QUICK).fit(X, y) for d in ("cpu", "cuda"))
+    for ours, theirs in zip(gpu.coefs_, cpu.coefs_, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    for model, other in [(gpu, "cpu"), (cpu, "cuda")]:
+        model.save(tmp_path / "model.dbn")
+        moved = load(tmp_path / "model.dbn").set_params(device=other)
+        np.testing.assert_allclose(moved.predict(X), model.predict(X), atol=1e-5)
+
+
+def test_divergence_is_noticed():
+    with pytest.raises(DivergenceError):
+        RBM(3, learning_rate=1e30, weight_decay=0.001, batch_size=2, device="cuda").fit(np.eye(4))
+
+
+def test_what_does_not_fit_is_refused_with_the_sizes(backend, monkeypatch):
+    monkeypatch.setattr(type(backend.gpu), "free_bytes", lambda gpu: 2**20)
+    with pytest.raises(InputError, match=r"data \(3 MiB\).*free 1 MiB"):
+        RBM(3, device="cuda").fit(np.zeros((1000, 784)))
+
+
+@pytest.mark.skipif(IS_SIMULATED, reason="the simulator runs one kernel at a time")
+def test_runs_side_by_side_equal_runs_alone():
+    X = np.random.default_rng(0).random((500, 30))
+
+    def fit(seed):
+        settings = {**QUICK, "cd_epochs": 5, "epochs": 20, "random_state": seed}
+        return (
+            DBNClassifier((40, 20), device="cuda", **settings)
+            .fit(X, X[:, :3].argmax(axis=1))
+            .coefs_
+        )
+
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(fit, range(16)))
+    np.testing.assert_equal(together, list(map(fit, range(16))))

@@ -1,0 +1,120 @@
+"""What can be shown of the CUDA back end without a GPU."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from commands import dbn
+
+from dbn import RBM
+from dbn.backends import get_backend
+from dbn.backends.interface import (
+    CDSettings,
+    CDState,
+    Layer,
+    Machine,
+    RBMParameters,
+    RpropSettings,
+    Targets,
+)
+from dbn.backends.rows import Rows
+from dbn.errors import InputError
+from dbn.units import BERNOULLI, UnitLayer
+
+TESTS = Path(__file__).parent
+
+pytestmark = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs numba-cuda")
+
+
+def test_parity_in_the_simulator():
+    result = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "--noconftest",
+            "-p",
+            "no:cacheprovider",
+            "cuda/parity.py",
+        ],
+        cwd=TESTS,
+        env={**os.environ, "NUMBA_ENABLE_CUDASIM": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def launches(monkeypatch):
+    """Each kernel with the types of the arguments that the back end really gives it."""
+    monkeypatch.syspath_prepend(TESTS / "cuda")
+    from simulated_gpu import SimulatedGPU
+
+    seen = set()
+
+    class Listener(SimulatedGPU):
+        def launch(self, kernel, size, *arguments):
+            views = (a.numpy() if torch.is_tensor(a) else a for a in arguments)
+            seen.add((kernel, tuple(map(kernel.typeof_pyval, views))))
+
+    monkeypatch.setattr("dbn.backends.cuda.GPU", Listener)
+    backend, X, zeros = get_backend("cuda"), np.zeros((5, 3), np.float32), np.zeros(3, np.float32)
+    parameters = RBMParameters(X[:3], zeros, zeros)
+    settings = CDSettings(0.1, 0.5, 0, 2, 2, True, 0, 1)
+    trainer = backend.cd_trainer(CDState(parameters, parameters, X[:2]), Rows(X), settings)
+    trainer.epoch(np.arange(5, dtype=np.int32), 0)
+    trainer = backend.autoencoder_trainer(CDState(parameters, parameters, X[:2]), Rows(X), settings)
+    trainer.epoch(np.arange(5, dtype=np.int32), 0)
+    machine = Machine(parameters, UnitLayer.of(BERNOULLI, 3), BERNOULLI, 1.0, zeros)
+    backend.sampler(machine).chains(X).gibbs(np.ones((2, 1)), 0)
+    targets = Targets(np.zeros(5, np.int32))
+    backend.rprop_trainer(
+        [Layer(X[:3], zeros)], Rows(X), targets, RpropSettings("squared_error")
+    ).epoch()
+    return seen
+
+
+def test_every_kernel_compiles_for_sm_90_without_double_precision(monkeypatch):
+    from dbn.backends.cuda import kernels
+
+    found = launches(monkeypatch)
+    # Numba asks the current GPU what to compile device functions for.
+    h100 = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: h100)
+    public = {
+        name
+        for name, value in vars(kernels).items()
+        if hasattr(value, "py_func") and name[0] != "_"
+    }
+    assert sorted(kernel.py_func.__name__ for kernel, _ in found) == sorted(public)
+    for kernel, types in found:
+        ptx, _ = kernels.cuda.compile_ptx(kernel.py_func, types, cc=(9, 0))
+        assert ".target sm_90" in ptx
+        assert ".f32" in ptx or kernel is kernels.gather
+        assert ".f64" not in ptx, kernel
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_no_gpu_is_an_error_and_no_fallback(tmp_path):
+    with pytest.raises(InputError, match="no CUDA GPU"):
+        RBM(2, device="cuda").fit(np.eye(2))
+    (tmp_path / "a.csv").write_text("a,b\n1,x\n2,y\n")
+    for result in (
+        dbn("run penbased --device cuda"),
+        dbn("reproduce 1 --device cuda"),
+        dbn("fit --device cuda --out", tmp_path / "a.dbn", tmp_path / "a.csv"),
+    ):
+        (message,) = result.stderr.splitlines()
+        assert (result.exit_code, "no CUDA GPU" in message) == (2, True)
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr("dbn.backends.find_spec", lambda name: None)
+    assert "dbn-toolkit[cuda]" in dbn("run penbased --device cuda").stderr

@@ -1,0 +1,156 @@
+"""The back end's SGD and Adam steps, adversarial moves and CSM against torch."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from test_rprop import problem, tensors
+
+from dbn.backends import get_backend
+from dbn.backends.interface import MinibatchSettings, RpropSettings, Similarity, Targets
+from dbn.backends.rows import Rows
+
+ADAM = MinibatchSettings("cross_entropy", batch_size=8)
+VARIANTS = [
+    {},
+    {"optimizer": "sgd", "l2": 0.1, "output_l2": 0.3},
+    {"optimizer": "sgd", "loss": "squared_error"},
+    {"loss": "regression", "input_gain": 0.5, "l2": 0.1},
+    {"adversarial_length": 0.3},
+    {"adversarial_length": 0.3, "optimizer": "sgd"},
+]
+
+
+def outputs_of(parameters, X, centres=None):
+    """Each layer's inputs, and the last one's sums."""
+    inputs = [X]
+    for depth, (weights, bias) in enumerate(zip(parameters[::2], parameters[1::2], strict=True)):
+        sums = (inputs[-1] - (centres[depth] if centres else 0)) @ weights + bias
+        inputs.append(sums.sigmoid())
+    return inputs[:-1], sums
+
+
+def moved(parameters, X, labels, length):
+    X = X.clone().requires_grad_()
+    logits = outputs_of(parameters, X)[1]
+    is_own = torch.eye(logits.shape[1], dtype=bool)[labels]
+    log_odds = logits.masked_fill(is_own, -torch.inf).logsumexp(1) - logits[is_own]
+    (gradient,) = torch.autograd.grad(log_odds.sum(), X)
+    return (X + length * gradient / gradient.norm(dim=1, keepdim=True)).detach()
+
+
+def torch_step(parameters, optimiser, X, wanted, row_weights, settings):
+    if settings.adversarial_length:
+        X = moved(parameters, X, wanted.argmax(1), settings.adversarial_length)
+    is_adam = settings.optimizer == "adam"
+    centres = [is_adam * a.mean(0).detach() for a in outputs_of(parameters, X)[0]]
+
+    @torch.no_grad()
+    def shift_biases(sign):
+        for centre, weights, bias in zip(centres, parameters[::2], parameters[1::2], strict=True):
+            bias += sign * centre @ weights
+
+    shift_biases(1)
+    sums = outputs_of(parameters, X, centres)[1]
+    if settings.loss == "cross_entropy":
+        losses = torch.nn.functional.cross_entropy(sums, wanted, reduction="none")
+    else:
+        outputs = sums if settings.loss == "regression" else sums.sigmoid()
+        losses = (outputs - wanted).square().sum(1) / 2
+    penalty = settings.l2 * sum(weights.square().sum() for weights in parameters[::2])
+    penalty += settings.output_l2 * parameters[-2].square().sum()
+    if is_adam:  # here ε enters before the bias correction
+        n_steps = 1 + float(optimiser.state[parameters[0]].get("step", 0))
+        for group in optimiser.param_groups:
+            group["eps"] = 1e-8 / (1 - 0.99**n_steps) ** 0.5
+    optimiser.zero_grad()
+    (losses @ row_weights / settings.batch_size + penalty / 2).backward()
+    optimiser.step()
+    shift_biases(-1)
+    return (losses @ row_weights).item()
+
+
+def assert_follows_torch(settings, sizes, device="cpu"):
+    rng, rate = np.random.default_rng(0), 0.01
+    layers, X, _ = problem(21, sizes, density=0.5)
+    wanted = rng.dirichlet(np.ones(sizes[-1]), 21).astype(np.float32)
+    targets = Targets(wanted, rng.random(21, np.float32))
+    trainer = get_backend(device, 1).minibatch_trainer(layers, Rows(X), settings)
+    parameters = tensors(layers)
+    groups = [{"params": parameters[:1], "lr": rate * settings.input_gain}]
+    groups += [{"params": parameters[1:], "lr": rate}]
+    steps = np.arange(1, 16).reshape(3, 5)
+    if settings.optimizer == "adam":
+        optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99))
+        rates = rate * np.sqrt(1 - 0.99**steps) / (1 - 0.9**steps)
+    else:
+        optimiser, rates = torch.optim.SGD(groups, momentum=0.9), np.full(steps.shape, rate)
+    data = [torch.tensor(array, dtype=float) for array in (X, *targets)]
+    for of_epoch in rates.astype(np.float32):
+        order = rng.integers(21, size=37, dtype=np.int32)
+        expected = sum(
+            torch_step(parameters, optimiser, *(array[batch] for array in data), settings)
+            for batch in np.split(order, range(8, 37, 8))
+        )
+        assert trainer.epoch(order, targets, of_epoch) == pytest.approx(expected / 37, rel=1e-3)
+    for ours, theirs in zip(tensors(trainer.layers()), parameters, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("changes", VARIANTS, ids=str)
+@pytest.mark.parametrize("sizes", [(5, 2), (6, 9, 5, 3), (70, 33, 19)], ids=str)
+def test_steps_follow_torch(changes, sizes):
+    assert_follows_torch(replace(ADAM, **changes), sizes)
+
+
+def test_input_of_several_chunks(monkeypatch):
+    monkeypatch.setattr("dbn.backends.rows.CHUNK_VALUES", 100)
+    assert_follows_torch(ADAM, (6, 9, 3))
+
+
+def assert_csm_gradient_matches_autograd(sizes, device="cpu"):
+    """One full-batch SGD step at rate 1 is minus the gradient, and Rprop follows its sign."""
+    layers, X, labels = problem(40, sizes)
+    wanted, parameters = np.eye(sizes[-1], dtype=np.float32)[labels], tensors(layers)
+    inputs, sums = outputs_of(parameters, torch.tensor(X, dtype=float))
+    Y, features = torch.tensor(wanted, dtype=float), torch.nn.functional.normalize(inputs[-1])
+    csm = (Y @ Y.T - features @ features.T).square().mean()
+    (torch.nn.functional.cross_entropy(sums, Y) + 5 * csm).backward()
+    moments = (4 * 5 / 40 * (a.T @ features).detach().float().numpy() for a in (features, Y))
+    similarity, backend = Similarity(*moments), get_backend(device, 1)
+
+    others = [layer._replace(weights=2 * layer.weights) for layer in layers]
+    settings = MinibatchSettings("cross_entropy", optimizer="sgd", batch_size=40)
+    sgd = backend.minibatch_trainer(others, Rows(X), settings)
+    rprop = backend.rprop_trainer(others, Rows(X), Targets(labels), RpropSettings("cross_entropy"))
+    for trainer in (sgd, rprop):
+        trainer.set_layers(layers)
+        trainer.set_similarity(similarity)
+    sgd.epoch(np.arange(40, dtype=np.int32), Targets(wanted), np.ones(1, np.float32))
+    rprop.epoch()
+    trained = zip(parameters, tensors(sgd.layers()), tensors(rprop.layers()), strict=True)
+    for start, by_sgd, by_rprop in trained:
+        torch.testing.assert_close(start - by_sgd, start.grad, atol=1e-6, rtol=1e-4)
+        is_clear = start.grad.abs() > 1e-6
+        assert torch.equal((start - by_rprop).sign()[is_clear], start.grad.sign()[is_clear])
+
+
+@pytest.mark.parametrize("sizes", [(6, 9, 3), (20, 17, 37, 19)], ids=str)
+def test_csm_gradient_matches_autograd(sizes):
+    assert_csm_gradient_matches_autograd(sizes)
+
+
+@pytest.mark.parametrize("n_threads", [2, 5])
+def test_threads_change_no_bit(eager_threads, n_threads):
+    layers, X, labels = problem(131, (40, 70, 30, 4), density=0.3)
+    settings = replace(ADAM, batch_size=64, adversarial_length=0.2)
+    targets, rates = Targets(np.eye(4, dtype=np.float32)[labels]), np.full(3, 0.01, np.float32)
+
+    def outcome(backend):
+        trainer = backend.minibatch_trainer(layers, Rows(X), settings)
+        trainer.set_similarity(Similarity(X[:30, :30], X[:4, :30]))
+        order = np.arange(131, dtype=np.int32)
+        return [trainer.epoch(order, targets, rates) for _ in range(3)], trainer.layers()
+
+    np.testing.assert_equal(outcome(get_backend("cpu", n_threads)), outcome(get_backend("cpu", 1)))

@@ -1,0 +1,68 @@
+"""The kernels on other CPUs, as far as this one can stand in for them."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from numba.core.codegen import get_host_cpu_features
+
+from dbn.backends.cpu.engine import tiles
+
+# Vectors as wide as AVX-512's, which LLVM splits into the registers that this CPU has.
+WIDE_VECTORS = """
+from numba.core import codegen, registry
+registry.cpu_target.target_context  # fixes the real features for code generation
+codegen.get_host_cpu_features = lambda: "+avx512f"
+from dbn.backends.cpu.engine import simd
+assert simd.PANEL == 32
+"""
+
+
+@pytest.mark.parametrize("target", ["baseline", "wide"])
+def test_kernels_pass_their_tests(target, tmp_path):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    if target == "baseline":  # SSE2 without fused multiply-add, or NEON
+        environment["NUMBA_CPU_NAME"] = "generic"
+    chosen = "odd_shapes or every_variant or autograd or single_rows"
+    arguments = ["-q", "-p", "no:cacheprovider", "test_cd.py", "test_rprop.py", "-k", chosen]
+    script = WIDE_VECTORS * (target == "wide") + f"import pytest; exit(pytest.main({arguments}))"
+    result = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parent,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+# The multiply-adds in each basic block of the optimised tiles, which unrolling would multiply.
+TILE_SHAPES = """
+import json, re
+from numba import njit
+from dbn.backends.cpu.engine.tiles import dense_tile, sparse_tile
+
+@njit
+def tiles(four, pair, three, n, keep):
+    dense_tile(four, pair, pair, three, keep)
+    sparse_tile(pair, pair, pair, n, keep)
+
+tiles.compile("UniTuple(intp, 4), UniTuple(intp, 2), UniTuple(intp, 3), intp, float32")
+code = next(iter(tiles.inspect_llvm().values())).split("\\ndefine")[1]
+counts = [len(re.findall("call .*fmuladd", block)) for block in code.split("\\n\\n")]
+print(json.dumps(sorted(filter(None, counts))))
+"""
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="tunes for x86")
+@pytest.mark.parametrize("cpu", ["znver1", "znver3", "znver5", "skylake", "sapphirerapids"])
+def test_tiles_have_one_term_in_a_turn_whatever_llvm_tunes_for(cpu):
+    tuning = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": get_host_cpu_features()}
+    found = subprocess.check_output([sys.executable, "-c", TILE_SHAPES], env=os.environ | tuning)
+    heights, widths = range(1, tiles.DENSE_ROWS + 1), range(1, tiles.DENSE_REGISTERS + 1)
+    dense = [height * width for height in heights for width in widths]
+    assert json.loads(found) == sorted([*dense, *range(1, tiles.SPARSE_REGISTERS + 1)])

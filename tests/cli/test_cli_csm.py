@@ -1,0 +1,133 @@
+"""dbn csm, from the command to the report."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from commands import dbn, runs_of
+
+from dbn.csm import load
+from dbn.csm.checkpoints import Checkpoint
+from dbn.data.label_noise import Noise
+from dbn.data.named.loader import load_named
+from dbn.study.published import csm_table
+from dbn.study.tracks.csm.runs import CSMRun
+
+TINY = "--width 0.05 --images 100 --test-images 40 --batch-size 40"
+RUN = f"csm run optdigits8 {TINY} --epochs 3"
+SAME = CSMRun(dataset="optdigits8", seed=0, width=0.05, images=100, test_images=40)
+
+
+def stored(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_a_grid_gives_paired_gains_networks_and_a_report(tmp_path):
+    runs = runs_of(f"{RUN} --repeats 2 --out", tmp_path)
+    assert [(run["lambda"], run["seed"]) for run in runs] == [(0, 0), (0, 1), (1, 0), (1, 1)]
+    gain = np.mean([runs[2 + seed]["accuracy"] - runs[seed]["accuracy"] for seed in (0, 1)])
+    assert runs[2]["gain"] == pytest.approx(gain)
+    assert all(run["shortened"] and run["n_supervised"] == 80 for run in runs)
+
+    first = runs[0]
+    curves = json.loads((tmp_path / f"runs/{first['id']}.json").read_text())["curves"]
+    assert first["best_epoch"] == 1 + np.argmax(curves["validation"])
+    test = SAME.parts(load_named("optdigits8"))[2]
+    logits = load(tmp_path / f"networks/{first['id']}.safetensors")(torch.tensor(test.pixels))
+    assert np.mean(logits.argmax(1).numpy() == test.labels) == first["accuracy"]
+    assert not list(tmp_path.glob("checkpoints/*"))
+
+    printed = dbn("report", tmp_path).stdout
+    assert "SHORTENED" in printed and "140 of 5,620 images" in printed
+    figures = sorted(path.stem for path in tmp_path.glob("figures/*.png"))
+    assert figures == ["1-curves", "1-lambda", "1-tsne"]
+
+
+def test_a_killed_run_resumes_to_the_same_network(tmp_path, monkeypatch):
+    line, write, epochs = f"{RUN} --lambda 1 --noise pair-20 --out", Checkpoint.write, []
+    (whole,) = runs_of(line, tmp_path / "whole")
+
+    def dying(checkpoint, state):
+        write(checkpoint, state)
+        epochs.append(len(state.curves["loss"]))
+        if epochs == [1]:
+            raise SystemExit
+
+    monkeypatch.setattr(Checkpoint, "write", dying)
+    assert dbn(line, tmp_path / "cut").exit_code == 1
+    (checkpoint,) = tmp_path.glob("cut/checkpoints/*")
+
+    (other,) = runs_of(f"{RUN} --lambda 2 --out", tmp_path / "other")
+    shutil.rmtree(tmp_path / "other/runs")
+    (tmp_path / "other/checkpoints").mkdir(exist_ok=True)
+    shutil.copy(checkpoint, tmp_path / f"other/checkpoints/{other['id']}.safetensors")
+    before = stored(tmp_path / "other")
+    refused = dbn(f"{RUN} --lambda 2 --out", tmp_path / "other")
+    assert (refused.exit_code, "other settings (lambda, noise" in refused.stderr) == (2, True)
+    assert stored(tmp_path / "other") == before
+
+    del epochs[1:]
+    (resumed,) = runs_of(line, tmp_path / "cut")
+    assert epochs == [1, 2, 3]
+    assert resumed | {"seconds": 0} == whole | {"seconds": 0}
+    files = [tmp_path / name / f"runs/{whole['id']}.json" for name in ("whole", "cut")]
+    assert len({str(json.loads(file.read_text())["curves"]) for file in files}) == 1
+    networks = [
+        load(f.parent.parent / f"networks/{f.stem}.safetensors").state_dict() for f in files
+    ]
+    torch.testing.assert_close(*networks, atol=0, rtol=0)
+
+
+def test_noise_spares_the_test_labels_and_a_share_spares_validation():
+    data = load_named("optdigits8")
+    changed = replace(SAME, noise=Noise("pair", 100), train_percent=50)
+    clean, noisy, rows = SAME.parts(data), changed.parts(data), SAME.rows(data)
+    assert len(np.unique(np.concatenate(rows))) == 140
+    np.testing.assert_array_equal(noisy[0].labels, (clean[0].labels[:40] + 1) % 10)
+    np.testing.assert_array_equal(noisy[1].labels, (clean[1].labels + 1) % 10)
+    np.testing.assert_array_equal(noisy[2].labels, data.y[rows.test])
+
+
+def test_a_shortened_reproduction_says_so_beside_the_paper(monkeypatch, rng):
+    monkeypatch.setattr(
+        "dbn.study.tracks.csm.plans.load_named",
+        lambda name, *_: replace(load_named("optdigits8"), name=name),
+    )
+    text = dbn(f"csm reproduce vi --repeats 1 --epochs 1 {TINY}").stdout
+    assert "Table VI. SHORTENED" in text and "59.34 ± 0.26" in text
+    sizes = [len(csm_table(name)) for name in ("II", "III", "IV", "V", "VI", "figure-1")]
+    assert sizes == [8, 8, 12, 12, 8, 36]
+
+
+def test_a_dry_run_needs_no_data_and_stores_nothing(tmp_path):
+    (plan,) = runs_of("csm reproduce figure-1 --dry-run --width 0.05 --repeats 1 --out", tmp_path)
+    assert (plan["runs"], plan["minutes"] > 0, stored(tmp_path)) == (36, True, {})
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run optdigits8 --lambda 0,-1", "λ must be 0 or more"),
+        ("run optdigits8 --noise sym-101", "from 0 to 100"),
+        ("run optdigits8 --noise sym--5", "from 0 to 100"),
+        ("run optdigits8 --noise gauss-5", "sym-50"),
+        ("run optdigits8 --model vgg", "preact18"),
+        ("run optdigits8 --train-percent 0", "above 0"),
+        ("run optdigits8 --images 2", "Use more images"),
+        ("run penbased", "does not consist of images"),
+        ("run cifar10", "cifar-10-binary.tar.gz"),
+        ("reproduce VII", "II to VI"),
+    ],
+)
+def test_mistakes_are_named_before_training(line, cause, tmp_path):
+    result = dbn(f"csm {line} --out", tmp_path / "out")
+    assert (result.exit_code, cause in result.stderr) == (2, True), result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr("dbn_cli.commands.csm.find_spec", lambda name: None)
+    assert "dbn-toolkit[torch]" in dbn("csm run cifar10").stderr
