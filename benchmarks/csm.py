@@ -6,15 +6,13 @@ FOLDER keeps the runs, so that the script resumes.
 """
 
 import statistics
-import sys
 import time
 import timeit
 from collections.abc import Callable
 
 import numpy as np
 import torch
-from commands import dbn
-from pages import fill
+from commands import dbn, measure_into
 
 from dbn.csm import ResNet, csm_loss
 from dbn.csm.batches import Images
@@ -70,7 +68,4 @@ def median_ms(work: Callable[[], object], repeats: int) -> float:
 
 
 if __name__ == "__main__":
-    for measure in (targets, reduced, overhead):
-        if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            print(text := measure().render("markup"), flush=True)
-            fill("csm.md", measure.__name__, text)
+    measure_into("csm.md", targets, reduced, overhead)

@@ -60,6 +60,12 @@ def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> list[s
     return [item for items in lists for item in items] or None
 
 
+def _named_folder(ctx: click.Context, param: click.Parameter, name: str | None) -> Path | None:
+    if name == "":  # as from a shell variable that is not set
+        raise click.BadParameter("It is empty. Name a folder, such as results/.")
+    return None if name is None else Path(name)
+
+
 def bundle(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(command: Any) -> Any:
         for option in reversed(options):
@@ -174,7 +180,8 @@ grid = bundle(
     data_dir,
     click.option(
         "--out",
-        type=click.Path(file_okay=False, path_type=Path),
+        type=click.Path(file_okay=False),
+        callback=_named_folder,
         help="Store each run in this folder, and reuse the runs that are there.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),

@@ -1,6 +1,7 @@
 """A flag for each training setting, made from its declaration."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -39,6 +40,12 @@ class TrainingCommand(click.Command):
                 words += [flag if answer else _negated(flag) for answer in answers]
             else:
                 words.append(word)
+        flags = Counter(word.partition("=")[0] for word in words)
+        for setting in SETTINGS.values():
+            if flags[setting.flag] > 1 and not setting.rule.switch and ctx.info_name == "sweep":
+                click.echo(
+                    f"Warning: only the last {setting.flag} counts. Give one list.", err=True
+                )
         return super().parse_args(ctx, words)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -47,7 +54,7 @@ class TrainingCommand(click.Command):
         }
         for parameter in self.get_params(ctx):
             setting = SETTINGS.get(parameter.name or "") if parameter.name != "recipe" else None
-            if entry := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (entry := parameter.get_help_record(ctx)):
                 sections[_HEADINGS[setting.phase] if setting else "Options"].append(entry)
         for heading, entries in sections.items():
             with formatter.section(heading):

@@ -9,8 +9,6 @@ from .settings import SETTINGS, ClassSettings, Phase, Settings
 
 Kind = TypeVar("Kind")
 
-DEFAULT_LAYERS = (256, 128)
-
 
 def check_values(values: Mapping[str, Any]) -> None:
     """Those that are declared settings."""
@@ -27,7 +25,9 @@ def resolve(values: Mapping[str, Any]) -> Settings:
     filled = {name: setting.values[recipe] for name, setting in SETTINGS.items()} | given
     settings = Settings(**filled, given=frozenset(given))
     if settings.self_training and settings.optimizer == "rprop":
-        raise InputError("Self-training, as in semi, learns in mini-batches. Use adam or sgd.")
+        raise InputError(
+            "Self-training, as in semi, learns in mini-batches. Set the optimizer to adam or sgd."
+        )
     if settings.self_training and settings.loss != "cross_entropy":
         raise InputError("Self-training, as in semi, needs the loss cross_entropy.")
     if settings.min_step > settings.max_step:

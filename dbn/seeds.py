@@ -16,6 +16,7 @@ class Branch(IntEnum):
     ANNEALING = 5
     UNLABELLED = 6
     CSM_ROWS = 7
+    DROPOUT = 8
 
 
 def derive_seed(seed: int, branch: Branch, *path: int) -> int:

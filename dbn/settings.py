@@ -102,26 +102,38 @@ class LayerSettings:
         "or Gaussian for measurements. With auto, a stack chooses by the data.",
         paper="bernoulli",
     )
+    hidden_units: str = _pretraining(
+        "bernoulli", rules.one_of("bernoulli", "relu"),
+        "Binary units, which are sigmoids in the network, or rectified ones: noisy ReLUs in an RBM "
+        "and plain ones in the network.",
+    )
+    sparse_initialisation: bool = _pretraining(
+        True, FLAG,
+        "Start with small weights, visible biases that give the data's means, and hidden biases "
+        "that leave about 25 units on. Otherwise weights are N(0, 0.1²), and biases 0.",
+        paper=False,
+    )
     learning_rate: float = _pretraining(
-        0.1, rules.positive(0.1),
-        "Pretraining's learning rate, the α of Rusiecki & Kordos. Gaussian units divide it by "
-        "max(10, hidden units / 8), since nothing bounds their reconstruction.",
+        0.25, rules.positive(0.1),
+        "Pretraining's learning rate, the α of Rusiecki & Kordos. Gaussian and rectified units "
+        "divide it by max(10, hidden units / 8), since nothing bounds them.",
         flag="--alpha", key="alpha", paper=0.1,
     )
     learning_rate_decay: bool = _pretraining(
-        False, FLAG, "A learning-rate schedule for pretraining: a linear fall to zero."
+        True, FLAG, "A learning-rate schedule for pretraining: a linear fall to zero.", paper=False
     )
     momentum: float = _pretraining(
         0.5, rules.share(0.5), "The share of pretraining's last update that is added to the next.",
         paper=0.5,
     )
-    weight_decay: float = _pretraining(
-        0.0002, rules.not_negative(0.001),
-        "Each update in pretraining shrinks the weights by the learning rate times this.",
+    weight_decay: float | str = _pretraining(
+        "auto", rules.not_negative(0.001).or_auto(),
+        "Each update in pretraining shrinks the weights by the learning rate times this. auto is "
+        "3 / rows, and at most 0.002.",
         paper=0.001,
     )
     batch_size: int = _pretraining(
-        20, rules.whole(1, 100), "Rows in a mini-batch of pretraining.", paper=100
+        50, rules.whole(1, 100), "Rows in a mini-batch of pretraining.", paper=100
     )
     steepness: float = _pretraining(
         1.0, rules.positive(1.0), "The A in σ(A · x), for both layers of an RBM.", _RBMS
@@ -135,11 +147,15 @@ class ChainSettings:
     cd_steps: int = _pretraining(
         1, rules.repetitions(1, 1), "Gibbs steps for each update, the k of CD-k.", _RBMS
     )
-    persistent: bool = _pretraining(
-        False, FLAG, "Persistent CD: continue the Gibbs chains from batch to batch.", _RBMS
+    persistent: bool | str = _pretraining(
+        "auto", FLAG.or_auto(),
+        "Persistent CD: continue the Gibbs chains from batch to batch. auto does so if all units "
+        "are binary.",
+        _RBMS, paper=False,
     )
     centred: bool = _pretraining(
-        False, FLAG, "The centred gradient: remove the units' running means from it.", _RBMS
+        True, FLAG, "The centred gradient: remove the units' running means from it.", _RBMS,
+        paper=False,
     )
     noise: float = _pretraining(
         0.0, rules.not_negative(0.2),
@@ -157,8 +173,11 @@ class StackSettings(ChainSettings, LayerSettings):
         "Supplies every setting that is not given. semi also learns from unlabelled rows while it "
         "fine-tunes, and paper follows Rusiecki & Kordos (2015).",
     )
-    cd_epochs: int = _pretraining(
-        50, rules.repetitions(0, 300), "Epochs of pretraining for each layer.", paper=300
+    cd_epochs: int | str = _pretraining(
+        "auto", rules.repetitions(0, 300).or_auto(),
+        "Epochs of pretraining for each layer. auto is 40, or as many as make from 2,500 to 50,000 "
+        "updates.",
+        paper=300,
     )
     pretrain: str = _pretraining(
         "rbm", rules.one_of("rbm", "autoencoder", hint=" (pretrain_layers=0 is none)"),
@@ -172,6 +191,12 @@ class StackSettings(ChainSettings, LayerSettings):
     scale: bool = _input(
         True, FLAG, "Stretch features to [0, 1] for Bernoulli units, or standardise them."
     )
+    spread: float = _input(
+        4.0, rules.positive(4.0),
+        "The standard deviation that features are scaled to for Gaussian units. Their own noise is "
+        "1, so a larger spread keeps more of a measurement's value.",
+        paper=1.0,
+    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -184,17 +209,29 @@ class TuningSettings:
         paper=150, semi=0,
     )
     epochs: int = _fine_tuning(
-        200, rules.repetitions(0, 150), "Epochs on the whole network.", paper=150, semi=40
+        100, rules.repetitions(0, 150), "Epochs on the whole network.", paper=150, semi=20
     )
     scaled_initialisation: bool = _fine_tuning(
-        True, FLAG, "Scale the first weights of new layers to their size, rather than N(0, 0.1²).",
+        True, FLAG, "Scale the first weights of new layers to the data, rather than N(0, 0.1²).",
         paper=False,
+    )
+    centred_output: bool = _fine_tuning(
+        True, FLAG, "Train the output layer alone from zero weights, and on centred features.",
+        paper=False,
+    )
+    temperature: float | str = _fine_tuning(
+        "auto", rules.positive(2.0).or_auto(),
+        "Fine-tuning starts from the pretrained weights divided by this. auto is 2 for sigmoid "
+        "layers on Gaussian units, which saturate, unless a radius is set. Otherwise it is 1.",
+        paper=1.0,
     )
     optimizer: str = _fine_tuning(
         "rprop", rules.one_of("rprop", "sgd", "adam"),
         "Rprop on the full batch, or SGD with momentum or Adam on mini-batches.", semi="adam",
     )
-    first_step: float = _fine_tuning(0.0125, rules.positive(0.0125), "Rprop's first step.", _RPROP)
+    first_step: float = _fine_tuning(
+        0.0025, rules.positive(0.0125), "Rprop's first step.", _RPROP, paper=0.0125
+    )
     min_step: float = _fine_tuning(1e-6, rules.positive(1e-6), "Rprop's smallest step.", _RPROP)
     max_step: float = _fine_tuning(
         0.05, rules.positive(0.05), "Rprop's largest step.", _RPROP, paper=50.0
@@ -209,7 +246,7 @@ class TuningSettings:
     )
     fine_tuning_rate: float | None = _fine_tuning(
         None, rules.positive(0.01),
-        "The learning rate of SGD and Adam: 0.1 and 0.01 if unset, tripled in self-training.",
+        "The rate of SGD and Adam: 0.1 and 0.01 if unset, or 0.3 and 0.06 in self-training.",
         _MINIBATCHES,
     )
     fine_tuning_batch_size: int | None = _fine_tuning(
@@ -218,9 +255,23 @@ class TuningSettings:
     )
     l2: float | str = _fine_tuning(
         "auto", rules.not_negative(0.01).or_auto(),
-        "Fine-tuning adds l2/2 · Σ w² to the loss summed over the labelled rows. auto is chosen on "
-        "held-out rows for real-valued features or targets, and is otherwise 0.01.",
+        "Fine-tuning adds l2/2 · Σ w² to the loss summed over the labelled rows. auto is 0.1 for "
+        "classes of 256 or more Bernoulli units, and is otherwise chosen on held-out rows.",
         paper=0.0, semi=0.2,
+    )
+    anchored: bool = _fine_tuning(
+        True, FLAG,
+        "L2-SP: l2 pulls the hidden layers' weights and biases towards their start, not to zero.",
+        paper=False,
+    )
+    dropout: float = _fine_tuning(
+        0.0, rules.share(0.2), "The share of hidden units that fine-tuning drops in each step."
+    )
+    input_dropout: float | str = _fine_tuning(
+        "auto", rules.share(0.2).or_auto(),
+        "The share of features that fine-tuning drops in each step. auto is 0.2 for 256 or more "
+        "Bernoulli units, as of images, and otherwise 0.",
+        paper=0.0, semi=0.0,
     )
     output_penalty: float = _fine_tuning(
         0.0, rules.not_negative(0.001),
@@ -261,7 +312,8 @@ class ClassSettings:
     )
     self_training: bool = _fine_tuning(
         False, FLAG,
-        "Give unlabelled rows pseudo-labels, and learn them by virtual adversarial training.",
+        "Give unlabelled rows pseudo-labels, and learn them by virtual adversarial training. It "
+        "needs the optimizer adam or sgd.",
         semi=True,
     )
 

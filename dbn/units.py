@@ -23,6 +23,7 @@ Array = NDArray[Any]  # (rows, units)
 class Units(ABC):
     name: ClassVar[str]
     code: ClassVar[int]
+    has_energy: ClassVar[bool] = True
     precision: ClassVar[float] = 0
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
@@ -91,9 +92,37 @@ class Gaussian(Units):
         return mean
 
 
-BERNOULLI, GAUSSIAN = Bernoulli(), Gaussian()
+class Rectified(Units):
+    """Noisy ReLU (Nair & Hinton 2010): max(0, x + N(0, σ(x))). In a network they have no noise."""
+
+    name, code, bounds = "relu", 2, (0, math.inf)
+    has_energy = False
+
+    def mean(self, field: Array, steepness: float = 1) -> Array:
+        return np.maximum(steepness * field, 0)
+
+    def sample(self, field: Array, rng: np.random.Generator, steepness: float = 1) -> Array:
+        x = steepness * field
+        return np.maximum(x + rng.standard_normal(x.shape, np.float32) * np.sqrt(expit(x)), 0)
+
+    def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
+        raise InputError(NO_ENERGY)
+
+    def slope(self, mean: Any) -> Any:
+        return mean > 0
+
+    def field_for(self, mean: Array, steepness: float = 1) -> Array:
+        return mean / steepness
+
+
+NO_ENERGY = (
+    "Noisy rectified units only approximate an energy, so they give no free energy or likelihood. "
+    "Use Bernoulli units."
+)
+
+BERNOULLI, GAUSSIAN, RECTIFIED = Bernoulli(), Gaussian(), Rectified()
 LINEAR = GAUSSIAN
-UNITS = {units.name: units for units in (BERNOULLI, GAUSSIAN)}
+UNITS = {units.name: units for units in (BERNOULLI, GAUSSIAN, RECTIFIED)}
 
 
 def units_named(name: str) -> Units:

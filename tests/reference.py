@@ -33,7 +33,12 @@ def means(units, field, steepness=1):
     result = np.empty(field.shape)
     for kind, start, stop in UnitLayer.of(units, field.shape[1]).spans:
         x = field[:, start:stop]
-        result[:, start:stop] = {"bernoulli": expit(steepness * x), "gaussian": x}[kind.name]
+        formulas = {
+            "bernoulli": expit(steepness * x),
+            "gaussian": x,
+            "relu": (steepness * x).clip(0),
+        }
+        result[:, start:stop] = formulas[kind.name]
     return result
 
 
@@ -41,7 +46,11 @@ def states(units, field, steepness, key):
     mean, result = means(units, field, steepness), np.empty(field.shape)
     u, z = uniform(key, field.shape), normal(key, field.shape)
     for kind, start, stop in UnitLayer.of(units, field.shape[1]).spans:
-        drawn = {"bernoulli": u < mean, "gaussian": field + z / np.sqrt(steepness)}[kind.name]
+        drawn = {
+            "bernoulli": u < mean,
+            "gaussian": field + z / np.sqrt(steepness),
+            "relu": (steepness * field + z * np.sqrt(expit(steepness * field))).clip(0),
+        }[kind.name]
         result[:, start:stop] = drawn[:, start:stop]
     return result
 

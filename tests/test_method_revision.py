@@ -15,6 +15,7 @@ from dbn.study.store import METHOD_REVISION
 PINNED = Path(__file__).with_name("pinned.json")
 # Short, so that another CPU's rounding does not grow into other samples or signs.
 SHORT = {"hidden_layer_sizes": (7, 5), "cd_epochs": 2, "top_epochs": 4, "epochs": 6}
+LONGER = {"cd_epochs": 12, "top_epochs": 20, "epochs": 12}  # standard starts with smaller steps
 RUNS = {
     "paper": ("bits", {"recipe": "paper"}),
     "paper, first layer": ("bits", {"recipe": "paper", "pretrain_layers": 1, "optimizer": "sgd"}),
@@ -25,6 +26,7 @@ RUNS = {
     "standard, autoencoder": ("measurements", {"pretrain": "autoencoder", "corruption": 0.2}),
     "standard, regularised": ("bits", {"csm": 1, "radius": 0.1, "optimizer": "adam"}),
     "standard, regression": ("quantity", {"steepness": 1.5, "cd_steps": 2}),
+    "standard, rectified": ("measurements", {"hidden_units": "relu", "dropout": 0.2}),
     "semi": ("measurements", {"recipe": "semi", "top_epochs": 0, "epochs": 2}),
 }
 
@@ -36,7 +38,8 @@ def outputs(name):
     X = (X > 0).astype(float) if kind == "bits" else X
     y = np.where(np.arange(90) < 45, X[:, 0] if kind == "quantity" else labels, np.nan)
     estimator = DBNRegressor if kind == "quantity" else DBNClassifier
-    model = estimator(**SHORT | settings, unlabeled=np.nan, random_state=0).fit(X, y)
+    lengths = SHORT if name.startswith("paper") else SHORT | LONGER
+    model = estimator(**lengths | settings, unlabeled=np.nan, random_state=0).fit(X, y)
     return np.ravel(getattr(model, "predict_proba", model.predict)(X[-4:]))
 
 

@@ -20,7 +20,13 @@ SPECIAL_CONTEXTS = {
     "self_training": {"optimizer": "adam", "epochs": 1},
     "scaled_initialisation": {"top_epochs": 0},
 }
-SPECIAL_VALUES = {"min_step": 0.02, "max_step": 0.005, "visible_units": "gaussian", "radius": 0.01}
+SPECIAL_VALUES = {"min_step": 0.02, "max_step": 0.005, "visible_units": "bernoulli", "radius": 0.01}
+SPECIAL_VALUES |= {
+    "persistent": True,
+    "weight_decay": 0.01,
+    "temperature": 3.0,
+    "input_dropout": 0.3,
+}
 
 
 def another_value(setting, usual):
@@ -105,7 +111,7 @@ def test_it_is_checked_and_documented(name):
 
 @pytest.mark.parametrize("name", [name for name, setting in SETTINGS.items() if setting.need])
 def test_it_is_refused_where_it_has_no_effect(name):
-    need, (_, value) = SETTINGS[name].need, changed(name)
+    need, value = SETTINGS[name].need, another_value(SETTINGS[name], SETTINGS[name].plain)
     context = next(c for c in CONTEXTS if not need.holds(resolve(c)))
     with pytest.raises(InputError, match=name):
         DBNClassifier(**context, **{name: value}).fit([[0], [1]], [0, 1])

@@ -98,6 +98,8 @@ def predict(
             f"Warning: ignoring values of {name!r} that training did not see twice: {listed(new)}."
         )
     predicted = model.predict(table.features)
+    if far := model.far_columns(table.features):
+        tell(f"Warning: {listed(map(repr, far))}: some values lie far beyond the training data.")
     output = pd.DataFrame(
         {"prediction": predicted if classes is None else [inert(str(p)) for p in predicted]}
     )

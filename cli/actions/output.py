@@ -18,7 +18,12 @@ from .messages import tell
 
 
 def run_and_show(study: Study, jobs: int | None, scheduler: str | None, style: str) -> None:
-    study.run(jobs, scheduler, tell)
+    try:
+        study.run(jobs, scheduler, tell)
+    except KeyboardInterrupt:
+        if study.store:
+            tell("", f"The finished runs are in {study.store.folder}. The same command resumes.")
+        raise
     show(study.views, style, is_one_grid=None in study.runs_of)
 
 

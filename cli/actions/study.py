@@ -12,6 +12,7 @@ from dbn.study.report.output import stored_views
 from dbn.study.report.page import write_report
 from dbn.study.store import Store, View
 from dbn.study.sweeps import column_key, plan_sweep
+from dbn.study.tracks.dbn.axes import axes_of
 from dbn.study.tracks.dbn.estimate import estimated_seconds
 from dbn.study.tracks.dbn.reproduction import plan_reproduction
 from dbn.study.tracks.diagnosis.runs import plan_diagnosis
@@ -82,7 +83,14 @@ def report(
     folder: Path, metric: str | None, columns: str | None, compare: bool, style: str
 ) -> None:
     store = Store(folder)
-    show(views := stored_views(store, metric, columns and column_key(columns), compare), style)
+    views = stored_views(store, metric, columns := columns and column_key(columns), compare)
+    axes = {key for view in views if view.track == "dbn" for key in axes_of(view.records)}
+    if (columns and columns not in axes) or (compare and not axes):
+        raise click.UsageError(
+            f"No table in {folder} has several values of {columns or 'a setting'}. Grids join "
+            "only if they have the same data, split codes and seeds."
+        )
+    show(views, style)
     _write_report(store, views)
     tell(*store.damage_warnings())
 

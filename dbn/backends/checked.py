@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dbn.errors import DivergenceError, InputError, RowError
-from dbn.units import UnitLayer, Units
+from dbn.units import NO_ENERGY, UnitLayer, Units
 
 from .interface import (
     Backend,
@@ -68,7 +68,10 @@ class CheckedBackend:
         machine = replace(
             machine, parameters=parameters, base=_floats(machine.base, (width,), "Biases")
         )
-        return _CheckedSampler(self.device.sampler(machine), width)
+        has_energy = all(
+            u.has_energy for u in [machine.hidden, *(s.units for s in machine.visible.spans)]
+        )
+        return _CheckedSampler(self.device.sampler(machine), width, has_energy)
 
     def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
         result = self.device.forward(layers := _layers(layers, rows.width), rows)
@@ -89,7 +92,7 @@ def checked_parameters(parameters: RBMParameters, n_visible: int) -> RBMParamete
 
 def require_finite(arrays: Sequence[np.ndarray]) -> None:
     if not all(np.isfinite(array).all() for array in arrays):
-        raise DivergenceError("The weights are not finite. Fit again, with a smaller rate.")
+        raise DivergenceError("The weights are not finite. Fit the model again.")
 
 
 @dataclass
@@ -114,10 +117,16 @@ class _CheckedNetwork:
         return self.trainer.layers()
 
     def set_layers(self, layers: Sequence[Layer]) -> None:
-        layers = _layers(layers, len(self.start[0].weights))
-        for layer, old in zip(layers, self.start, strict=True):
+        self.trainer.set_layers(self._alike(layers))
+
+    def set_anchors(self, layers: Sequence[Layer]) -> None:
+        self.trainer.set_anchors(self._alike(layers))
+
+    def _alike(self, layers: Sequence[Layer]) -> list[Layer]:
+        result = _layers(layers, len(self.start[0].weights))
+        for layer, old in zip(result, self.start, strict=True):
             _of_shape(layer.weights, old.weights.shape, "Weights")
-        self.trainer.set_layers(layers)
+        return result
 
     def set_similarity(self, similarity: Similarity) -> None:
         width, n_classes = self.start[-1].weights.shape
@@ -148,6 +157,7 @@ class _CheckedMinibatch(_CheckedNetwork):
 class _CheckedSampler:
     sampler: Sampler
     width: int
+    has_energy: bool
 
     def chains(self, visible: Floats, clamp: Mask | None = None) -> "_CheckedChains":
         shape = len(visible), self.width
@@ -178,6 +188,8 @@ class _CheckedChains:
         )
 
     def free_energy(self) -> Doubles:
+        if not self.owner.has_energy:
+            raise InputError(NO_ENERGY)
         if not np.isfinite(energies := self.chains.free_energy()).all():
             raise RowError(int(np.isfinite(energies).argmin()))
         return energies

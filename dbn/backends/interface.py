@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 Loss = Literal["squared_error", "cross_entropy", "regression"]
 
 CENTRE_RENEWAL = 0.01  # a batch's least share in the running means, which restart in each epoch
+SHORTEST_FEATURES = 1e-6  # a row's length for CSM, since rectified units can all be off
 SGD_MOMENTUM = 0.9
 ADAM_DECAYS, ADAM_EPSILON = (0.9, 0.99), 1e-8
 
@@ -88,6 +89,10 @@ class Objective:
     loss: Loss
     l2: float = 0.0  # adds l2/2 · Σ w² to the loss that a step descends; biases are exempt
     output_l2: float = 0.0  # the same once more, for the output layer alone
+    anchor: float = 0.0  # adds anchor/2 · Σ (w - w₀)² over the hidden layers, with their biases
+    dropout: float = 0.0  # the share of hidden units that each step drops, for each row anew
+    input_dropout: float = 0.0
+    seed: int = 0  # of dropout
 
     def with_output(self, layers: Sequence[Layer]) -> list[Layer]:
         """The squared error is that of sigmoid units. The other losses take the sums."""
@@ -145,6 +150,9 @@ class NetworkTrainer(Protocol):
 
     def set_layers(self, layers: Sequence[Layer]) -> None:
         """Replace the weights, and keep the optimiser's state."""
+
+    def set_anchors(self, layers: Sequence[Layer]) -> None:
+        """The w₀ of `Objective.anchor`, before the first epoch."""
 
     def set_similarity(self, similarity: Similarity) -> None: ...
 

@@ -176,4 +176,4 @@ def _table_or_file(source: Any) -> Source:
 
 
 def _title(source: Source) -> str:
-    return str(source) if isinstance(source, Path) else "table"
+    return str(source) if isinstance(source, Path) else f"table of {len(source):,} rows"

@@ -31,8 +31,10 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
 
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int, default=(256, 128)
-        Units in each hidden layer, from the input up.
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        Units in each hidden layer, from the input up. "auto" is (500, 500, 1000) for 256 to 9,999
+        features and otherwise (256,). Under "paper" it is (256, 128), and with `pretrained` it is
+        that stack's.
     {settings}
 
     Attributes

@@ -44,6 +44,10 @@ class RBM(TiedLayer, ChainSettings):
         Epochs. The rows are shuffled for each.
     visible_units : {"bernoulli", "gaussian"}, default="bernoulli"
         Bernoulli for features within [0, 1], or Gaussian for standardised ones.
+    persistent : bool, default=True
+        Continue the Gibbs chains from batch to batch.
+    weight_decay : float, default=0.0
+        Each update shrinks the weights by the learning rate times this.
     verbose : int, default=0
         Print each epoch's reconstruction error.
     {settings}
@@ -71,6 +75,7 @@ class RBM(TiedLayer, ChainSettings):
     """
 
     persistent: bool = True
+    centred: bool = False
 
     def partial_fit(self, X: Data, y: Any = None) -> Self:
         """Train for one more epoch on these rows, keeping the momentum and the chains.

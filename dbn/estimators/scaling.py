@@ -24,7 +24,7 @@ def choose_units(X: Any, ranges: Ranges) -> str:
     return "bernoulli" if _are_intensities(Rows(X), *ranges) else "gaussian"
 
 
-def fit_scaling(X: Any, ranges: Ranges, units: str) -> Scaling | None:
+def fit_scaling(X: Any, ranges: Ranges, units: str, spread: float = 1) -> Scaling | None:
     """Stretch features to [0, 1] for Bernoulli units, and standardise them for Gaussian ones."""
     (low, high), columns = ranges, None
     if len(low) > _VERY_WIDE and (high > low).any():
@@ -41,6 +41,10 @@ def fit_scaling(X: Any, ranges: Ranges, units: str) -> Scaling | None:
         sums += block.sum(axis=0), np.square(block).sum(axis=0)
     mean, mean_square = sums / len(rows)
     deviation = np.sqrt(np.maximum(0, mean_square - mean**2))
+    if spread != 1:
+        # Only a feature with two values has a mean square that equals its mean. Standardised, a
+        # rare category would outweigh every measurement.
+        deviation = np.where(mean - mean_square < 1e-9, 0.5, deviation) / spread
     return Scaling(low + mean * (high - low), _inverse(deviation * (high - low)), columns)
 
 
@@ -83,7 +87,7 @@ def _is_unit_range(low: float, high: float) -> bool:
 
 
 def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.float64]) -> bool:
-    """Like pixels or bits: most features span one range, from exactly 0, and many values are 0."""
+    """Like pixels or bits: most features span one range, from exactly 0, and lie near its ends."""
     varies = high > low
     if low.min() < 0 or not varies.any():
         return False
@@ -91,7 +95,8 @@ def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.floa
     if 2 * spans_the_range.sum() < varies.sum():
         return False
     sample = rows.unscaled(next(rows.chunks()))[:, varies]
-    return bool(np.mean(sample == 0) > 0.1)
+    is_near_an_end = np.abs(sample / high.max() - 0.5) > 0.4
+    return bool(np.mean(sample == 0) > 0.1 and is_near_an_end.mean() > 0.75)
 
 
 def _inverse(spread: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from dbn import defaults
 from dbn.backends.interface import Layer
 from dbn.backends.rows import Floats, Rows, Scaling
 from dbn.errors import InputError
 from dbn.memory import check_memory
-from dbn.recipes import DEFAULT_LAYERS, built_from, effective, refuse_idle, resolve
-from dbn.rules import check_layers
+from dbn.recipes import built_from, effective, refuse_idle, resolve
 from dbn.seeds import Branch, derive_seed
 from dbn.settings import Settings, StackSettings
 from dbn.storage.model_files import storable
@@ -39,7 +39,7 @@ storable()(FrozenEstimator)
 class StackEstimator(Estimator, StackSettings):
     """The arguments and the pretraining of every estimator that is built on a stack."""
 
-    hidden_layer_sizes: Sequence[int] = DEFAULT_LAYERS
+    hidden_layer_sizes: Sequence[int] | str = "auto"
     _: KW_ONLY
     pretrained: Any = None
 
@@ -106,6 +106,12 @@ class StackEstimator(Estimator, StackSettings):
         refuse_idle([settings := resolve(vars(self))])
         return effective(settings)
 
+    def _hidden_layers(self, n_features: int) -> tuple[int, ...]:
+        if isinstance(self.hidden_layer_sizes, str) and getattr(self.pretrained, "rbms_", None):
+            defaults.hidden_layers(self.hidden_layer_sizes, self.recipe, n_features)  # checks it
+            return tuple(rbm._n_features_out for rbm in self.pretrained.rbms_)
+        return defaults.hidden_layers(self.hidden_layer_sizes, self.recipe, n_features)
+
     def _pretrain(
         self,
         X: Data,
@@ -127,10 +133,11 @@ class StackEstimator(Estimator, StackSettings):
             if units == "auto" or self.scale:
                 ranges = ranges_of(X)
                 units = choose_units(X, ranges) if units == "auto" else units
-                scaling = fit_scaling(X, ranges, units) if self.scale else None
+                scaling = fit_scaling(X, ranges, units, settings.spread) if self.scale else None
             if sizes and units == "bernoulli" and not self.scale:
                 warn_unless_unit_range(X)
         check_memory(X.shape[0], (Rows(X, scaling).width, *sizes, *above), settings.batch_size)
+        settings = defaults.for_input(defaults.for_rows(settings, X.shape[0]), units, X.shape[1])
         for depth in range(len(rbms), len(sizes)):
             # Each layer's input comes from the data anew, so that only one is ever in memory.
             rows = Rows(X, scaling)
@@ -140,7 +147,7 @@ class StackEstimator(Estimator, StackSettings):
                 vars(settings),
                 _LAYERS[settings.pretrain],
                 n_components=sizes[depth],
-                visible_units="bernoulli" if depth else units,
+                visible_units=rbms[-1].hidden_units if depth else units,
                 n_iter=settings.cd_epochs,
                 # A layer depends only on those below it, so stacks that begin alike can share it.
                 random_state=derive_seed(seed, Branch.PRETRAINING, *sizes[: depth + 1]),
@@ -166,6 +173,10 @@ class StackEstimator(Estimator, StackSettings):
                 f"The features and layers of `pretrained`, {theirs}, differ from this model's, "
                 f"{ours}. Give both the same columns and the same first layers."
             )
+        if other := {rbm.hidden_units for rbm in rbms} - {self.hidden_units}:
+            raise InputError(
+                f"`pretrained` has {other.pop()} hidden units. Set hidden_units alike."
+            )
         names = (getattr(model, "feature_names_in_", None) for model in (self, self.pretrained))
         for name, other in zip(*(() if n is None else n for n in names), strict=False):
             if name != other:
@@ -188,8 +199,9 @@ class DBN(Transformer, StackEstimator):
 
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int, default=(256, 128)
-        Units in each hidden layer, from the input up. With none, it only scales.
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        Units in each hidden layer, from the input up, as in `DBNClassifier`. With none, it only
+        scales.
     {settings}
 
     Attributes
@@ -227,8 +239,8 @@ class DBN(Transformer, StackEstimator):
         >>> len(DBN((4, 3)).fit([[0, 1], [1, 0]]).rbms_)
         2
         """
-        settings, sizes = self._settings(), check_layers(self.hidden_layer_sizes)
-        self._pretrain(self._training_data(X), sizes, settings, self._seed())
+        settings, X = self._settings(), self._training_data(X)
+        self._pretrain(X, self._hidden_layers(X.shape[1]), settings, self._seed())
         return self
 
     def transform(self, X: Data) -> Floats:

@@ -19,19 +19,49 @@ from dbn.finetuning.procedure import fine_tune
 from dbn.settings import Settings, TuningSettings
 from dbn.units import LINEAR, units_named
 
-from .base import Data
+from .base import Data, Transformer
 from .stack import STACK_STATE, StackEstimator, layers_of
 
 NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
-NETWORK_STATE += ("is_constant_", "top_loss_curve_", "loss_curve_", "validation_loss_curve_")
+NETWORK_STATE += (
+    "hidden_units_",
+    "is_constant_",
+    "top_loss_curve_",
+    "loss_curve_",
+    "validation_loss_curve_",
+)
 
 Labelled = NDArray[np.intp] | slice
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SupervisedDBN(StackEstimator, TuningSettings):
+class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
     pretrain_layers: int | None = None
     unlabeled: Any = None
+
+    def transform(self, X: Data) -> Floats:
+        """The top hidden layer's activations, after fine-tuning.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, units in the top hidden layer)
+
+        Examples
+        --------
+        >>> from dbn import DBNClassifier
+        >>> DBNClassifier((8, 3)).fit([[0], [1], [8], [9]], list("aabb")).transform([[2]]).shape
+        (1, 3)
+        """
+        rows, hidden = Rows(self._new_data(X), self.scaling_), self._layers()[:-1]
+        return self._backend().forward(hidden, rows) if hidden else rows.take(slice(None))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.coefs_[-1])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_")
@@ -39,7 +69,7 @@ class SupervisedDBN(StackEstimator, TuningSettings):
     def _fit_network(
         self, X: Data, labelled: Labelled, targets: Targets, settings: Settings, loss: Loss
     ) -> None:
-        hidden, seed = rules.check_layers(self.hidden_layer_sizes), self._seed()
+        hidden, seed = self._hidden_layers(X.shape[1]), self._seed()
         if self.pretrain_layers is not None:
             rules.whole(0, 1).check("pretrain_layers", self.pretrain_layers)
         if settings.early_stopping and len(targets.values) < 2:
@@ -49,19 +79,21 @@ class SupervisedDBN(StackEstimator, TuningSettings):
 
         rows = Rows(X, self.scaling_, None if isinstance(labelled, slice) else labelled)
         sizes, visible = (rows.width, *hidden, self._n_outputs), units_named(self.visible_units_)
-        start = complete(layers_of(self.rbms_), sizes, visible, settings, seed)
+        examples = Examples(rows, targets)
+        start = complete(backend, layers_of(self.rbms_), sizes, examples, visible, settings, seed)
         tuning = FineTuning(backend, start, len(self.rbms_), visible, settings, loss, seed)
         unlabelled = np.delete(np.arange(X.shape[0]), labelled)
-        outcome = fine_tune(tuning, Examples(rows, targets), unlabelled, self.n_threads)
+        outcome = fine_tune(tuning, examples, unlabelled, self.n_threads)
 
         layers, self.top_loss_curve_, self.loss_curve_ = outcome.tuned
         self.l2_, self.self_trained_, self.is_constant_, self.validation_loss_curve_ = outcome[1:]
-        self.loss_name_ = loss
+        self.loss_name_, self.hidden_units_ = loss, settings.hidden_units
         self.intercepts_ = [layer.bias for layer in layers]
         self.coefs_ = [layer.weights for layer in layers]
 
     def _layers(self) -> list[Layer]:
-        layers = [Layer(*pair) for pair in zip(self.coefs_, self.intercepts_, strict=True)]
+        units = units_named(getattr(self, "hidden_units_", "bernoulli"))  # older files lack it
+        layers = [Layer(w, b, units) for w, b in zip(self.coefs_, self.intercepts_, strict=True)]
         return layers[:-1] + [top._replace(units=LINEAR) for top in layers[-1:]]
 
     def _outputs(self, X: Data) -> Floats:

@@ -18,6 +18,8 @@ from dbn.storage.model_files import storable
 
 from .base import Data, Saveable
 
+_FAR = 300  # after scaling, which is some hundred standard deviations
+
 storable()(Encoding)
 storable()(Column)
 
@@ -52,6 +54,10 @@ class TableModel(Saveable, BaseEstimator):
         with self._features(X) as features:
             return self.estimator_.predict_proba(features)
 
+    def transform(self, X: Data) -> NDArray[np.float32]:
+        with self._features(X) as features:
+            return self.estimator_.transform(features)
+
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
         with self._features(X) as features:
             return self.estimator_.score(features, y, sample_weight)
@@ -60,6 +66,17 @@ class TableModel(Saveable, BaseEstimator):
         """A DataFrame of new rows, without the target. It takes the options of `RBM.sample`."""
         check_is_fitted(self)
         return self.encoding_.decode(self.estimator_.sample(n_samples, **options))
+
+    def far_columns(self, X: Data) -> list[str]:
+        """Those with a value that lies far beyond the training rows', where outputs mean little."""
+        names = np.repeat(self.feature_names_in_, [c.width for c in self.encoding_.columns])
+        scaling = self.estimator_.scaling_
+        if scaling is None or scaling.columns is not None:
+            return []
+        features = self.encoding_.apply(X)
+        ends = np.array([features.min(axis=0), features.max(axis=0)])
+        is_far = (np.abs(ends - scaling.low) * scaling.factor > _FAR).any(axis=0)
+        return list(dict.fromkeys(names[is_far]))
 
     def set_params(self, **params: Any) -> Self:
         """`estimator__device` and `estimator__n_threads` also move the fitted network."""

@@ -12,7 +12,6 @@ from dbn.backends.checked import checked_parameters
 from dbn.backends.interface import CDSettings, CDState, CDTrainer, Layer, Machine, RBMParameters
 from dbn.backends.rows import Floats, Rows
 from dbn.errors import DivergenceError, InputError
-from dbn.finetuning.initialisation import INITIAL_DEVIATION
 from dbn.generative.sampling import visible_field
 from dbn.memory import check_memory
 from dbn.pictures import filter_figure, reconstruction_figure
@@ -23,6 +22,7 @@ from dbn.storage.model_files import storable
 from dbn.units import BERNOULLI, UnitLayer, Units, units_named
 
 from .base import INPUT_STATE, Data, Estimator, Transformer
+from .first_weights import first_parameters
 from .scaling import warn_unless_unit_range
 
 LAYER_STATE = (*INPUT_STATE, "components_", "intercept_hidden_", "intercept_visible_")
@@ -48,6 +48,8 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
     batch_size: int = 10
     momentum: float = 0.0
     weight_decay: float = 0.0
+    learning_rate_decay: bool = False
+    sparse_initialisation: bool = False
 
     def fit(self, X: Data, y: Any = None) -> Self:
         """Train from new weights, for `n_iter` epochs.
@@ -161,6 +163,10 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
     def _visible(self) -> Units:
         return units_named(self.visible_units)
 
+    @property
+    def _hidden(self) -> Units:
+        return units_named(self.hidden_units)
+
     def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
         raise NotImplementedError
 
@@ -171,14 +177,18 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
 
     def _suitable_rows(self, X: Data) -> Rows:
         self._check_arguments()
-        if self.visible_units == "auto":
-            raise InputError("An RBM does not scale its input. Use bernoulli or gaussian units.")
         if self._visible == BERNOULLI:
             warn_unless_unit_range(X)
         return Rows(X)
 
     def _check_arguments(self) -> None:
-        check_values(vars(self))
+        is_stacked = self.visible_units == "relu"  # on the rectified units of a layer below
+        check_values(vars(self) | {"visible_units": "gaussian"} if is_stacked else vars(self))
+        for name, value in vars(self).items():
+            if isinstance(value, str) and value == "auto":
+                raise InputError(
+                    f"{name}='auto' is for a stack. Use a value of its own for one layer."
+                )
         rules.whole(1, 256).check("n_components", self.n_components)
         rules.repetitions(0, 10).check("n_iter", self.n_iter)
 
@@ -187,11 +197,13 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
         check_memory(0, shape, self.batch_size)
         self.n_features_in_ = rows.width
         self._rng = np.random.default_rng(self._seed())
-        weights = INITIAL_DEVIATION * self._rng.standard_normal(shape, np.float32)
-        biases = [np.zeros(size, np.float32) for size in shape]
+        units = self._visible, self._hidden
+        parameters = first_parameters(
+            rows, self.n_components, units, self.sparse_initialisation, self._rng
+        )
         state = CDState(
-            parameters=RBMParameters(weights, *biases),
-            velocity=RBMParameters(np.zeros_like(weights), *biases),
+            parameters=parameters,
+            velocity=RBMParameters(*map(np.zeros_like, vars(parameters).values())),
             chain=np.zeros((self.batch_size, self.n_components), np.float32),
         )
         epochs = self.n_iter if epochs is None else epochs
@@ -201,8 +213,15 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
     def _train(self, state: CDState, rows: Rows, epochs: int) -> list[float]:
         """The one loop of pretraining. Return each epoch's reconstruction error."""
         n_hidden = len(state.parameters.hidden_bias)
-        rate = self.learning_rate / (1 if self._visible.is_bounded else max(10, n_hidden / 8))
-        settings = built_from(vars(self), CDSettings, learning_rate=rate, visible=self._visible)
+        units = {"visible": self._visible, "hidden": self._hidden}
+        slowdown = 1 if all(u.is_bounded for u in units.values()) else max(10, n_hidden / 8)
+        if (
+            not self._hidden.is_bounded
+        ):  # such units grow with their input, and so does the gradient
+            slowdown *= max(1, np.square(rows.take(next(rows.chunks())), dtype=float).mean())
+        settings = built_from(
+            vars(self), CDSettings, learning_rate=self.learning_rate / slowdown, **units
+        )
         trainer, errors = self._trainer(state, rows, settings), []
         for epoch in range(epochs):
             order = np.arange(len(rows), dtype=np.int32)
@@ -238,12 +257,12 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
         weights, _, bias = vars(self._parameters()).values()
         if self.steepness != 1:
             weights, bias = self.steepness * weights, self.steepness * bias
-        return Layer(weights, bias)
+        return Layer(weights, bias, self._hidden)
 
     def _machine(self) -> Machine:
         parameters = self._parameters()
         visible = UnitLayer.of(self._visible, len(parameters.weights))
-        return Machine(parameters, visible, BERNOULLI, self.steepness, parameters.visible_bias)
+        return Machine(parameters, visible, self._hidden, self.steepness, parameters.visible_bias)
 
     def _parameters(self) -> RBMParameters:
         weights = np.transpose(self.components_)

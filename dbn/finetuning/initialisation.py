@@ -1,34 +1,71 @@
 """The first weights of the layers that are not pretrained."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from dbn.backends.interface import Layer
+from dbn.backends.interface import Backend, Layer
+from dbn.backends.rows import Floats
 from dbn.seeds import Branch, generator
 from dbn.settings import Settings
-from dbn.units import BERNOULLI, LINEAR, Units
+from dbn.units import BERNOULLI, GAUSSIAN, LINEAR, Units, units_named
+
+from .held_out import Examples
 
 INITIAL_DEVIATION = 0.1
+_FIELD_DEVIATION = {"bernoulli": 1.5, "relu": 1.0, "gaussian": 0.5}
+_MEASURED_ROWS = 1000
+_UNITS_ON = 25
+_WARM = 2
 
 
 def complete(
-    pretrained: Sequence[Layer], sizes: Sequence[int], visible: Units, settings: Settings, seed: int
+    backend: Backend,
+    pretrained: Sequence[Layer],
+    sizes: Sequence[int],
+    examples: Examples,
+    visible: Units,
+    settings: Settings,
+    seed: int,
 ) -> list[Layer]:
     """Add new layers up to `sizes`, which run from the input to the output."""
-    layers = list(pretrained)
+    factor = np.float32(1 / _temperature(settings, visible))
+    layers = [Layer(factor * weights, factor * bias, units) for weights, bias, units in pretrained]
+    rows, shares = examples.rows, examples.targets.weights
+    which = np.arange(len(rows)) if shares is None else np.flatnonzero(shares)
+    which = which[:: math.ceil(len(which) / _MEASURED_ROWS)]
+    sample, shares = rows.select(which), None if shares is None else shares[which]
     for depth in range(len(layers), len(sizes) - 1):
         n_inputs, n_outputs = sizes[depth : depth + 2]
         rng = generator(seed, Branch.INITIALISATION, depth)
-        weights = rng.standard_normal((n_inputs, n_outputs), np.float32)
-        bias = np.zeros(n_outputs, np.float32)
-        if not settings.scaled_initialisation:
-            weights *= INITIAL_DEVIATION
-        else:
-            # Glorot & Bengio's variance, times 4² for the sigmoid's slope: deep networks train.
-            weights *= 4 * (2 / (n_inputs + n_outputs)) ** 0.5
-            if (layers[-1].units if layers else visible) == BERNOULLI:
-                # For inputs around ½, this starts each unit on the steep part of its sigmoid.
-                bias = -0.5 * weights.sum(axis=0)
-        layers.append(Layer(weights, bias, LINEAR if depth == len(sizes) - 2 else BERNOULLI))
+        weights = INITIAL_DEVIATION * rng.standard_normal((n_inputs, n_outputs), np.float32)
+        units = LINEAR if depth == len(sizes) - 2 else units_named(settings.hidden_units)
+        layer = Layer(weights, np.zeros(n_outputs, np.float32), units)
+        if settings.scaled_initialisation:
+            fields = backend.forward([*layers, layer._replace(units=LINEAR)], sample)
+            layer = _scaled(layer, fields, shares)
+        layers.append(layer)
     return layers
+
+
+def resting_field(units: Units, n_units: int) -> float:
+    """Sigmoid units that start mostly off go on to stand for parts of the data."""
+    return -max(0, math.log(n_units / _UNITS_ON)) if units == BERNOULLI else 0.0
+
+
+def _scaled(layer: Layer, fields: Floats, shares: Floats | None) -> Layer:
+    """So that the fields vary as much at any depth, and for any input (Mishkin & Matas 2016)."""
+    means = np.average(fields.astype(float), 0, shares)
+    deviation = np.sqrt(np.average(np.square(fields - means), 0, shares)).mean()
+    is_varied = deviation > 1e-5 * np.abs(means).max()  # beyond rounding
+    factor = _FIELD_DEVIATION[layer.units.name] / deviation if is_varied else 1
+    bias = resting_field(layer.units, len(means)) - factor * means
+    return Layer(np.float32(factor) * layer.weights, bias.astype(np.float32), layer.units)
+
+
+def _temperature(settings: Settings, visible: Units) -> float:
+    if settings.temperature != "auto":
+        return float(settings.temperature)
+    is_saturated = visible == GAUSSIAN and settings.hidden_units == "bernoulli"
+    return _WARM if is_saturated and settings.radius is None else 1

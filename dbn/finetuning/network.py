@@ -1,13 +1,16 @@
 """Training a network: its output layer alone, and then all of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from dbn.backends.interface import Backend, Layer, Loss, Objective, RpropSettings
 from dbn.backends.rows import Rows
+from dbn.defaults import for_input
 from dbn.recipes import built_from
-from dbn.seeds import Branch, generator
+from dbn.seeds import Branch, derive_seed, generator
 from dbn.settings import Settings
 from dbn.units import Units
 
@@ -56,11 +59,10 @@ class FineTuning:
         """Train the output layer alone for `epochs[0]`, then the whole network for `epochs[1]`."""
         layers, top_losses, settings = list(layers), list[float](), self.settings
         if epochs[0]:
-            features = Rows(self.backend.forward(layers[:-1], examples.rows))
-            top = self._descent(layers[-1:], examples._replace(rows=features), epochs[0])
-            layers[-1:], top_losses = train_network(top, epochs[0])
-            del features, top
-        descent = self._descent(layers, examples, epochs[1], labeller)
+            layers[-1], top_losses = self._train_output(layers, examples, epochs[0])
+        descent = self._descent(layers, examples, self._objective(examples), epochs[1], labeller)
+        if settings.anchored:
+            descent.trainer.set_anchors(self.start)
 
         rng = generator(self.seed, Branch.CSM_ROWS)
         has_csm = settings.csm > 0 and len(layers) > 1
@@ -84,16 +86,45 @@ class FineTuning:
         layers, losses = train_network(descent, epochs[1], after_step, stopping)
         return FineTuned((stopping and stopping.best) or layers, top_losses, losses)
 
+    def _train_output(
+        self, layers: list[Layer], examples: Examples, epochs: int
+    ) -> tuple[Layer, list[float]]:
+        """Sigmoid units are all positive, which slows Rprop down unless their means are removed."""
+        features, top = self.backend.forward(layers[:-1], examples.rows), layers[-1]
+        centre = np.zeros(features.shape[1], np.float32)
+        if self.settings.centred_output:
+            centre = features.mean(axis=0, dtype=float).astype(np.float32)
+            features -= centre
+            top = Layer(0 * top.weights, 0 * top.bias, top.units)
+        objective = replace(self._objective(examples), dropout=0, input_dropout=0)
+        descent = self._descent([top], examples._replace(rows=Rows(features)), objective, epochs)
+        (top,), losses = train_network(descent, epochs)
+        return top._replace(bias=top.bias - np.einsum("h,ho->o", centre, top.weights)), losses
+
+    def _objective(self, examples: Examples) -> Objective:
+        settings, anchor = self.settings, self.l2 * self.settings.anchored
+        return Objective(
+            self.loss,
+            l2=self.l2 - anchor,
+            # Equation 2 sets λ‖v‖² against the mean loss, and an objective counts the sum.
+            output_l2=2 * len(examples.rows) * settings.output_penalty + anchor,
+            anchor=anchor,
+            dropout=settings.dropout,
+            input_dropout=float(
+                for_input(settings, self.visible.name, examples.rows.width).input_dropout
+            ),
+            seed=derive_seed(self.seed, Branch.DROPOUT) // 2,  # kernels take a signed integer
+        )
+
     def _descent(
         self,
         layers: list[Layer],
         examples: Examples,
+        objective: Objective,
         epochs: int,
         labeller: PseudoLabeller | None = None,
     ) -> Descent:
         settings = self.settings
-        # Equation 2 sets λ‖v‖² against the mean loss, and an objective counts the sum.
-        objective = Objective(self.loss, self.l2, 2 * len(examples.rows) * settings.output_penalty)
         if settings.optimizer == "rprop":
             rule = built_from(vars(settings), RpropSettings, **vars(objective))
             return rprop(self.backend, layers, examples, rule)

@@ -18,6 +18,7 @@ from dbn.backends.interface import (
 )
 from dbn.backends.rows import Floats, Rows
 from dbn.progress import network_work
+from dbn.recipes import built_from
 from dbn.settings import Settings
 
 from .held_out import Examples
@@ -26,7 +27,7 @@ from .semi.neighbours import sample_of
 from .semi.self_training import PseudoLabeller
 
 _RATES = {"sgd": 0.1, "adam": 0.01}
-_SELF_TRAINING_BOOST = 3  # on those rates; its batches are four times as large
+_SELF_TRAINING_RATES = {"sgd": 0.3, "adam": 0.06}  # its batches are four times as large
 _BATCH_SIZE = 32
 _WARM_UP = 50  # steps
 _INPUT_SPREAD = 3.0  # Adam's rate suits inputs whose variances add up to this, squared
@@ -75,19 +76,21 @@ def minibatches(
     )
     size = min(size, n_rows)
     n_steps = math.ceil(n_rows / size)
-    rule = MinibatchSettings(
-        objective.loss,
+    # An objective's penalties stand against the summed loss, and a mini-batch's against the mean.
+    anchor, for_equation_2 = objective.anchor / len(rows), objective.output_l2 - objective.anchor
+    rule = built_from(
+        vars(objective),
+        MinibatchSettings,
         l2=objective.l2 / len(rows),
-        output_l2=objective.output_l2 / n_labelled,
+        anchor=anchor,
+        output_l2=for_equation_2 / n_labelled + anchor,
         optimizer=optimizer,
         batch_size=size,
         input_gain=_input_gain(rows) if optimizer == "adam" else 1,
         adversarial_length=labeller.adversarial_length if labeller else 0,
     )
     trainer = backend.minibatch_trainer(layers, rows, rule)
-    rate = settings.fine_tuning_rate or _RATES[optimizer] * (
-        _SELF_TRAINING_BOOST if labeller else 1
-    )
+    rate = settings.fine_tuning_rate or (_SELF_TRAINING_RATES if labeller else _RATES)[optimizer]
     values, weights = examples.targets
     if values.ndim == 1:
         values = np.eye(len(layers[-1].bias), dtype=np.float32)[values.astype(int)]

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dbn.defaults import is_like_images
 from dbn.recipes import without_self_training
 from dbn.seeds import Branch, derive_seed, generator
 
 from .held_out import EarlyStopping, Examples, held_out, is_constant
 from .network import FineTuned, FineTuning
-from .selection import WEAKEST_PENALTY, choose_penalty
+from .selection import USUAL_PENALTY, choose_penalty
 from .semi.self_training import PseudoLabeller
 from .semi.trust import neighbours_beat, spread_to_held_out
 
@@ -50,8 +51,8 @@ def fine_tune(
         return Outcome(tuned, tuning.l2, bool(labeller), is_flat, watch.losses if watch else [])
 
     outcome = train(tuning)
-    if outcome.is_constant and tuning.settings.l2 == "auto" and tuning.l2 > WEAKEST_PENALTY:
-        outcome = train(replace(tuning, l2=WEAKEST_PENALTY))
+    if outcome.is_constant and tuning.settings.l2 == "auto" and tuning.l2 > USUAL_PENALTY:
+        outcome = train(replace(tuning, l2=USUAL_PENALTY))
     if outcome.is_constant:
         warnings.warn(
             "The network gives every training row the same output, so it has learned nothing. "
@@ -64,8 +65,8 @@ def fine_tune(
 def _with_penalty(tuning: FineTuning, examples: Examples) -> FineTuning:
     if tuning.settings.l2 != "auto":
         return replace(tuning, l2=float(tuning.settings.l2))
-    if tuning.visible.is_bounded and tuning.loss != "regression":
-        return replace(tuning, l2=WEAKEST_PENALTY)
+    if is_like_images(tuning.visible.name, examples.rows.width) and tuning.loss != "regression":
+        return replace(tuning, l2=USUAL_PENALTY)
     return replace(tuning, l2=choose_penalty(tuning, examples))
 
 

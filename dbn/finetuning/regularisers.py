@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dbn.backends.interface import Backend, Layer, Similarity
+from dbn.backends.interface import SHORTEST_FEATURES, Backend, Layer, Similarity
 from dbn.backends.rows import Rows
 from dbn.units import LINEAR
 
@@ -23,7 +23,7 @@ def similarity_of(
     rows, moments = examples.rows, np.zeros((width + n_classes, width), np.float32)
     for chunk in rows.chunks():
         features = backend.forward(layers[:-1], Rows(rows.take(chunk)))
-        features /= np.linalg.norm(features, axis=1, keepdims=True)
+        features /= np.linalg.norm(features, axis=1, keepdims=True).clip(SHORTEST_FEATURES)
         one_hot = examples.targets.values[chunk] == np.arange(n_classes)[:, None]
         # The back end's product gives the same bits on any number of threads. BLAS does not.
         by_features = Layer(features, np.zeros(width, np.float32), LINEAR)

@@ -63,12 +63,19 @@ class Grid:
         return len(records)
 
     def warnings(self) -> Iterator[str]:
-        lacking = defaultdict(list)
+        lacking, untested = defaultdict(list), defaultdict(list)
         runs = [run for run in self.runs if isinstance(run, SplitRun)]
         for run in {(run.dataset, run.split, run.seed): run for run in runs}.values():
             data = self.datasets[run.dataset]
             if len(np.unique(data.y[run.rows(data).supervised])) < data.n_outputs:
                 lacking[run.dataset, run.split].append(run.seed)
+            if len(np.unique(data.y[run.rows(data).test])) < data.n_outputs:
+                untested[run.dataset, run.split].append(run.seed)
+        for (name, split), seeds in untested.items():
+            yield (
+                f"{split} leaves a class without test rows, so the scores say nothing of it "
+                f"({name}, seed {', '.join(map(str, seeds))})."
+            )
         for split in dict.fromkeys(run.split for run in runs if 0 < run.split.test < 1):
             yield f"{split} tests on under 1% of the rows. Its numbers are percentages."
         for (name, split), seeds in lacking.items():

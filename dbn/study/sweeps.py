@@ -15,8 +15,9 @@ import pandas as pd
 
 from dbn import rules
 from dbn.data.opening import FILE_OPTIONS, open_data
+from dbn.defaults import hidden_layers
 from dbn.errors import InputError
-from dbn.recipes import DEFAULT_LAYERS, check_values, refuse_idle, resolve
+from dbn.recipes import check_values, refuse_idle, resolve
 from dbn.settings import SETTINGS, Settings, setting_named
 
 from .execution import Study, Tell, check_device, check_run_count
@@ -117,6 +118,8 @@ def plan_sweep(
     """Everything is checked here, before any training."""
     rules.whole(1, 5).check("repeats", repeats)
     rules.whole(0, 0).check("seed", seed)
+    for name, value in [("stratify", stratify), ("baselines", baselines), ("compare", compare)]:
+        rules.FLAG.check(name, value)
     of_file = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
     axes, networks = _axes(options), _networks(layers, depth, width)
     splits, depths = _splits(split, labels, bool(test)), _listed("pretrain_layers", pretrain_layers)
@@ -130,10 +133,13 @@ def plan_sweep(
     data = open_data(dataset, test, data_dir and Path(data_dir), of_file, tell)
     metric = metric_for(metric, data.is_regression)
 
+    # Recipes that are compared get the same network.
+    default_recipe = "paper" if {s.recipe for s in variants} == {"paper"} else "standard"
     runs: dict[Any, DBNRun] = {}
-    for code, n, sizes, settings, repeat in product(
+    for code, n, network, settings, repeat in product(
         splits, depths, networks, variants, range(repeats)
     ):
+        sizes = hidden_layers(network, default_recipe, data.width)
         run = DBNRun(
             dataset=data.name, split=code, seed=int(seed) + repeat, stratify=bool(stratify),
             layers=sizes, pretrain_layers=n, settings=settings, device=device,
@@ -169,7 +175,11 @@ def _axes(options: dict[str, Any]) -> dict[str, list[Any]]:
     axes: dict[str, list[Any]] = {}
     for given, values in options.items():
         if not (setting := setting_named(given)):
-            likely = get_close_matches(given, [*SETTINGS, *FILE_OPTIONS, "layers", "seed"], 1, 0.4)
+            likely = (
+                ["seed"]
+                if given == "random_state"
+                else get_close_matches(given, [*SETTINGS, *FILE_OPTIONS, "layers", "repeats"], 1)
+            )
             raise InputError(
                 f"{given!r} is not an option." + "".join(f" Is it {n}?" for n in likely)
             )
@@ -179,18 +189,22 @@ def _axes(options: dict[str, Any]) -> dict[str, list[Any]]:
         for value in _listed(given, values):
             if given == "balanced" or (value is False and setting.name == "class_weight"):
                 value = "balanced" if value else None
+            if isinstance(value, str) and "," in value:
+                raise InputError(f"Give {given} a list of values, not the text {value!r}.")
             if isinstance(value, dict):
                 raise InputError('A sweep weighs classes only as "balanced", or not at all (None).')
             if value is not None:
                 check_values({setting.name: value})
                 value = (
-                    bool(value) if setting.rule is rules.FLAG else setting.rule.parse(str(value))
+                    bool(value)
+                    if value in (True, False) and setting.rule.switch
+                    else setting.rule.parse(str(value))
                 )
             axes[setting.name].append(value)
     return {name: list(dict.fromkeys(values)) for name, values in axes.items()}
 
 
-def _networks(layers: Any, depth: Any, width: int | None) -> list[tuple[int, ...]]:
+def _networks(layers: Any, depth: Any, width: int | None) -> list[tuple[int, ...] | None]:
     if depth is not None and layers is not None:
         raise InputError("Give either --layers or --depth, as in --depth 1-6 --width 100.")
     if depth is not None:
@@ -199,7 +213,7 @@ def _networks(layers: Any, depth: Any, width: int | None) -> list[tuple[int, ...
     elif width:
         raise InputError("--width goes with --depth, as in --depth 1-6 --width 100.")
     if layers is None:
-        return [DEFAULT_LAYERS]
+        return [None]
     are_sizes = not isinstance(layers, str) and all(
         isinstance(n, Integral) for n in _listed("layers", layers)
     )

@@ -10,9 +10,14 @@ from test_cd import CD_1, order_of, problem
 
 from dbn.backends import get_backend
 from dbn.backends.rows import Rows
-from dbn.units import GAUSSIAN
+from dbn.units import GAUSSIAN, RECTIFIED
 
-VARIANTS = [{}, {"corruption": 0.3}, {"corruption": 0.3, "visible": GAUSSIAN}]
+VARIANTS = [
+    {},
+    {"corruption": 0.3},
+    {"corruption": 0.3, "visible": GAUSSIAN},
+    {"hidden": RECTIFIED},
+]
 
 
 def train(X, state, settings, device="cpu", n_threads=1):
@@ -30,7 +35,8 @@ def assert_follows_autograd(settings, shape, device="cpu"):
     squared_error = 0
     for index, v in enumerate(torch.tensor(X[order_of(X, 0)]).double().split(settings.batch_size)):
         draws = reference.uniform(reference.draw_key(reference.draw_key(7, index), 0), v.shape)
-        sums = torch.sigmoid((v * torch.tensor(draws >= settings.corruption)) @ W + c) @ W.T + b
+        activation = torch.relu if settings.hidden == RECTIFIED else torch.sigmoid
+        sums = activation((v * torch.tensor(draws >= settings.corruption)) @ W + c) @ W.T + b
         if settings.visible == GAUSSIAN:
             loss = (sums - v).square().sum() / 2
         else:

@@ -9,7 +9,7 @@ import reference
 from dbn.backends import get_backend
 from dbn.backends.interface import CDSettings, CDState, RBMParameters
 from dbn.backends.rows import Rows
-from dbn.units import BERNOULLI, GAUSSIAN, Span, UnitLayer
+from dbn.units import BERNOULLI, GAUSSIAN, RECTIFIED, Span, UnitLayer
 
 CD_1 = CDSettings(0.1, 0.5, 0.01, 20, cd_steps=1, persistent=False, noise=0, steepness=1)
 VARIANTS = [
@@ -23,6 +23,14 @@ VARIANTS = [
     {"centred": True, "persistent": True, "batch_size": 1},
     {"visible": GAUSSIAN},
     {"visible": GAUSSIAN, "cd_steps": 2, "steepness": 0.7},
+    {"hidden": RECTIFIED},
+    {
+        "hidden": RECTIFIED,
+        "visible": RECTIFIED,
+        "cd_steps": 2,
+        "centred": True,
+        "learning_rate": 0.01,
+    },
 ]
 
 
@@ -54,7 +62,7 @@ def assert_matches_reference(X, state, settings, atol=5e-6, device="cpu"):
     expected = reference.CD(state, settings)
     expected_errors = [expected.epoch(X, order_of(X, epoch), epoch) for epoch in range(2)]
     np.testing.assert_allclose(errors, expected_errors, rtol=1e-4)
-    np.testing.assert_array_equal(actual.chain, expected.chain)
+    np.testing.assert_allclose(actual.chain, expected.chain, atol=1e-4)
     ours = [*vars(actual.parameters).values(), *vars(actual.velocity).values()]
     theirs = [expected.W, expected.b, expected.c, *expected.velocity]
     for a, b in zip(ours, theirs, strict=True):

@@ -100,7 +100,7 @@ def test_what_does_not_fit_is_refused():
             mistake()
 
 
-@pytest.mark.parametrize("units", UNITS.values(), ids=list(UNITS))
+@pytest.mark.parametrize("units", [u for u in UNITS.values() if u.has_energy], ids=repr)
 def test_a_types_formulas_agree_with_each_other(units, rng):
     field, step = rng.normal(size=(1, 4)), 1e-4 * np.eye(4)
     mean = units.mean(field, 1.5)

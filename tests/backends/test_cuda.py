@@ -76,7 +76,7 @@ def launches(monkeypatch):
     backend.sampler(machine).chains(X).gibbs(np.ones((2, 1)), 0)
     targets = Targets(np.zeros(5, np.int32))
     backend.rprop_trainer(
-        [Layer(X[:3], zeros)], Rows(X), targets, RpropSettings("squared_error")
+        [Layer(X[:3], zeros)], Rows(X), targets, RpropSettings("squared_error", input_dropout=0.1)
     ).epoch()
     return seen
 

@@ -11,8 +11,10 @@ from scipy.special import expit, logit
 
 from dbn.backends.cpu import units
 from dbn.backends.cpu.engine import products
-from dbn.backends.cpu.engine.matrix import Arena
+from dbn.backends.cpu.engine.functions import cos_of_turn, log, unit_numbers
+from dbn.backends.cpu.engine.matrix import Arena, load, store
 from dbn.backends.cpu.engine.products import Block
+from dbn.backends.cpu.engine.simd import where
 from dbn.backends.cpu.engine.team import Team
 from dbn.units import BERNOULLI
 
@@ -136,6 +138,20 @@ def test_sigmoid_saturates_without_denormals_and_keeps_nan():
     assert np.all((y[:3] ** 2 > np.finfo(np.float32).tiny) & (y[:3] < 1e-12))
     assert np.all(y[3:6] == 1)
     assert np.isnan(y[6])
+
+
+@njit
+def log_and_cos_kernel(matrix):
+    for row in range(matrix.rows):
+        x = load(matrix, row, 0)
+        store(matrix, row, 0, where(unit_numbers(0) < 1, log(x), cos_of_turn(x)))
+
+
+def test_the_logarithm_and_the_cosine_are_accurate_to_rounding():
+    x = np.geomspace([2.0**-24, 1e-6], [1e19, 1], 50_000).astype(np.float32)
+    logs, cosines = in_place(log_and_cos_kernel, x).T
+    np.testing.assert_allclose(logs, np.log(x[:, 0], dtype=float), rtol=3e-7, atol=2e-7)
+    np.testing.assert_allclose(cosines, np.cos(2 * np.pi * x[:, 1].astype(float)), atol=5e-7)
 
 
 def test_reference_key_is_splitmix64():

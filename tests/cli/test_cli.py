@@ -15,7 +15,7 @@ def test_json_has_an_object_per_run():
     assert [(run["split"], run["seed"]) for run in runs] == [
         (split, seed) for split in ("S25-U75-T25", "S25-T25") for seed in (5, 6)
     ]
-    expected = {"dataset": "penbased", "layers": "12-8", "alpha": 0.1, "recipe": "standard"}
+    expected = {"dataset": "penbased", "layers": "12-8", "alpha": 0.25, "recipe": "standard"}
     expected |= {"n_supervised": 2748, "n_unsupervised": 8244, "n_test": 2748}
     assert runs[0].items() >= expected.items()
     assert all(0 < run["accuracy"] < 1 and run["seconds"] > 0 for run in runs)

@@ -75,7 +75,9 @@ def test_a_network_is_saved_whole(model, stem, tmp_path):
     network(images).sum().backward()
     assert all(parameter.grad is not None for parameter in network.parameters())
     save(network, tmp_path / "a")
-    assert torch.equal(load(tmp_path / "a")(images), network.eval()(images))
+    loaded = load(tmp_path / "a")
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(loaded(images), network.eval()(images))
 
 
 def test_damaged_and_newer_networks_are_refused(tmp_path):

@@ -67,14 +67,14 @@ def test_top_layer_trains_alone_only_after_full_pretraining(digits, asked, n_rbm
 
 
 def test_top_phase_leaves_the_pretrained_layers_alone(digits):
-    model = DBNClassifier((9, 8), **{**QUICK, "epochs": 0}).fit(*digits[:2])
+    model = DBNClassifier((9, 8), **QUICK | {"epochs": 0, "temperature": 1}).fit(*digits[:2])
     for rbm, weights in zip(model.rbms_, model.coefs_[:2], strict=True):
         np.testing.assert_array_equal(rbm.components_.T, weights)
 
 
 def test_each_rbm_trains_on_the_probabilities_of_the_one_below(digits):
     X = digits[0] / 100
-    stack = DBN((9, 8), cd_epochs=3, random_state=0).fit(X)
+    stack = DBN((9, 8), visible_units="bernoulli", cd_epochs=3, random_state=0).fit(X)
     first, second = stack.rbms_
     again = clone(second).fit(first.transform(X))
     np.testing.assert_array_equal(again.components_, second.components_)

@@ -93,6 +93,11 @@ def test_predict_names_the_line_of_a_huge_value(file, tmp_path):
     result = dbn("predict", tmp_path / "m.dbn", tmp_path / "new.csv")
     assert (result.exit_code, result.stdout) == (2, "")
     assert "Line 3 has a value too far" in result.stderr
+    (tmp_path / "new.csv").write_text("a,b,c\n0,0,0\n0,-99999,0\n")
+    assert (
+        "'b': some values lie far"
+        in dbn("predict", tmp_path / "m.dbn", tmp_path / "new.csv").stderr
+    )
 
 
 @pytest.mark.parametrize("factor", [2.0**530, 2.0**1020, 2.0**-600])

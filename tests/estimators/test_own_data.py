@@ -25,13 +25,15 @@ def wine():
     return X[::2], y[::2], X[1::2], y[1::2]
 
 
-def test_raw_measurements_get_gaussian_units_and_pixels_do_not(wine, digits):
+def test_raw_measurements_get_gaussian_units_and_pixels_do_not(wine, digits, rng):
     model = DBNClassifier(random_state=0).fit(*wine[:2])
     assert model.visible_units_ == "gaussian"
     assert model.score(*wine[2:]) > 0.93
-    assert DBN(()).fit(digits[0]).visible_units_ == "bernoulli"
+    assert DBN(()).fit(digits[0]).visible_units_ == "gaussian"  # the pen's coordinates
+    pixels = rng.choice([0, 90, 250, 255], (50, 20), p=[0.7, 0.1, 0.1, 0.1])
+    assert DBN(()).fit(pixels).visible_units_ == "bernoulli"
     np.testing.assert_allclose(
-        DBN(()).fit_transform(wine[0]), StandardScaler().fit_transform(wine[0]), atol=1e-5
+        DBN(()).fit_transform(wine[0]), 4 * StandardScaler().fit_transform(wine[0]), atol=1e-5
     )
 
 
@@ -109,6 +111,8 @@ def test_a_weight_of_two_is_a_repeated_row(rng, kind):
     X, y = rng.random((30, 4)), rng.integers(3, size=30)
     weights = np.resize([0, 1, 2], 30)
     model = kind((5,), pretrain_layers=0, scale=False, l2=0.1, epochs=15, random_state=0)
+    # Centred outputs meet centred targets, and Rprop would follow the sign of a rounding error.
+    model.set_params(scaled_initialisation=kind is DBNClassifier)
     expected = model.fit(np.repeat(X, weights, axis=0), np.repeat(y, weights)).coefs_[0]
     np.testing.assert_allclose(model.fit(X, y, weights).coefs_[0], expected, atol=1e-5)
 

@@ -31,6 +31,7 @@ MODELS = {
     "autoencoders": lambda: DBNClassifier(pretrain="autoencoder", recipe="semi", **QUICK).fit(
         X, X.a > 0.5
     ),
+    "rectified": lambda: DBNClassifier(hidden_units="relu", dropout=0.2, **QUICK).fit(X, X.a > 0.5),
     "one target": lambda: DBNRegressor(**QUICK).fit(X, X.a),
     "two targets": lambda: DBNRegressor(**QUICK).fit(X, X[["a", "b"]]),
 }
@@ -119,3 +120,9 @@ def test_files_of_format_1_still_load(name):
     model = load(STORED / "models-1" / f"{name.replace(' ', '-')}.dbn")
     actual = model.predict_proba(X.assign(extra="u")) if name == "table" else outputs(model)[-1]
     np.testing.assert_allclose(actual[:3], expected, atol=1e-5)
+
+
+def test_a_stored_network_of_rectified_units_still_loads():
+    expected = json.loads((STORED / "models-1" / "rectified.json").read_text())
+    model = load(STORED / "models-1" / "rectified.dbn")
+    np.testing.assert_allclose(model.predict_proba(X)[:3], expected, atol=1e-5)

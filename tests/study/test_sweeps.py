@@ -13,6 +13,7 @@ from sklearn.datasets import load_wine
 from dbn import load_dataset, sweep
 from dbn.errors import InputError
 from dbn.estimators.tied import TiedLayer
+from dbn.study.tracks.dbn.figures import against_setting
 
 SMALL = f"penbased --split S03-U08-T25 --layers 8 {QUICK}"
 SHORT = {"cd_epochs": 2, "top_epochs": 3, "epochs": 5, "verbose": False}
@@ -166,6 +167,9 @@ def test_a_failed_run_is_a_row_and_a_warning():
         ({"alpha": 0.1, "learning_rate": 0.2}, "twice"),
         ({"momentum": [0, 0.5], "columns": "l2"}, "only one value"),
         ({"compare": True}, "several columns"),
+        ({"stratify": "no"}, "True or False"),
+        ({"alpha": "0.1,0.2"}, "a list"),
+        ({"random_state": 1}, "Is it seed"),
         ({"repeats": 0}, "at least 1"),
         ({"target": "x"}, "go with a file"),
     ],
@@ -173,3 +177,24 @@ def test_a_failed_run_is_a_row_and_a_warning():
 def test_mistakes_in_python(options, cause):
     with pytest.raises(InputError, match=cause):
         sweep("penbased", **options)
+
+
+@pytest.mark.parametrize("option", ["--compare", "--columns centred"])
+def test_a_report_refuses_what_no_table_can_show(tmp_path, option):
+    dbn(f"run {SMALL} --out", tmp_path)
+    assert "same data, split codes and seeds" in dbn(f"report {option}", tmp_path).stderr
+
+
+def test_a_figure_has_its_numbers_in_order():
+    figure = against_setting(runs_of(f"sweep {SMALL} --radius 5,none,1"), "accuracy", "radius")
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == [
+        "1.0",
+        "5.0",
+        "none",
+    ]
+
+
+def test_slips_of_the_hand_are_named():
+    assert "only the last --l2" in dbn(f"sweep {SMALL} --l2 1 --l2 2").stderr
+    assert "It is empty" in dbn(f"run {SMALL} --out", "").stderr
+    assert "without test rows" in dbn(f"run {SMALL} --split S03-T0.05").stderr

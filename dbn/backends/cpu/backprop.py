@@ -5,25 +5,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dbn.backends.interface import Indices, Layer, Objective, Similarity
+from dbn.backends.interface import SHORTEST_FEATURES, Indices, Layer, Objective, Similarity
 
 from .engine.functions import unit_numbers
-from .engine.jit import Record, Span, kernel
+from .engine.jit import Record, Span, inlined, kernel
 from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
 from .engine.products import Block, multiply
-from .engine.simd import PANEL, fma, lane_sum, where, zeros
-from .forward import pack_layers
+from .engine.random import draw_key, uniform
+from .engine.simd import PANEL, Vector, fma, lane_sum, where, zeros
+from .forward import apply_layer, pack_layers
 from .units import slope
 
 SQUARED_ERROR, CROSS_ENTROPY, REGRESSION = range(3)  # in the order of `Loss`
 
 _BACKWARD = np.dtype(
-    [("deltas", MATRIX), ("transposed", MATRIX), ("l2", float), ("input_code", np.intp)]
+    [(name, MATRIX) for name in ("deltas", "transposed", "anchor", "bias_anchor")]
+    + [(name, float) for name in ("l2", "pull", "keep")]  # `keep` is a share of the layer's inputs
+    + [("input_code", np.intp)]
 )
 _SIMILARITY = np.dtype(
     [
         ("is_on", np.intp),
-        ("code", np.intp),
         ("features", MATRIX),
         ("classes", MATRIX),
         ("pull", MATRIX),
@@ -44,7 +46,7 @@ class NetworkTrainer:
         self._layers = pack_layers(arena, objective.with_output(layers), n_rows)
         self._units = [layer.units for layer in layers]
         self._backward = np.zeros(len(layers), _BACKWARD)
-        self._reaches_input = reaches_input
+        self._reaches_input, self._objective = reaches_input, objective
         for index, l2 in enumerate(objective.penalties(len(layers))):
             weights, bias, _ = layers[index]
             self._backward[index] = record(
@@ -52,6 +54,7 @@ class NetworkTrainer:
                 deltas=arena.zeros(n_rows, len(bias)),
                 transposed=arena.pack(weights.T) if index or reaches_input else arena.zeros(1, 1),
                 l2=l2,
+                keep=1 - (objective.dropout if index else objective.input_dropout),
                 input_code=layers[index - 1].units.code,
             )
         self._similarity = record(_SIMILARITY)
@@ -68,13 +71,18 @@ class NetworkTrainer:
             if index or self._reaches_input:
                 self._arena.fill(self._backward[index]["transposed"], weights.T)
 
+    def set_anchors(self, layers: Sequence[Layer]) -> None:
+        for backward, layer in zip(self._backward[:-1], layers, strict=False):
+            backward["anchor"] = self._arena.pack(layer.weights)
+            backward["bias_anchor"] = self._arena.pack(layer.bias)
+            backward["pull"] = self._objective.anchor
+
     def set_similarity(self, similarity: Similarity) -> None:
         arena, n_rows = self._arena, self._layers[0]["inputs"]["rows"]
         if not self._similarity["is_on"]:
             self._similarity = record(
                 _SIMILARITY,
                 is_on=True,
-                code=self._backward[-1]["input_code"],
                 features=arena.zeros(*similarity.features.shape),
                 classes=arena.zeros(*similarity.classes.shape),
                 pull=arena.zeros(n_rows, len(similarity.features)),
@@ -84,33 +92,80 @@ class NetworkTrainer:
 
 
 @kernel
-def pass_down(worker: Record, layer: Record, backward: Record, below: Matrix, rows: Span) -> None:
+def propagate_with_dropout(
+    worker: Record, layers: np.ndarray, backward: np.ndarray, rows: Span, key: int, first_row: int
+) -> None:
+    """`first_row` numbers the rows as one thread would, so that the threads change no mask."""
+    for index in range(len(layers)):
+        inputs, keep = layers[index].inputs, backward[index].keep
+        if keep < 1:
+            own_key = draw_key(key, index)
+            for column in range(0, inputs.columns, PANEL):
+                for row in range(rows[0], rows[1]):
+                    position = (first_row + row - rows[0]) * inputs.columns + column
+                    kept = load(inputs, row, column) * (1 / keep)
+                    store(inputs, row, column, where(uniform(own_key, position) < keep, kept, 0.0))
+        apply_layer(worker, layers[index], rows)
+
+
+@inlined
+def penalty_gradient(backward: Record, w: Vector, row: int, column: int) -> Vector:
+    if backward.pull == 0:
+        return w * backward.l2
+    return fma(w - load(backward.anchor, row, column), backward.pull, w * backward.l2)
+
+
+@inlined
+def bias_penalty_gradient(backward: Record, bias: Vector, column: int) -> Vector:
+    if backward.pull == 0:
+        return zeros()
+    return (bias - load(backward.bias_anchor, 0, column)) * backward.pull
+
+
+@inlined
+def _input_slope(backward: Record, a: Vector, keep: float) -> Vector:
+    """A unit that was dropped is at 0, where both the sigmoid and the ReLU have no slope."""
+    return slope(backward.input_code, a * keep) * (1 / keep)
+
+
+@kernel
+def pass_down(
+    worker: Record, layer: Record, backward: Record, below: Matrix, rows: Span, keep: float
+) -> None:
     """The deltas below are δ Wᵀ, times the slope at the layer's inputs."""
     block = Block(rows, (0, below.columns), (0, backward.deltas.columns))
     multiply(worker, backward.deltas, False, backward.transposed, below, block, 0.0)
     for column in range(0, below.columns, PANEL):
         for row in range(rows[0], rows[1]):
             a = load(layer.inputs, row, column)
-            delta = load(below, row, column) * slope(backward.input_code, a)
+            delta = load(below, row, column) * _input_slope(backward, a, keep)
             store(below, row, column, where(abs(delta) < _SMALLEST_DELTA, 0.0, delta))
 
 
 @kernel
 def add_similarity_deltas(
-    worker: Record, csm: Record, features: Matrix, labels: Indices, deltas: Matrix, rows: Span
+    worker: Record,
+    csm: Record,
+    features: Matrix,
+    top: Record,
+    labels: Indices,
+    deltas: Matrix,
+    rows: Span,
 ) -> None:
     """CSM's gradient, taken back through φ = a/‖a‖ and the units. `labels` are of these rows."""
     units = (0, features.columns)
     multiply(worker, features, False, csm.features, csm.pull, Block(rows, units, units), 0.0)
     for row in range(rows[0], rows[1]):
-        inverse = 1 / math.sqrt(dot(features, features, row))
+        inverse = 1 / math.sqrt(max(dot(features, features, row), SHORTEST_FEATURES**2))
         for column in range(0, units[1], PANEL):
             of_class = load(csm.classes, labels[row - rows[0]], column)
             store(csm.pull, row, column, load(csm.pull, row, column) * inverse - of_class)
         along = dot(features, csm.pull, row) * inverse * inverse
         for column in range(0, units[1], PANEL):
             a = load(features, row, column)
-            delta = (load(csm.pull, row, column) - a * along) * inverse * slope(csm.code, a)
+            delta = (
+                (load(csm.pull, row, column) - a * along) * inverse * _input_slope(top, a, top.keep)
+            )
             store(deltas, row, column, load(deltas, row, column) + delta)
 
 

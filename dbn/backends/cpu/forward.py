@@ -75,23 +75,29 @@ def _forward(worker: Record, layers: np.ndarray, source: Floats, result: Floats)
 @kernel
 def propagate(worker: Record, layers: np.ndarray, rows: Span) -> None:
     for index in range(len(layers)):
-        layer = layers[index]
-        outputs, units = layer.outputs, (0, layer.outputs.columns)
-        block = Block(rows, units, (0, layer.inputs.columns))
-        multiply(worker, layer.inputs, False, layer.weights, outputs, block, 0.0)
-        activate(layer.units, outputs, layer.bias, rows, units)
+        apply_layer(worker, layers[index], rows)
+
+
+@kernel
+def apply_layer(worker: Record, layer: Record, rows: Span) -> None:
+    outputs, units = layer.outputs, (0, layer.outputs.columns)
+    block = Block(rows, units, (0, layer.inputs.columns))
+    multiply(worker, layer.inputs, False, layer.weights, outputs, block, 0.0)
+    activate(layer.units, outputs, layer.bias, rows, units)
 
 
 def _forward_unpacked(layers: Sequence[Layer], values: Floats) -> Floats:
     for weights, bias, units in layers:
         padded = np.zeros((len(values), -(-len(bias) // PANEL) * PANEL), np.float32)
-        _apply_layer(read_only(values), read_only(weights), read_only(bias), units.code, padded)
+        _apply_unpacked(read_only(values), read_only(weights), read_only(bias), units.code, padded)
         values = np.ascontiguousarray(padded[:, : len(bias)])
     return values
 
 
 @entry_point
-def _apply_layer(inputs: Floats, weights: Floats, bias: Floats, code: int, outputs: Floats) -> None:
+def _apply_unpacked(
+    inputs: Floats, weights: Floats, bias: Floats, code: int, outputs: Floats
+) -> None:
     """Add the terms in the order of `multiply`, so that a row alone gives the same bits."""
     n_inputs, n_outputs = weights.shape
     whole = n_outputs // PANEL * PANEL

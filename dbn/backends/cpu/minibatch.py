@@ -26,12 +26,16 @@ from .backprop import (
     SQUARED_ERROR,
     NetworkTrainer,
     add_similarity_deltas,
+    bias_penalty_gradient,
     dot,
     pass_down,
+    penalty_gradient,
+    propagate_with_dropout,
 )
 from .engine.jit import Record, Span, entry_point, inlined, kernel
 from .engine.matrix import MATRIX, Matrix, address, copy_in, load, read_only, record, store
 from .engine.products import Block, multiply, transpose
+from .engine.random import draw_key
 from .engine.simd import PANEL, Vector, at_least, fma, pointer, sqrt, where, zeros
 from .engine.team import Team, share, team_size, wait_for_all
 from .forward import propagate
@@ -43,7 +47,7 @@ _UPDATE = np.dtype(
     + [(name, MATRIX) for name in ("gradient", "bias_gradient", "centre")]
 )
 _RULE = np.dtype(
-    [(name, np.intp) for name in ("loss", "is_adam", "batch_size")]
+    [(name, np.intp) for name in ("loss", "is_adam", "batch_size", "seed", "first_step")]
     + [("adversarial_length", float), ("targets", MATRIX), ("direction", MATRIX)]
 )
 
@@ -79,6 +83,7 @@ class MinibatchTrainer(NetworkTrainer):
             loss=get_args(Loss).index(settings.loss),
             is_adam=settings.optimizer == "adam",
             batch_size=batch,
+            seed=settings.seed,
             adversarial_length=settings.adversarial_length,
             targets=arena.zeros(batch, len(layers[-1].bias)),
             direction=arena.zeros(batch, rows.width),
@@ -101,6 +106,7 @@ class MinibatchTrainer(NetworkTrainer):
                 source, which = self._rows.take(which), np.arange(len(which), dtype=np.int32)
             paces = rates[chunk.start // batch :]
             self._team.run(_train, *network, read_only(source), which, known, paces, losses)
+            self._rule["first_step"] += -(-len(which) // batch)
             total += losses.sum(dtype=float)
         return total / len(order)
 
@@ -126,7 +132,8 @@ def _train(
         if rule.adversarial_length > 0:
             _perturb(worker, layers, backward, rule, my_labels, rows)
 
-        propagate(worker, layers, rows)
+        key = draw_key(rule.seed, rule.first_step + start // rule.batch_size)
+        propagate_with_dropout(worker, layers, backward, rows, key, rows[0])
         for row in range(rows[0], rows[1]):
             if rule.loss == CROSS_ENTROPY:
                 copy_in(values, start + row, rule.targets, row)
@@ -140,10 +147,10 @@ def _train(
             losses[start + row] = loss * weights[start + row]
         for index in range(top, 0, -1):
             below = backward[index - 1].deltas
-            pass_down(worker, layers[index], backward[index], below, rows)
+            pass_down(worker, layers[index], backward[index], below, rows, backward[index].keep)
             if index == top and similarity.is_on:
                 add_similarity_deltas(
-                    worker, similarity, layers[top].inputs, my_labels, below, rows
+                    worker, similarity, layers[top].inputs, backward[top], my_labels, below, rows
                 )
         wait_for_all(worker)
 
@@ -174,7 +181,7 @@ def _perturb(
         pointer(address(layers[top].outputs, row, label), np.float32)[0] = -1e30
         cross_entropy(layers[top].outputs, row, label, backward[top].deltas)
     for index in range(top, 0, -1):
-        pass_down(worker, layers[index], backward[index], backward[index - 1].deltas, rows)
+        pass_down(worker, layers[index], backward[index], backward[index - 1].deltas, rows, 1.0)
     first = backward[0]
     block = Block(rows, (0, inputs.columns), (0, first.deltas.columns))
     multiply(worker, first.deltas, False, first.transposed, direction, block, 0.0)
@@ -207,10 +214,11 @@ def _update(
 ) -> None:  # fmt: skip
     """A step for the layer written as (a - centre) W + b'. SGD's centre stays at zero."""
     weights, units = layer.weights, share(worker, layer.weights.columns, PANEL)
-    scale, l2, weight_rate = 1 / rule.batch_size, backward.l2, rate * update.gain
+    scale, weight_rate = 1 / rule.batch_size, rate * update.gain
     is_adam = rule.is_adam != 0
     for column in range(units[0], units[1], PANEL):
         gradient = _column_sum(backward.deltas, n, column) * scale
+        gradient = gradient + bias_penalty_gradient(backward, load(layer.bias, 0, column), column)
         store(update.bias_gradient, 0, column, gradient)
         step = _direction(gradient, update.bias, 0, column, is_adam) * rate
         store(layer.bias, 0, column, load(layer.bias, 0, column) - step)
@@ -224,7 +232,10 @@ def _update(
             for row in range(rows[0], rows[1]):
                 centre = pointer(address(update.centre, 0, row), np.float32)[0]
                 w = load(weights, row, column)
-                gradient = fma(load(update.gradient, row, column), scale, w * l2) - of_bias * centre
+                penalty = penalty_gradient(backward, w, row, column)
+                gradient = (
+                    fma(load(update.gradient, row, column), scale, penalty) - of_bias * centre
+                )
                 step = _direction(gradient, update.weights, row, column, is_adam) * weight_rate
                 store(weights, row, column, w - step)
                 shift = fma(step, centre, shift)

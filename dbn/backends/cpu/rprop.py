@@ -18,14 +18,18 @@ from .backprop import (
     REGRESSION,
     NetworkTrainer,
     add_similarity_deltas,
+    bias_penalty_gradient,
     pass_down,
+    penalty_gradient,
+    propagate_with_dropout,
 )
 from .engine.jit import Record, Span, entry_point, kernel
 from .engine.matrix import MATRIX, Matrix, copy_in, load, read_only, record, store
 from .engine.products import Block, multiply, transpose
+from .engine.random import draw_key
 from .engine.simd import PANEL, at_least, at_most, fma, where, zeros
 from .engine.team import Team, share, team_size
-from .forward import block_rows, propagate
+from .forward import block_rows
 from .losses import cross_entropy, regression_error, squared_error, weigh
 
 _HISTORY = np.dtype([("last_sign", MATRIX), ("step", MATRIX)])
@@ -64,6 +68,7 @@ class RpropTrainer(NetworkTrainer):
         n_shards = count_shards(len(rows), n_weights)
         size = min(n_shards, team_size(n_threads, 6 * n_weights * len(rows)))
         super().__init__(layers, settings, block_rows(layers) * size, reaches_input=False)
+        self._n_steps = 0
         self._team, self._chunk_rows = Team(size, self._arena), block_rows(layers) * n_shards
         arena, self._histories = self._arena, np.zeros(len(layers), _HISTORIES)
         self._shards = np.zeros((len(layers), n_shards), _GRADIENT)
@@ -85,6 +90,7 @@ class RpropTrainer(NetworkTrainer):
         loss = self._accumulate_gradients()
         network = self._layers, self._backward, self._shards
         self._team.run(_step, *network, self._histories, self._rule)
+        self._n_steps += 1
         return loss
 
     def _accumulate_gradients(self) -> float:
@@ -98,7 +104,8 @@ class RpropTrainer(NetworkTrainer):
                 _NO_WEIGHTS if weights is None else read_only(weights[chunk]),
             )
             losses = np.empty(len(source), np.float32)
-            self._team.run(_backpropagate, *network, source, targets, loss, losses)
+            place = self._settings.seed, self._n_steps, chunk.start
+            self._team.run(_backpropagate, *network, source, targets, loss, place, losses)
             total += losses.sum(dtype=float)
         return total / len(self._rows)
 
@@ -120,6 +127,7 @@ def _backpropagate(
     source: Floats,
     targets: tuple[Indices, Floats, Floats],
     loss: int,
+    place: tuple[int, int, int],  # the seed, the step, and the number of the first row
     losses: Floats,
 ) -> None:
     top, n_shards = len(layers) - 1, shards.shape[1]
@@ -134,7 +142,8 @@ def _backpropagate(
             rows = (slot, slot + n)
             for row in range(n):
                 copy_in(source, start + row, layers[0].inputs, slot + row)
-            propagate(worker, layers, rows)
+            key = draw_key(place[0], place[1])
+            propagate_with_dropout(worker, layers, backward, rows, key, place[2] + start)
             for index in range(start, start + n):
                 row = slot + index - start
                 if loss == REGRESSION:
@@ -152,10 +161,16 @@ def _backpropagate(
                 _add_gradient(worker, layer, backward[index].deltas, rows, shards[index, shard])
                 if index > 0:
                     below = backward[index - 1].deltas
-                    pass_down(worker, layer, backward[index], below, rows)
+                    pass_down(worker, layer, backward[index], below, rows, backward[index].keep)
                     if index == top and similarity.is_on:
                         add_similarity_deltas(
-                            worker, similarity, layer.inputs, labels[start:], below, rows
+                            worker,
+                            similarity,
+                            layer.inputs,
+                            backward[top],
+                            labels[start:],
+                            below,
+                            rows,
                         )
 
 
@@ -187,8 +202,15 @@ def _step(
             for shard in range(1, shards.shape[1]):
                 _move_into(total.weights, shards[index, shard].weights, column)
                 _move_into(total.bias, shards[index, shard].bias, column)
-            _rprop(layer.weights, total.weights, history.weights, column, rule, backward[index].l2)
-            _rprop(layer.bias, total.bias, history.bias, column, rule, 0.0)
+            for row in range(layer.weights.rows):
+                penalty = penalty_gradient(
+                    backward[index], load(layer.weights, row, column), row, column
+                )
+                store(total.weights, row, column, load(total.weights, row, column) + penalty)
+            penalty = bias_penalty_gradient(backward[index], load(layer.bias, 0, column), column)
+            store(total.bias, 0, column, load(total.bias, 0, column) + penalty)
+            _rprop(layer.weights, total.weights, history.weights, column, rule)
+            _rprop(layer.bias, total.bias, history.bias, column, rule)
             if index > 0:
                 rows, panel = (0, layer.weights.rows), (column, min(column + PANEL, units[1]))
                 transpose(layer.weights, rows, panel, backward[index].transposed, (column, 0))
@@ -202,13 +224,11 @@ def _move_into(total: Matrix, part: Matrix, column: int) -> None:
 
 
 @kernel
-def _rprop(
-    values: Matrix, gradients: Matrix, history: Record, column: int, rule: Record, l2: float
-) -> None:
+def _rprop(values: Matrix, gradients: Matrix, history: Record, column: int, rule: Record) -> None:
     """iRprop-: a step grows while its gradient keeps its sign, and shrinks and rests at a flip."""
     for row in range(values.rows):
         value = load(values, row, column)
-        gradient = fma(value, l2, load(gradients, row, column))
+        gradient = load(gradients, row, column)
         # Adding gradient · 0 carries a NaN or an infinity into the weight, where it is noticed.
         sign = fma(gradient, 0.0, where(gradient > 0.0, 1.0, where(gradient < 0.0, -1.0, 0.0)))
         agreement = sign * load(history.last_sign, row, column)

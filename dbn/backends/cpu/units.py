@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numba import from_dtype, types
 
-from dbn.units import BERNOULLI, UnitLayer, Units
+from dbn.units import BERNOULLI, RECTIFIED, UnitLayer, Units
 
-from .engine.functions import LOG2_E, exp2, sigmoid, unit_numbers
+from .engine.functions import LOG2_E, exp2, log, sigmoid, unit_numbers
 from .engine.jit import Record, Span, inlined, kernel, linked
 from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
 from .engine.random import normal, uniform
-from .engine.simd import PANEL, Vector, at_least, fma, lane_sum, log, pointer, where, zeros
+from .engine.simd import PANEL, Vector, at_least, fma, lane_sum, pointer, sqrt, where, zeros
 
 UNITS = np.dtype([("spans", np.intp), ("n_spans", np.intp), ("steepness", float)])
 
-_BERNOULLI = BERNOULLI.code
+_BERNOULLI, _RECTIFIED = BERNOULLI.code, RECTIFIED.code
 _PANELS_PER_LOG = 64  # factors of at most 2, whose product fits a float32
 
 
@@ -30,6 +30,8 @@ def mean(code: int, field: Vector, steepness: float) -> Vector:
     """For Bernoulli units this is equation 1 of Rusiecki & Kordos: S = σ(A · X)."""
     if code == _BERNOULLI:
         return sigmoid(field, steepness)
+    if code == _RECTIFIED:
+        return at_least(field * steepness, 0.0)
     return field
 
 
@@ -37,13 +39,18 @@ def mean(code: int, field: Vector, steepness: float) -> Vector:
 def _draw(code: int, field: Vector, mean: Vector, steepness: float, key: int, at: int) -> Vector:
     if code == _BERNOULLI:
         return where(uniform(key, at) < mean, 1.0, 0.0)
-    return fma(normal(key, at), steepness**-0.5, field)
+    noise = normal(key, at)
+    if code == _RECTIFIED:
+        return at_least(fma(noise, sqrt(sigmoid(field, steepness)), field * steepness), 0.0)
+    return fma(noise, steepness**-0.5, field)
 
 
 @inlined
 def slope(code: int, mean: Vector) -> Vector:
     if code == _BERNOULLI:
         return mean * (1.0 - mean)
+    if code == _RECTIFIED:
+        return where(mean > 0.0, 1.0, 0.0)
     return zeros() + 1.0
 
 

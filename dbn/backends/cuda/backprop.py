@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dbn.backends.interface import Layer, Objective, Similarity
+from dbn.backends.interface import SHORTEST_FEATURES, Layer, Objective, Similarity
 from dbn.units import Units
 
-from .forward import propagate
+from . import kernels
+from .forward import apply_layer, propagate
 from .gpu import GPU
 from .layout import joined, parted, upload, zeros
 from .replay import Replayer
@@ -31,7 +32,8 @@ class NetworkTrainer:
             self._penalties = self._flat([Layer(0 * w + l2, 0 * b) for (w, b, _), l2 in penalties])
             self._gradient = torch.zeros_like(self._values)
             self._matrices, self._gradients = map(self._in_layers, (self._values, self._gradient))
-            self._loss = zeros(gpu)
+            self._loss, self._pull = zeros(gpu), torch.zeros_like(self._values)
+            self._cursor = upload(gpu, np.array([objective.seed, 0]))
 
     def layers(self) -> list[Layer]:
         with self._gpu.own_stream():
@@ -41,6 +43,14 @@ class NetworkTrainer:
     def set_layers(self, layers: Sequence[Layer]) -> None:
         with self._gpu.own_stream():
             self._values.copy_(self._flat(layers))
+
+    def set_anchors(self, layers: Sequence[Layer]) -> None:
+        pairs = list(zip(layers, [self._objective.anchor] * (len(layers) - 1) + [0], strict=True))
+        with self._gpu.own_stream():
+            self._pull.copy_(self._flat([Layer(k * w, k * b) for (w, b, _), k in pairs]))
+            self._penalties.add_(
+                self._flat([Layer(0 * w + k, 0 * b + k) for (w, b, _), k in pairs])
+            )
 
     def set_similarity(self, similarity: Similarity) -> None:
         """Before the first epoch and then in place, since a graph keeps the tensors it saw."""
@@ -59,13 +69,34 @@ class NetworkTrainer:
     def _propagate(self, rows: Tensor) -> list[Tensor]:
         return propagate(self._gpu, self._matrices, self._objective.with_output(self._start), rows)
 
-    def _through_inputs(self, deltas: Tensor, inputs: list[Tensor], depth: int) -> Tensor:
-        below = self._start[depth - 1]
-        return through_units(deltas, inputs[depth], below.units, len(below.bias))
+    def _propagate_with_dropout(self, rows: Tensor, first_row: int) -> list[Tensor]:
+        objective, gpu = self._objective, self._gpu
+        values = [rows.clone() if objective.input_dropout else rows]
+        for depth, layer in enumerate(objective.with_output(self._start)):
+            if share := objective.dropout if depth else objective.input_dropout:
+                units = values[-1], len(layer.weights), np.float32(1 - share)
+                gpu.launch(kernels.drop, values[-1].numel(), *units, self._cursor, first_row, depth)
+            values.append(apply_layer(gpu, self._matrices[depth], layer, values[-1]))
+        return values
 
-    def _add_gradient(self, rows: Tensor, targets: Tensor, weights: Tensor) -> list[Tensor]:
+    def _through_inputs(
+        self, deltas: Tensor, inputs: list[Tensor], depth: int, keep: float = 1
+    ) -> Tensor:
+        below, means = self._start[depth - 1], inputs[depth]
+        if keep < 1:
+            deltas, means = deltas / keep, means * keep
+        return through_units(deltas, means, below.units, len(below.bias))
+
+    def _add_penalties(self) -> None:
+        """That ends a step's gradient, so dropout also moves on to its next masks."""
+        self._gradient.addcmul_(self._penalties, self._values).sub_(self._pull)
+        self._cursor[kernels.FIRST_BATCH :].add_(1)
+
+    def _add_gradient(
+        self, rows: Tensor, targets: Tensor, weights: Tensor, first_row: int = 0
+    ) -> list[Tensor]:
         """Add these rows' part to the loss and the gradient; return each layer's inputs."""
-        *inputs, outputs = self._propagate(rows)
+        *inputs, outputs = self._propagate_with_dropout(rows, first_row)
         losses, errors = self._judge(outputs[:, : self._sizes[-1]], targets)
         self._loss.add_((losses * weights).sum())
         deltas = torch.zeros_like(outputs)
@@ -77,7 +108,7 @@ class NetworkTrainer:
                 if self._similarity and depth == len(inputs) - 1:
                     real = slice(self._sizes[-2])
                     deltas[:, real].add_(self._similarity_gradient(inputs[-1][:, real], targets))
-                deltas = self._through_inputs(deltas, inputs, depth)
+                deltas = self._through_inputs(deltas, inputs, depth, 1 - self._objective.dropout)
         return inputs
 
     def _judge(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -90,7 +121,7 @@ class NetworkTrainer:
         return errors.square() / 2, errors * slope
 
     def _similarity_gradient(self, features: Tensor, targets: Tensor) -> Tensor:
-        lengths = features.norm(dim=1, keepdim=True)
+        lengths = features.norm(dim=1, keepdim=True).clamp_min(SHORTEST_FEATURES)
         unit, (of_features, of_classes) = features / lengths, self._similarity
         pull = unit @ of_features - of_classes.index_select(0, targets.argmax(1))
         return (pull - unit * (unit * pull).sum(1, keepdim=True)) / lengths

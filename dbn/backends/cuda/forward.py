@@ -37,6 +37,11 @@ def propagate(
     """The inputs, and then every layer's outputs. `layers` gives the sizes and the units."""
     values = [inputs]
     for matrix, layer in zip(matrices, layers, strict=True):
-        values.append(sums := torch.mm(values[-1], matrix))
-        gpu.launch(kernels.activate, sums.numel(), sums, len(layer.bias), layer.units.code)
+        values.append(apply_layer(gpu, matrix, layer, values[-1]))
     return values
+
+
+def apply_layer(gpu: GPU, matrix: Tensor, layer: Layer, inputs: Tensor) -> Tensor:
+    sums = torch.mm(inputs, matrix)
+    gpu.launch(kernels.activate, sums.numel(), sums, len(layer.bias), layer.units.code)
+    return sums

@@ -11,13 +11,13 @@ from numba import config, cuda
 from numpy import float32, uint64
 
 from dbn.backends.compile_cache import cached, versioned
-from dbn.units import BERNOULLI
+from dbn.units import BERNOULLI, RECTIFIED
 
 Array = Any  # on the device, in the layout of `layout.py`
 
 _ZERO, _ONE = float32(0), float32(1)
 _LARGEST_EXPONENT = float32(43 * math.log(2))  # the CPU's cut-off
-_BERNOULLI = BERNOULLI.code
+_BERNOULLI, _RECTIFIED = BERNOULLI.code, RECTIFIED.code
 _LOW_32 = uint64(0xFFFFFFFF)
 
 SEED, FIRST_BATCH = 0, 1  # the cursor, which lives on the device so that a graph can move it on
@@ -72,6 +72,8 @@ def _mean(code: int, field: Any, steepness: Any) -> Any:
     """With `_draw`, the device's one place that knows the types of unit."""
     if code == _BERNOULLI:
         return _sigmoid(steepness * field)
+    if code == _RECTIFIED:
+        return _ZERO if field < _ZERO else steepness * field
     return field
 
 
@@ -79,7 +81,11 @@ def _mean(code: int, field: Any, steepness: Any) -> Any:
 def _draw(code: int, field: Any, mean: Any, steepness: Any, key: Any, position: int) -> Any:
     if code == _BERNOULLI:
         return _ONE if _uniform(key, position) < mean else _ZERO
-    return field + _normal(key, position) / float32(math.sqrt(steepness))
+    noise = _normal(key, position)
+    if code == _RECTIFIED:
+        x = steepness * field
+        return _mean(code, x + noise * float32(math.sqrt(_sigmoid(x))), _ONE)
+    return field + noise / float32(math.sqrt(steepness))
 
 
 @cuda.jit(device=True)
@@ -170,6 +176,15 @@ def corrupt(v: Array, n_units: int, share: Any, cursor: Array, batch: int) -> No
 
 
 @_launched
+def drop(units: Array, n_units: int, keep: Any, cursor: Array, first_row: int, depth: int) -> None:
+    key = _key(cursor, 0, depth)
+    for index in range(cuda.grid(1), units.shape[0] * n_units, cuda.gridsize(1)):
+        row, column = divmod(index, n_units)
+        is_kept = _uniform(key, first_row * n_units + index) < keep
+        units[row, column] = units[row, column] / keep if is_kept else _ZERO
+
+
+@_launched
 def momentum_step(
     values: Array, velocity: Array, gradient: Array, rate_factor: Array, n_units: Any, rule: Any
 ) -> None:
@@ -186,10 +201,10 @@ def momentum_step(
 
 @_launched
 def rprop_step(values: Array, gradients: Array, history: Array, rule: Any) -> None:
-    """iRprop- on all layers at once. `history` has the rows: step, last sign and L2 penalty."""
+    """iRprop- on all layers at once. `history` has the rows: step and last sign."""
     growth, shrinkage, smallest, largest = rule
     for index in range(cuda.grid(1), values.size, cuda.gridsize(1)):
-        gradient = gradients[index] + history[2, index] * values[index]
+        gradient = gradients[index]
         # Adding gradient · 0 carries a NaN or an infinity into the weight, where it is noticed.
         sign = gradient * _ZERO + (
             _ONE if gradient > _ZERO else -_ONE if gradient < _ZERO else _ZERO

@@ -60,7 +60,8 @@ class MinibatchTrainer(NetworkTrainer):
             self._perturb(rows, targets)
         self._gradient.zero_()
         inputs = self._add_gradient(rows, targets, weights)
-        self._gradient.div_(settings.batch_size).addcmul_(self._penalties, self._values)
+        self._gradient.div_(settings.batch_size)
+        self._add_penalties()
         # Each layer steps as (a - centre) W + b'. Row k of a matrix with k inputs is its bias.
         centres = [a[:, :k].mean(0) for a, (k, _) in zip(inputs, self._shapes, strict=True)]
         is_adam = settings.optimizer == "adam"

@@ -39,8 +39,8 @@ class RpropTrainer(NetworkTrainer):
                 self._targets = zeros(gpu, len(rows), sizes[-1]).scatter_(1, labels, 1)
             weights = np.ones(len(rows), np.float32) if targets.weights is None else targets.weights
             self._weights = upload(gpu, weights)[:, None]
-            self._history = zeros(gpu, 3, len(self._values))
-            self._history[0], self._history[2] = settings.first_step, self._penalties
+            self._history = zeros(gpu, 2, len(self._values))
+            self._history[0] = settings.first_step
 
     def epoch(self) -> float:
         with self._gpu.own_stream():
@@ -49,6 +49,7 @@ class RpropTrainer(NetworkTrainer):
 
     def _train(self) -> None:
         self._accumulate_gradients()
+        self._add_penalties()
         s = self._settings
         rule = tuple(map(np.float32, (s.step_growth, s.step_shrinkage, s.min_step, s.max_step)))
         state = self._values, self._gradient, self._history
@@ -58,4 +59,4 @@ class RpropTrainer(NetworkTrainer):
         self._loss.zero_()
         for start in range(0, len(self._data), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
-            self._add_gradient(self._data[block], self._targets[block], self._weights[block])
+            self._add_gradient(self._data[block], self._targets[block], self._weights[block], start)

@@ -14,6 +14,7 @@ import reference
 import test_autoencoder
 import test_cd
 import test_chains
+import test_dropout
 import test_minibatch
 import test_rprop
 from simulated_gpu import SimulatedGPU
@@ -97,6 +98,11 @@ def test_the_autoencoder_follows_autograd(changes):
 def test_minibatch_steps_follow_torch(changes):
     settings = replace(test_minibatch.ADAM, **changes)
     test_minibatch.assert_follows_torch(settings, (6, 7, 5, 3), "cuda")
+
+
+@pytest.mark.parametrize("units", test_dropout.HIDDEN, ids=repr)
+def test_dropout_and_anchors_follow_autograd(units):
+    test_dropout.assert_steps_follow_autograd(units, (4, 5, 3, 3), 19, "cuda")
 
 
 def test_csm_gradient_matches_autograd():

@@ -32,3 +32,23 @@ def exp2(x: Vector) -> Vector:
 @inlined
 def sigmoid(x: Vector, steepness: float) -> Vector:
     return 1.0 / (1.0 + exp2(x * (-LOG2_E * steepness)))
+
+
+@inlined
+def log(x: Vector) -> Vector:
+    """For x = 2ⁿ · m, with m within a factor √2 of 1: n log 2 + 2 atanh((m - 1) / (m + 1))."""
+    exponent = bits_of(x * math.sqrt(2)) >> 23
+    m = x / from_bits(exponent << 23)
+    s = (m - 1.0) / (m + 1.0)
+    square = s * s
+    series = fma(fma(fma(fma(square, 2 / 9, 2 / 7), square, 2 / 5), square, 2 / 3), square, 2.0)
+    return fma(to_float(exponent) - 127.0, math.log(2), s * series)
+
+
+@inlined
+def cos_of_turn(turn: Vector) -> Vector:
+    """cos(2π · turn) for turns from 0 to 1, as the series of a sine within ±π/2."""
+    x = (abs(turn - 0.5) - 0.25) * math.tau
+    square = x * x
+    series = fma(fma(fma(square, -1 / 39916800, 1 / 362880), square, -1 / 5040), square, 1 / 120)
+    return x * fma(fma(series, square, -1 / 6), square, 1.0)

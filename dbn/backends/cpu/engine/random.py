@@ -3,12 +3,11 @@
 With no state to pass along, lanes and threads draw independently and in any order.
 """
 
-import math
-
 import numpy as np
 
+from .functions import cos_of_turn, log
 from .jit import inlined, kernel
-from .simd import Vector, cos, lane_numbers, log, sqrt, to_float
+from .simd import Vector, lane_numbers, sqrt, to_float
 
 
 @kernel
@@ -37,4 +36,4 @@ def uniform(key: int, position: int) -> Vector:
 def normal(key: int, position: int) -> Vector:
     """Standard normal numbers, by the Box-Muller transform."""
     radius = sqrt(log(1.0 - uniform(key, position)) * -2.0)
-    return radius * cos(uniform(draw_key(key, 0), position) * math.tau)
+    return radius * cos_of_turn(uniform(draw_key(key, 0), position))

@@ -145,17 +145,6 @@ def sqrt(builder: Any, a: Any) -> Any:
     return emit_math(builder, "sqrt", a)
 
 
-@_operation()
-def log(builder: Any, a: Any) -> Any:
-    """One C library call per lane, like `cos`: keep both off the default path."""
-    return emit_math(builder, "log", a)
-
-
-@_operation()
-def cos(builder: Any, a: Any) -> Any:
-    return emit_math(builder, "cos", a)
-
-
 @_operation(BITS)
 def bits_of(builder: Any, a: Any) -> Any:
     return builder.bitcast(a, ir.VectorType(ir.IntType(32), PANEL))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dbn.settings import SETTINGS
-from dbn.study.report.departures import changed_keys
+from dbn.study.report.departures import asked_value, changed_keys
 from dbn.study.report.summaries import Runs, grouped
 from dbn.study.run import Record
 
@@ -19,8 +19,8 @@ def dbn_runs(records: Runs) -> list[Record]:
 
 
 def value_of(run: Record, key: str) -> Any:
-    """A run that skips the output layer's epochs still has its place among those that do not."""
-    return run.get("asked_top_epochs" if key == "top_epochs" else key)
+    """Early runs record only the top epochs that were run, which follow from the row."""
+    return None if key == "top_epochs" and "asked" not in run else asked_value(run, key)
 
 
 def variant_of(run: Record) -> tuple[Any, ...]:

@@ -23,7 +23,9 @@ def caption_of(records: Runs, metric: str) -> str:
 def notes_on(records: Runs) -> list[str]:
     runs, notes = dbn_runs(records), []
     extra = max(run["top_epochs"] for run in runs)
-    if extra and any(run.get("asked_top_epochs", extra) and not run["top_epochs"] for run in runs):
+    if extra and any(
+        ("asked" not in run or run["asked"]["top_epochs"]) and not run["top_epochs"] for run in runs
+    ):
         is_alike = len({run["top_epochs"] for run in runs} - {0}) == 1
         notes.append(
             f"Runs with every layer pretrained have {'up to ' * (not is_alike)}{extra} more "

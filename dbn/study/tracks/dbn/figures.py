@@ -60,7 +60,9 @@ def against_setting(records: Runs, metric: str, key: str) -> Figure | None:
     panels = grouped(runs, _panel_namer(runs, key))
     if key == "alpha":
         return _lines(panels, metric, lambda run: run["alpha"], "α", is_logarithmic=True)
-    names = list(dict.fromkeys(text_of(value_of(run, key)) for run in runs))
+    values = list(dict.fromkeys(value_of(run, key) for run in runs))
+    numbers = sorted(value for value in values if isinstance(value, int | float))
+    names = [text_of(value) for value in dict.fromkeys([*numbers, *values])]
     return _lines(
         panels,
         metric,
@@ -84,7 +86,8 @@ def gain_map(records: Runs, metric: str) -> Figure | None:
     means = np.full((len(splits), len(columns)), np.nan)
     figure = Figure((3.2 + 0.9 * len(columns), 2 + 0.35 * len(splits)), layout="constrained")
     axes = figure.subplots()
-    limit = max(abs(gain.mean) for gain in found.values()) or 1
+    # The intervals set the scale, so that a gain that is small beside its own stays pale.
+    limit = max(abs(end or 0) for g in found.values() for end in (g.mean, g.low, g.high)) or 1
     for y, split in enumerate(splits):
         for name, gain in grid[split].items():
             means[y, columns.index(name)] = gain.mean
@@ -95,7 +98,8 @@ def gain_map(records: Runs, metric: str) -> Figure | None:
     picture = axes.imshow(means, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
     axes.set_xticks(range(len(columns)), columns, rotation=30, ha="right")
     axes.set_yticks(range(len(splits)), splits)
-    figure.colorbar(picture, label=f"{METRICS[metric].gain_title}; * is a clear verdict")
+    figure.colorbar(picture)
+    figure.suptitle(f"{METRICS[metric].gain_title} from pretraining\n* is a clear verdict", size=10)
     return figure
 
 
@@ -188,7 +192,9 @@ def _lines(
     handles: dict[str, Any] = {}
     kinds = list(dict.fromkeys(_without_s(run) for runs in panels.values() for run in runs))
     for index, (title, runs) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(down, across, index, title=title, xlabel=label)
+        axes = figure.add_subplot(
+            down, across, index, title=title, xlabel=label, sharey=next(iter(figure.axes), None)
+        )
         for kind, line in grouped(runs, _without_s).items():
             points = {
                 x: ys

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dbn import defaults
 from dbn.data.dataset import Dataset
 from dbn.estimators.classifier import DBNClassifier
 from dbn.estimators.regressor import DBNRegressor
@@ -28,6 +29,8 @@ from dbn.study import store
 from dbn.study.metrics import scores
 from dbn.study.run import Record, Result, SplitRun, Step
 
+# A record has these as they were run, and under "asked" as they were set, such as "auto".
+_FOLLOW_THE_RUN = ("top_epochs", "cd_epochs", "weight_decay", "persistent", "input_dropout")
 _UNLABELLED = -1  # no class has this number
 
 
@@ -64,7 +67,7 @@ class DBNRun(SplitRun):
             "method_revision": store.METHOD_REVISION,
             **{setting.key: getattr(self.settings, name) for name, setting in SETTINGS.items()},
             "top_epochs": self.top_epochs,
-            "asked_top_epochs": self.settings.top_epochs,
+            "asked": {key: getattr(self.settings, key) for key in _FOLLOW_THE_RUN},
             **({"fallback": self._fallback} if self.settings.self_training else {}),
         }
 
@@ -80,7 +83,9 @@ class DBNRun(SplitRun):
         inputs = rows, self.device, self._has_fixed_scale(data), values_in(settings, Phase.INPUT)
         steps = [Step(inputs, partial(self.pretrain, 0), 0, memory)] if n_unlabelled else []
         for depth in range(1, self.n_pretrained + 1):
-            work = settings.cd_epochs * cd_work(n_unlabelled, sizes[depth - 1], sizes[depth])
+            work = int(defaults.for_rows(settings, n_unlabelled).cd_epochs) * cd_work(
+                n_unlabelled, sizes[depth - 1], sizes[depth]
+            )
             identity = sizes[depth], values_in(settings, Phase.PRETRAINING)
             steps.append(Step(identity, partial(self.pretrain, depth), work, memory))
         work = self.top_epochs * network_work(n_labelled, sizes[-2:])
@@ -88,7 +93,11 @@ class DBNRun(SplitRun):
             ADVERSARIAL_COST * rows_per_epoch(extent[0]) if settings.self_training else n_labelled
         )
         work += settings.epochs * network_work(n_passed, sizes)
-        tuning = values_in(settings, Phase.FINE_TUNING), repr(self._fallback)
+        # Shared layers aside, the record of a run without any still follows these settings.
+        asked = tuple(
+            getattr(self.settings, key) for key in (*_FOLLOW_THE_RUN, "hidden_units", "batch_size")
+        )
+        tuning = asked, values_in(settings, Phase.FINE_TUNING), repr(self._fallback)
         return [
             *steps,
             Step((inputs, n_labelled, self.layers, tuning), self.evaluate, work, memory),
@@ -118,6 +127,9 @@ class DBNRun(SplitRun):
         outcome: Record = {**found, "seconds": round(seconds, 3)}
         outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
+        settings = defaults.for_rows(self.settings, len(self.rows(data).for_preprocessing))
+        settings = defaults.for_input(settings, model.visible_units_, model.n_features_in_)
+        outcome |= {key: getattr(settings, key) for key in _FOLLOW_THE_RUN[1:]}
         if self.settings.self_training:
             outcome["self_trained"] = model.self_trained_
         curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}

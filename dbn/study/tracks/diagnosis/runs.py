@@ -14,10 +14,11 @@ from dbn import progress
 from dbn.backends.interface import Layer
 from dbn.backends.rows import Rows
 from dbn.data.dataset import Dataset
+from dbn.defaults import hidden_layers
 from dbn.errors import InputError
 from dbn.estimators.classifier import DBNClassifier
 from dbn.finetuning.regularisers import distance
-from dbn.recipes import DEFAULT_LAYERS, refuse_idle, resolve
+from dbn.recipes import refuse_idle, resolve
 from dbn.study.execution import Study, check_run_count
 from dbn.study.run import Record, Result, Step
 from dbn.study.splits import SplitCode
@@ -39,7 +40,9 @@ def plan_diagnosis(
     if not splits[0].unsupervised:
         raise InputError("There is no pretraining to compare without U or L, as in U75-T25.")
     check_run_count(2 * len(splits) * repeats)
-    refuse_idle([settings := resolve({"output_penalty": _OUTPUT_PENALTY, **given})])
+    refuse_idle(
+        [settings := resolve({"output_penalty": _OUTPUT_PENALTY, "temperature": 1.0, **given})]
+    )
     if settings.self_training:
         raise InputError(
             "dbn diagnose measures plain fine-tuning. Use the recipe standard or paper."
@@ -49,7 +52,7 @@ def plan_diagnosis(
             dataset=data.name,
             split=code,
             seed=seed + repeat,
-            layers=layers or DEFAULT_LAYERS,
+            layers=hidden_layers(layers, settings.recipe, data.width),
             pretrain_layers=depth,
             settings=settings,
             device=device,
