@@ -246,7 +246,8 @@ class TuningSettings:
     )
     fine_tuning_rate: float | None = _fine_tuning(
         None, rules.positive(0.01),
-        "The rate of SGD and Adam: 0.1 and 0.01 if unset, or 0.3 and 0.06 in self-training.",
+        "The rate of SGD and Adam: 0.1 and 0.01 if unset, or 0.3 and 0.06 in self-training. For "
+        "rectified units, SGD's is a tenth of that.",
         _MINIBATCHES,
     )
     fine_tuning_batch_size: int | None = _fine_tuning(

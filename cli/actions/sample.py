@@ -23,7 +23,7 @@ _MOST_PICTURES = 10_000
 def sample(
     model_file: Path,
     n: int,
-    steps: int,
+    steps: int | None,
     out: Path | None,
     shape: str | None,
     filters: bool,
@@ -40,7 +40,9 @@ def sample(
         if out.exists():
             raise click.UsageError(f"{out} exists. Remove it, or choose another --out.")
 
-    model, drawing = load(model_file), {"n_steps": steps, "random_state": seed}
+    model, drawing = load(model_file), {"random_state": seed}
+    if steps:
+        drawing["n_steps"] = steps
     if suffix == ".png":
         content = _sheet(getattr(model, "estimator_", model), n, shape, filters, drawing)
     else:

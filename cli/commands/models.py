@@ -46,7 +46,7 @@ def predict() -> None:
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=_FILE)
 @click.option("-n", "--rows", "n", type=click.IntRange(1), default=100, help="100 by default.")
-@options.count("--steps", 1, "Steps of Gibbs sampling for each row.", default=1000)
+@options.count("--steps", 1, "Gibbs steps for each row: 1,000, or 10 for a stack on measurements.")
 @click.option(
     "--out",
     type=_NEW_FILE,

@@ -313,6 +313,11 @@ def sample_stack(
     if not rbms:
         raise InputError("Only RBMs can be sampled, and this model has none. Pretrain with them.")
     check_is_fitted(top := rbms[-1])
+    if not top._hidden.is_bounded and not top._visible.is_bounded:
+        raise InputError(
+            "Rectified units on unbounded ones cannot be sampled, since their Gibbs chains grow "
+            "without limit. Use Bernoulli hidden units."
+        )
     _check_room(rbms, n_samples)
     rng, machines = generator(seed, Branch.SAMPLING), [rbm._machine() for rbm in rbms]
     states = top._burn_in(n_samples, n_steps, rng)

@@ -47,7 +47,7 @@ class StackEstimator(Estimator, StackSettings):
         self,
         n_samples: int = 1,
         *,
-        n_steps: int = 1000,
+        n_steps: int | None = None,
         means: bool = False,
         random_state: int | None = None,
     ) -> NDArray[np.float64]:
@@ -58,8 +58,9 @@ class StackEstimator(Estimator, StackSettings):
         Parameters
         ----------
         n_samples : int, default=1
-        n_steps : int, default=1000
-            Gibbs steps of each row's chain.
+        n_steps : int or None, default=None
+            Gibbs steps of each row's chain. None is 1,000, or 10 on Gaussian units: CD shapes them
+            only near the data, and long chains drift away.
         means : bool, default=False
             Let the last step give the visible units' means, which make clearer pictures.
         random_state : int or None, default=None
@@ -76,6 +77,8 @@ class StackEstimator(Estimator, StackSettings):
         (5, 2)
         """
         check_is_fitted(self)
+        if n_steps is None:
+            n_steps = 10 if self.visible_units_ == "gaussian" else 1000
         rows = sample_stack(self.rbms_, n_samples, n_steps, means, self._seed(random_state))
         return unscaled(rows, self.scaling_, self.n_features_in_)
 

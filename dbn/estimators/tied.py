@@ -28,9 +28,10 @@ from .scaling import warn_unless_unit_range
 LAYER_STATE = (*INPUT_STATE, "components_", "intercept_hidden_", "intercept_visible_")
 LAYER_STATE += ("h_samples_", "reconstruction_errors_")
 
+_OUTLYING = 4  # times the mean square; a row beyond that sets the rate alone
 _DIVERGED = (
-    "CD diverged: the weights are no longer finite. Use a smaller learning rate (α), such as 0.1 "
-    "or less, and scaled features."
+    "Pretraining diverged: the weights are no longer finite. Use a smaller learning rate (α), such "
+    "as 0.1 or less, and scaled features."
 )
 
 storable()(RBMParameters)
@@ -218,7 +219,8 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
         if (
             not self._hidden.is_bounded
         ):  # such units grow with their input, and so does the gradient
-            slowdown *= max(1, np.square(rows.take(next(rows.chunks())), dtype=float).mean())
+            squares = np.concatenate([np.square(rows.take(c)).mean(axis=1) for c in rows.chunks()])
+            slowdown *= max(1, float(squares.mean()), float(squares.max()) / _OUTLYING)
         settings = built_from(
             vars(self), CDSettings, learning_rate=self.learning_rate / slowdown, **units
         )

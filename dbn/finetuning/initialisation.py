@@ -7,6 +7,7 @@ import numpy as np
 
 from dbn.backends.interface import Backend, Layer
 from dbn.backends.rows import Floats
+from dbn.defaults import is_like_images
 from dbn.seeds import Branch, generator
 from dbn.settings import Settings
 from dbn.units import BERNOULLI, GAUSSIAN, LINEAR, Units, units_named
@@ -15,6 +16,8 @@ from .held_out import Examples
 
 INITIAL_DEVIATION = 0.1
 _FIELD_DEVIATION = {"bernoulli": 1.5, "relu": 1.0, "gaussian": 0.5}
+# Few labels span few of an image's directions, and random weights along the others stay as noise.
+_SHRUNK_AT_THE_ENDS, _SHRUNK_BETWEEN = 0.1, 1 / 3
 _MEASURED_ROWS = 1000
 _UNITS_ON = 25
 _WARM = 2
@@ -36,6 +39,7 @@ def complete(
     which = np.arange(len(rows)) if shares is None else np.flatnonzero(shares)
     which = which[:: math.ceil(len(which) / _MEASURED_ROWS)]
     sample, shares = rows.select(which), None if shares is None else shares[which]
+    is_shrunk = not pretrained and is_like_images(visible.name, rows.width)
     for depth in range(len(layers), len(sizes) - 1):
         n_inputs, n_outputs = sizes[depth : depth + 2]
         rng = generator(seed, Branch.INITIALISATION, depth)
@@ -44,7 +48,10 @@ def complete(
         layer = Layer(weights, np.zeros(n_outputs, np.float32), units)
         if settings.scaled_initialisation:
             fields = backend.forward([*layers, layer._replace(units=LINEAR)], sample)
-            layer = _scaled(layer, fields, shares)
+            deviation = _FIELD_DEVIATION[units.name]
+            if is_shrunk:
+                deviation *= _SHRUNK_BETWEEN if depth and units != LINEAR else _SHRUNK_AT_THE_ENDS
+            layer = _scaled(layer, fields, shares, deviation)
         layers.append(layer)
     return layers
 
@@ -54,12 +61,12 @@ def resting_field(units: Units, n_units: int) -> float:
     return -max(0, math.log(n_units / _UNITS_ON)) if units == BERNOULLI else 0.0
 
 
-def _scaled(layer: Layer, fields: Floats, shares: Floats | None) -> Layer:
+def _scaled(layer: Layer, fields: Floats, shares: Floats | None, wanted: float) -> Layer:
     """So that the fields vary as much at any depth, and for any input (Mishkin & Matas 2016)."""
     means = np.average(fields.astype(float), 0, shares)
     deviation = np.sqrt(np.average(np.square(fields - means), 0, shares)).mean()
     is_varied = deviation > 1e-5 * np.abs(means).max()  # beyond rounding
-    factor = _FIELD_DEVIATION[layer.units.name] / deviation if is_varied else 1
+    factor = wanted / deviation if is_varied else 1
     bias = resting_field(layer.units, len(means)) - factor * means
     return Layer(np.float32(factor) * layer.weights, bias.astype(np.float32), layer.units)
 

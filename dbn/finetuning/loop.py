@@ -12,6 +12,8 @@ from dbn.errors import DivergenceError
 
 from .optimizers import Descent
 
+_EXPLOSION = 1e4  # times the first loss
+
 
 def train_network(
     descent: Descent,
@@ -21,8 +23,8 @@ def train_network(
 ) -> tuple[list[Layer], list[float]]:
     """Return the layers after up to `epochs` epochs, and the mean loss in each."""
     failure = (
-        "Fine-tuning diverged: the weights are no longer finite. Scale the features, or use a "
-        "smaller fine-tuning rate."
+        "Fine-tuning diverged: the loss has grown beyond all bounds. Use a smaller fine-tuning "
+        "rate, such as 0.001, and scaled features."
     )
     losses = []
     for number in range(epochs):
@@ -33,7 +35,8 @@ def train_network(
         if should_stop and should_stop(descent.trainer.layers()):
             break
     trained = descent.trainer.layers()
-    if not _all_finite(array for layer in trained for array in layer.arrays):
+    has_exploded = losses and not should_stop and losses[-1] > _EXPLOSION * (1 + losses[0])
+    if has_exploded or not _all_finite(array for layer in trained for array in layer.arrays):
         raise DivergenceError(failure)
     return trained, losses
 

@@ -90,7 +90,10 @@ def minibatches(
         adversarial_length=labeller.adversarial_length if labeller else 0,
     )
     trainer = backend.minibatch_trainer(layers, rows, rule)
-    rate = settings.fine_tuning_rate or (_SELF_TRAINING_RATES if labeller else _RATES)[optimizer]
+    rate = (_SELF_TRAINING_RATES if labeller else _RATES)[optimizer]
+    if optimizer == "sgd" and settings.hidden_units == "relu":
+        rate /= 10  # nothing bounds their gradient
+    rate = settings.fine_tuning_rate or rate
     values, weights = examples.targets
     if values.ndim == 1:
         values = np.eye(len(layers[-1].bias), dtype=np.float32)[values.astype(int)]

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
-from sklearn.datasets import load_digits, load_wine
+from scipy.stats import ks_2samp
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 
 from dbn import DBN, RBM, DBNClassifier, DBNRegressor, load
 from dbn.defaults import for_rows, hidden_layers
@@ -102,3 +103,46 @@ def test_rectified_stacks_do_not_diverge_on_widely_spread_input(spread, pretrain
     stack = DBN((100, 50), hidden_units="relu", spread=spread, pretrain=pretrain, random_state=0)
     for layer in stack.set_params(cd_epochs=30).fit(pixels).rbms_:
         assert layer.reconstruction_errors_[-1] < layer.reconstruction_errors_[0]
+
+
+@pytest.mark.parametrize("pretrain", ["rbm", "autoencoder"])
+@pytest.mark.parametrize("factor", [10, 1000])
+def test_one_outlying_row_does_not_stop_rectified_pretraining(pretrain, factor):
+    rows = load_breast_cancer().data[::2].copy()
+    rows[0] *= factor
+    stack = DBN(hidden_units="relu", pretrain=pretrain, cd_epochs=100, random_state=0).fit(rows)
+    errors = stack.rbms_[0].reconstruction_errors_
+    assert errors[-1] < errors[0]
+
+
+def test_sgd_trains_rectified_units_at_its_default_rate():
+    settings = QUICK | {"hidden_units": "relu", "optimizer": "sgd", "l2": 3}
+    rows, targets = load_diabetes(return_X_y=True)
+    assert DBNRegressor(**settings).fit(rows, targets).score(rows, targets) > 0.45
+    assert DBNClassifier((100, 50), dropout=0.2, **settings).fit(X, y).score(X, y) > 0.95
+
+
+def test_a_loss_that_explodes_is_an_error_even_while_it_is_finite():
+    rows, labels = load_breast_cancer(return_X_y=True)
+    model = DBNClassifier(hidden_units="relu", optimizer="sgd", fine_tuning_rate=0.3, **QUICK)
+    with pytest.raises(FloatingPointError, match="smaller fine-tuning rate"):
+        model.set_params(dropout=0.5, top_epochs=0, epochs=10).fit(rows[::2], labels[::2])
+
+
+def test_samples_of_measurements_stay_near_the_data():
+    rows = load_breast_cancer().data
+    samples = DBN(random_state=0).fit(rows).sample(200)
+    assert np.mean(ks_2samp(rows, samples).statistic) < 0.2
+
+
+def test_chains_that_would_grow_without_limit_are_refused():
+    with pytest.raises(ValueError, match="cannot be sampled"):
+        DBN((5,), hidden_units="relu", cd_epochs=1).fit(X).sample()
+    bits = np.greater(SCALED, 0).astype(float)
+    assert set(DBN((5,), hidden_units="relu", cd_epochs=1).fit(bits).sample(9).ravel()) == {0, 1}
+
+
+def test_images_without_pretraining_start_from_smaller_weights(rng):
+    bits, labels = (rng.random((40, 256)) < 0.3).astype(float), np.arange(40) % 2
+    model = DBNClassifier((30,), pretrain_layers=0, epochs=0, random_state=0).fit(bits, labels)
+    assert (bits @ model.coefs_[0]).std(axis=0).mean() == pytest.approx(0.15, rel=1e-3)
