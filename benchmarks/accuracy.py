@@ -54,7 +54,7 @@ def ablation() -> Table:
     def score(name: str, flags: str) -> str:
         if name == "mnist10k" and "spread" in flags:
             return "no effect on pixels"
-        return summarise(dbn(f"run {name} --split {SPLITS[-1]} --repeats 5 {flags}"), "accuracy")
+        return summarise(dbn(f"run {name} --split {SPLITS[-1]} --repeats 4 {flags}"), "accuracy")
 
     names = ("mnist10k", "penbased")
     rows = [[title, *(score(name, flags) for name in names)] for title, flags in ABLATIONS.items()]

@@ -17,7 +17,7 @@ N_HIDDEN = 64
 
 
 def growth() -> Iterator[dict]:
-    model = DBNClassifier((N_HIDDEN,), cd_epochs=1, top_epochs=1, epochs=1, random_state=0)
+    model = DBNClassifier((N_HIDDEN,), cd_epochs=1, top_epochs=1, epochs=1, l2=0.1, random_state=0)
     compressed = sparse.csr_array(inputs.mnist_784()[0])
     for n_rows in (6000, 60_000, 600_000):
         X, y = inputs.mnist_784(n_rows)

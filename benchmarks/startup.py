@@ -11,7 +11,7 @@ from pathlib import Path
 from timing import race
 
 SMALL = "run penbased --split S08-U08-T25 --layers 20 --cd-epochs 5 --top-epochs 5 --epochs 5"
-HEADLINE = "run penbased --split S25-U75-T25,S25-L75-T25,S25-T25 --layers 60-45-30 --repeats 5"
+GRID = "run penbased --split S25-U75-T25,S25-L75-T25,S25-T25 --layers 60-45-30 --repeats 5"
 
 
 def startup() -> Iterator[dict]:
@@ -32,8 +32,8 @@ def startup() -> Iterator[dict]:
             ("importing scikit-learn and Numba, for comparison", imports),
             ("compiling, once", first - small),
             (
-                "the README's first `dbn run`, compiling included",
-                timed(empty_cache, dbn(HEADLINE), 1),
+                "15 runs on Penbased, compiling included",
+                timed(empty_cache, dbn(GRID), 1),
             ),
         ]:
             yield {"work": work, "seconds": seconds}
