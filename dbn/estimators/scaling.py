@@ -12,6 +12,7 @@ from dbn.backends.rows import Rows, Scaling
 from dbn.errors import RowError
 
 _ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
+_VALUES_AT_ONCE = 2**19
 _VERY_WIDE = 100_000  # features, as from hashing; those that never vary then get no weights
 
 
@@ -74,8 +75,14 @@ def warn_unless_unit_range(X: Any) -> None:
 
 
 def ranges_of(X: Any) -> Ranges:
-    ends = (X.min(axis=0), X.max(axis=0))
-    low, high = (np.ravel(e.toarray() if sparse.issparse(e) else e).astype(float) for e in ends)
+    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
+    # SciPy copies a sparse matrix to find its columns' ends, so it gets a part at a time.
+    step = 1 + X.shape[0] * _VALUES_AT_ONCE // (X.nnz + 1) if sparse.issparse(X) else X.shape[0]
+    for start in range(0, X.shape[0], step):
+        part = X[start : start + step]
+        ends = (part.min(axis=0), part.max(axis=0))
+        least, most = (np.ravel(end.toarray() if sparse.issparse(end) else end) for end in ends)
+        low, high = np.minimum(low, least), np.maximum(high, most)
     with np.errstate(over="ignore"):
         if not (is_finite := np.isfinite(high - low)).all():
             raise RowError(int(abs(X[:, [is_finite.argmin()]]).argmax()))

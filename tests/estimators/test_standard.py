@@ -1,13 +1,17 @@
 """What makes pretraining pay under `standard`, and what keeps the run without it fair."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import expit, softmax
 from scipy.stats import ks_2samp
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 
 from dbn import DBN, RBM, DBNClassifier, DBNRegressor, load
 from dbn.defaults import for_rows, hidden_layers
+from dbn.estimators.scaling import ranges_of
 from dbn.recipes import resolve
 
 X, y = load_wine(return_X_y=True)
@@ -146,3 +150,14 @@ def test_images_without_pretraining_start_from_smaller_weights(rng):
     bits, labels = (rng.random((40, 256)) < 0.3).astype(float), np.arange(40) % 2
     model = DBNClassifier((30,), pretrain_layers=0, epochs=0, random_state=0).fit(bits, labels)
     assert (bits @ model.coefs_[0]).std(axis=0).mean() == pytest.approx(0.15, rel=1e-3)
+
+
+def test_the_ranges_of_sparse_input_take_no_copy_of_it(rng):
+    dense = rng.normal(size=(20_000, 200)).astype(np.float32)
+    stored = sparse.csr_array(dense)
+    tracemalloc.start()
+    ranges = ranges_of(stored)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    np.testing.assert_array_equal(ranges, [dense.min(axis=0), dense.max(axis=0)])
+    assert peak < dense.nbytes
