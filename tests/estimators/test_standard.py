@@ -136,7 +136,7 @@ def test_a_loss_that_explodes_is_an_error_even_while_it_is_finite():
 def test_samples_of_measurements_stay_near_the_data():
     rows = load_breast_cancer().data
     samples = DBN(random_state=0).fit(rows).sample(200)
-    assert np.mean(ks_2samp(rows, samples).statistic) < 0.2
+    assert np.mean([test.statistic for test in map(ks_2samp, rows.T, samples.T)]) < 0.2
 
 
 def test_chains_that_would_grow_without_limit_are_refused():
