@@ -12,7 +12,9 @@ from dbn import __version__
 from dbn.errors import DivergenceError, InputError, StorageError
 
 from .commands.csm import csm
-from .commands.models import fit, predict, sample
+from .commands.fit import fit
+from .commands.predict import predict
+from .commands.sample import sample
 from .commands.study import datasets, diagnose, report, reproduce, run, sweep
 from .interrupts import stop_now
 

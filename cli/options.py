@@ -56,10 +56,6 @@ def take(arguments: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return given({name: arguments.pop(name, None) for name in names})
 
 
-def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> list[str] | None:
-    return [item for items in lists for item in items] or None
-
-
 def _named_folder(ctx: click.Context, param: click.Parameter, name: str | None) -> Path | None:
     if name == "":  # as from a shell variable that is not set
         raise click.BadParameter("It is empty. Name a folder, such as results/.")
@@ -126,41 +122,6 @@ layers = click.option(
 )
 
 dry_run = click.option("--dry-run", is_flag=True, help="List the work and estimate its time.")
-
-file_reading = bundle(
-    click.option(
-        "--header/--no-header",
-        "has_header",
-        default=None,
-        help="Whether a file's first row names its columns; found out by default.",
-    ),
-    click.option("--decimal", type=click.Choice([".", ","]), help="A file's decimal mark."),
-    click.option("--sheet", metavar="NAME", help="A workbook's sheet; the fullest by default."),
-)
-
-file_columns = bundle(
-    click.option("--target", metavar="COLUMN", help="By name or position from 1; else the last."),
-    *(
-        click.option(
-            name,
-            type=Parsed("columns", str, many=True),
-            multiple=True,
-            callback=_flattened,
-            help=text,
-        )
-        for name, text in [
-            ("--drop", "Columns to leave out."),
-            ("--categorical", "Columns whose numbers are categories."),
-        ]
-    ),
-    click.option(
-        "--regression/--classification",
-        "is_regression",
-        default=None,
-        help="Whether the target is a quantity or a class; found out by default.",
-    ),
-    file_reading,
-)
 
 machine = bundle(
     count("--jobs", 1, "Cores, or runs side by side on a GPU. It changes no result."),

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dbn.rules import parse_layers
-from dbn_cli import options
+from dbn_cli import file_options, options
 from dbn_cli.lazy import runs_in
 from dbn_cli.options import Parsed
 from dbn_cli.setting_flags import TrainingCommand, setting_flags
@@ -27,7 +27,7 @@ _grid_options = options.bundle(
     ),
     options.count("--repeats", 1, "Runs per cell.", default=1),
     options.execution,
-    options.file_columns,
+    file_options.file_columns,
     click.option("--group", metavar="COLUMN", help="Keep each group on one side of the split."),
     options.metric,
 )
@@ -115,7 +115,7 @@ def reproduce() -> None:
 @options.layers
 @options.count("--repeats", 1, "Runs per cell.", default=1)
 @options.grid
-@options.file_columns
+@file_options.file_columns
 @setting_flags(without=["self_training"])
 @runs_in("study")
 def diagnose() -> None:

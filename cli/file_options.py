@@ -1,0 +1,52 @@
+"""Options about a user's file and its columns, shared between commands."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .options import Parsed, bundle
+
+DATA_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+MODEL_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> list[str] | None:
+    return [item for items in lists for item in items] or None
+
+
+file_reading = bundle(
+    click.option(
+        "--header/--no-header",
+        "has_header",
+        default=None,
+        help="Whether a file's first row names its columns; found out by default.",
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="A file's decimal mark."),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet; the fullest by default."),
+)
+
+file_columns = bundle(
+    click.option("--target", metavar="COLUMN", help="By name or position from 1; else the last."),
+    *(
+        click.option(
+            name,
+            type=Parsed("columns", str, many=True),
+            multiple=True,
+            callback=_flattened,
+            help=text,
+        )
+        for name, text in [
+            ("--drop", "Columns to leave out."),
+            ("--categorical", "Columns whose numbers are categories."),
+        ]
+    ),
+    click.option(
+        "--regression/--classification",
+        "is_regression",
+        default=None,
+        help="Whether the target is a quantity or a class; found out by default.",
+    ),
+    file_reading,
+)
