@@ -1,65 +1,90 @@
-"""Train a 500-unit RBM on binarised MNIST, for docs/results/likelihood.md.
+"""Generative models of binarised MNIST, for docs/results/likelihood.md.
 
-python benchmarks/likelihood.py
+python benchmarks/likelihood.py [stack|long]
 """
 
+import sys
 import time
 
 import numpy as np
 from matplotlib.figure import Figure
 from pages import DOCS, fill
-from threadpoolctl import threadpool_limits
+from sklearn.neighbors import KNeighborsClassifier
 
-from dbn import RBM
+from dbn import DBN, RBM, check_samples
 from dbn.data.named.loader import load_named
-from dbn.pictures import filter_sheet, pixels_for, sheet
+from dbn.pictures import pixels_for, sheet
 from dbn.study.report.rendering import Table
 
-SETTINGS = {
-    "persistent": True,
-    "centred": True,
-    "cd_steps": 3,
-    "momentum": 0.5,
-    "batch_size": 100,
-    "weight_decay": 1e-5,
-}
-EPOCHS, FIRST_RATE = 75, 0.05
+MNIST = load_named("mnist")
+(GREY, TEST), LABELS = np.split(MNIST.X / np.float32(255), [60_000]), MNIST.y[:60_000]
+BITS = (np.random.default_rng(0).random(TEST.shape) < TEST).astype(np.float32)
+HEADER = ["model", "AIS", "reverse AIS", "training"]
+COMMON = {"recipe": "generative", "random_state": 0, "n_threads": 1}
 
 
-def binarised(grey: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return rng.integers(255, size=grey.shape, dtype=np.uint8) < grey
+def measured(name: str, model: RBM | DBN, seconds: float) -> list[str]:
+    estimates = (
+        model.log_likelihood(BITS, method=method, n_steps=20_000, return_error=True)
+        for method in ("ais", "reverse_ais")
+    )
+    cells = [f"{values.mean():.2f} ± {error:.2f}" for values, error in estimates]
+    print(row := [name, *cells, f"{seconds:.0f} s"], flush=True)
+    return row
 
 
-def draw(rbm: RBM, rows: np.ndarray) -> None:
-    pixels = pixels_for(784, None)
-    pairs = [part for ten in np.split(rows, 5) for part in (ten, rbm.reconstruct(ten))]
+def draw(stack: DBN, samples: np.ndarray) -> None:
+    pixels, halves = pixels_for(784, None), BITS[:50].copy()
+    halves[:, 392:] = np.nan
+    filled = stack.sample(given=halves, means=True)
+    pairs = zip(np.split(np.nan_to_num(halves, nan=0.5), 5), np.split(filled, 5), strict=True)
     sheets = {
-        "samples, after 1,000 steps": sheet(rbm.sample(100, means=True), pixels, 10),
-        "filters": filter_sheet(rbm.components_[:100], pixels, 10),
-        "test rows, above their reconstructions": sheet(np.vstack(pairs), pixels, 10),
+        "samples": samples[:100],
+        "samples of each class": np.vstack(
+            [stack.sample(10, label=d, means=True) for d in range(10)]
+        ),
+        "test rows, completed by the first RBM": np.vstack([r for pair in pairs for r in pair]),
     }
     figure = Figure((11, 4), layout="constrained")
-    for axes, (title, picture) in zip(figure.subplots(1, 3), sheets.items(), strict=True):
-        axes.imshow(picture, cmap="gray", vmin=0, vmax=255)
+    for axes, (title, rows) in zip(figure.subplots(1, 3), sheets.items(), strict=True):
+        axes.imshow(sheet(rows, pixels, 10), cmap="gray", vmin=0, vmax=255)
         axes.set(title=title)
         axes.set_axis_off()
     figure.savefig(DOCS / "figures" / "samples.png", dpi=100)
 
 
+def stack() -> None:
+    start = time.process_time()
+    first = DBN((500,), **COMMON).fit(GREY)
+    rows = [measured("one RBM, 500 units", first, seconds := time.process_time() - start)]
+    start = time.process_time()
+    both = DBN((500, 1000), pretrained=first, **COMMON).fit(GREY)
+    rows += [measured("500-1000, lower bound", both, seconds + time.process_time() - start)]
+    fill("likelihood.md", "mnist", Table(HEADER, rows).render("markup"))
+
+    judge, shares = KNeighborsClassifier(3).fit(GREY[:20_000], LABELS[:20_000]), []
+    for name, model in [("one RBM", first), ("500-1000", both)]:
+        samples = model.sample(1000, means=True)
+        counts = np.bincount(judge.predict(samples), minlength=10)
+        shares.append([name, *(f"{count / 10:.0f}" for count in counts)])
+    print(text := Table(["% of samples", *"0123456789"], shares).render("markup"), flush=True)
+    fill("likelihood.md", "digits", text)
+    print(check_samples(samples > 0.5, GREY > 0.5, TEST > 0.5))
+    draw(DBN((500, 1000), pretrained=both, **COMMON).fit(GREY, LABELS), samples)
+
+
+def long() -> None:
+    """Less decay and plain persistent chains: the best by AIS, which is not to say the best."""
+    changes = {"cd_steps": 3, "weight_decay": 1e-5, "restart": 0, "tempering": 0}
+    start, rbm = time.process_time(), RBM.generative(500, **changes, random_state=0, n_threads=1)
+    rbm.set_params(learning_rate_decay=False, sparse_initialisation=False)
+    for epoch in range(75):
+        rbm.set_params(learning_rate=0.025 * (1 + np.cos(np.pi * epoch / 75))).partial_fit(GREY)
+    row = measured("one RBM, 500 units", rbm, time.process_time() - start)
+    fill("likelihood.md", "long", Table(HEADER, [row]).render("markup"))
+
+
 if __name__ == "__main__":
-    threadpool_limits(1)
-    rng, (training, test) = np.random.default_rng(0), np.split(load_named("mnist").X, [60_000])
-    bits = binarised(test, rng).astype(np.float32)
-    RBM(2, n_iter=1).fit(bits[:10])  # compiles
-    start, rbm = time.process_time(), RBM(500, **SETTINGS, random_state=0, n_threads=1)
-    for epoch in range(EPOCHS):
-        rbm.set_params(learning_rate=FIRST_RATE * (1 + np.cos(np.pi * epoch / EPOCHS)) / 2)
-        rbm.partial_fit(binarised(training, rng))
-    trained = time.process_time()
-    values, error = rbm.log_likelihood(bits, return_error=True)
-    row = [f"{values.mean():.2f} ± {error:.2f}"]
-    row += [f"{trained - start:.0f} s", f"{time.process_time() - trained:.0f} s"]
-    header = ["test log-likelihood", "training", "AIS"]
-    print(text := Table(header, [row]).render("markup"))
-    fill("likelihood.md", "likelihood", text)
-    draw(rbm, bits[:50])
+    RBM(2, n_iter=1).fit(BITS[:10])  # compiles
+    for part in sys.argv[1:] or ["stack", "long"]:
+        {"stack": stack, "long": long}[part]()

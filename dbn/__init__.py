@@ -5,22 +5,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .data.opening import load_dataset
+    from .estimators.belief_network import DBN
     from .estimators.classifier import DBNClassifier
     from .estimators.loading import load
     from .estimators.rbm import RBM
     from .estimators.regressor import DBNRegressor
-    from .estimators.stack import DBN
+    from .generative.sample_check import check_samples
     from .study.sweeps import sweep
 
 __version__ = "0.1.0"
-__all__ = ["DBN", "RBM", "DBNClassifier", "DBNRegressor", "load", "load_dataset", "sweep"]
+__all__ = [
+    "DBN",
+    "RBM",
+    "DBNClassifier",
+    "DBNRegressor",
+    "check_samples",
+    "load",
+    "load_dataset",
+    "sweep",
+]
 
 # Imported on first use: scikit-learn takes seconds, and `dbn --help` does not need it.
 _MODULES = {
-    "DBN": "estimators.stack",
+    "DBN": "estimators.belief_network",
     "RBM": "estimators.rbm",
     "DBNClassifier": "estimators.classifier",
     "DBNRegressor": "estimators.regressor",
+    "check_samples": "generative.sample_check",
     "load": "estimators.loading",
     "load_dataset": "data.opening",
     "sweep": "study.sweeps",

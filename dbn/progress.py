@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
+from typing import Any
 
 _listener: ContextVar[Callable[[float], object] | None] = ContextVar("listener", default=None)
+_bar: ContextVar[Any] = ContextVar("bar", default=None)
 
+_SECONDS_BEFORE_A_BAR = 1
 _FLOPS_PER_UNIT = 50  # a sigmoid takes about as long as this much of a matrix product
 
 
@@ -31,6 +34,28 @@ def uncounted() -> Iterator[None]:
 def report(work: float) -> None:
     if listener := _listener.get():
         listener(work)
+
+
+@contextmanager
+def bar(title: str, n_steps: int, unit: str = "step") -> Iterator[None]:
+    """Show the steps that `advance` counts, on a terminal or in a notebook, if nobody listens."""
+    from tqdm.auto import tqdm
+
+    is_quiet = True if _listener.get() or _bar.get() is not None else None
+    options: Any = {"disable": is_quiet, "leave": False, "delay": _SECONDS_BEFORE_A_BAR}
+    with tqdm(desc=title, total=n_steps, unit=unit, **options) as shown:
+        token = _bar.set(shown)
+        try:
+            yield
+        finally:
+            _bar.reset(token)
+
+
+def advance(n_steps: int, work: float = 0) -> None:
+    """Move the bar on, and report."""
+    if (shown := _bar.get()) is not None:
+        shown.update(n_steps)
+    report(work)
 
 
 def cd_work(n_rows: int, n_visible: int, n_hidden: int) -> float:

@@ -17,6 +17,7 @@ class Branch(IntEnum):
     UNLABELLED = 6
     CSM_ROWS = 7
     DROPOUT = 8
+    BOUND = 9
 
 
 def derive_seed(seed: int, branch: Branch, *path: int) -> int:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from . import rules
 from .rules import FLAG, Rule
 
-RECIPES = ("standard", "semi", "paper")
+RECIPES = ("standard", "semi", "generative", "paper")
 
 
 class Phase(Enum):
@@ -78,6 +78,11 @@ def _fine_tuning(*arguments: Any, **options: Any) -> Any:
 
 
 _RBMS = Need(lambda s: s.pretrain == "rbm", "is for RBMs only. Leave it out, or pretrain with them")
+_CHAINS = Need(lambda s: s.pretrain == "rbm" and s.persistent, "is for persistent CD. Leave it out")
+_BINARY_RBMS = Need(
+    lambda s: s.pretrain == "rbm" and s.hidden_units == "bernoulli",
+    "is for RBMs with Bernoulli hidden units. Leave it out",
+)
 _AUTOENCODERS = Need(
     lambda s: s.pretrain == "autoencoder", "is for autoencoders. Set pretrain to autoencoder"
 )
@@ -97,9 +102,10 @@ class LayerSettings:
     """Of one RBM or autoencoder."""
 
     visible_units: str = _input(
-        "auto", rules.one_of("bernoulli", "gaussian", "auto"),
+        "auto", rules.one_of("bernoulli", "gaussian", "spin", "categorical", "auto"),
         "The type of the input's units: Bernoulli for values from 0 to 1, such as pixels and bits, "
-        "or Gaussian for measurements. With auto, a stack chooses by the data.",
+        "Gaussian for measurements, spin for -1 and +1, or categorical for the codes 0, 1, 2, … "
+        "With auto, a stack chooses between the first two by the data.",
         paper="bernoulli",
     )
     hidden_units: str = _pretraining(
@@ -116,8 +122,8 @@ class LayerSettings:
     learning_rate: float = _pretraining(
         0.25, rules.positive(0.1),
         "Pretraining's learning rate, the α of Rusiecki & Kordos. Gaussian and rectified units "
-        "divide it by max(10, hidden units / 8), since nothing bounds them.",
-        flag="--alpha", key="alpha", paper=0.1,
+        "divide it by max(10, hidden units / 8), since nothing bounds them, and spins by 4.",
+        flag="--alpha", key="alpha", paper=0.1, generative=0.05,
     )
     learning_rate_decay: bool = _pretraining(
         True, FLAG, "A learning-rate schedule for pretraining: a linear fall to zero.", paper=False
@@ -133,7 +139,14 @@ class LayerSettings:
         paper=0.001,
     )
     batch_size: int = _pretraining(
-        50, rules.whole(1, 100), "Rows in a mini-batch of pretraining.", paper=100
+        50, rules.whole(1, 100), "Rows in a mini-batch of pretraining.", paper=100,
+        generative=100,
+    )
+    n_updates: int = _pretraining(
+        0, rules.repetitions(0, 30_000),
+        "Unless it is 0, auto epochs are as many as make this many updates, and at most a "
+        "twentieth of it.",
+        generative=30_000,
     )
     steepness: float = _pretraining(
         1.0, rules.positive(1.0), "The A in σ(A · x), for both layers of an RBM.", _RBMS
@@ -145,13 +158,14 @@ class ChainSettings:
     """Of contrastive divergence."""
 
     cd_steps: int = _pretraining(
-        1, rules.repetitions(1, 1), "Gibbs steps for each update, the k of CD-k.", _RBMS
+        1, rules.repetitions(1, 1), "Gibbs steps for each update, the k of CD-k.", _RBMS,
+        generative=5,
     )
     persistent: bool | str = _pretraining(
         "auto", FLAG.or_auto(),
         "Persistent CD: continue the Gibbs chains from batch to batch. auto does so if all units "
         "are binary.",
-        _RBMS, paper=False,
+        _RBMS, paper=False, generative=True,
     )
     centred: bool = _pretraining(
         True, FLAG, "The centred gradient: remove the units' running means from it.", _RBMS,
@@ -162,6 +176,23 @@ class ChainSettings:
         "The standard deviation of the Gaussian R that is added to a hidden unit's input.",
         _RBMS, flag="--unit-noise",
     )
+    restart: float = _pretraining(
+        0.0, rules.share(0.01),
+        "The share of persistent chains that each update starts again from the data, so that they "
+        "cannot all get stuck in one cluster.",
+        _CHAINS, generative=0.01,
+    )
+    binarise: bool = _pretraining(
+        False, FLAG,
+        "Turn each Bernoulli input on with its value as the probability, anew in each epoch.",
+        _RBMS, generative=True,
+    )
+    tempering: int = _pretraining(
+        0, rules.repetitions(0, 100),
+        "Gibbs steps in a tempered transition, which lets a chain cross between clusters. Unless "
+        "it is 0, training ends by weighing the clusters with such chains, and samples use them.",
+        _BINARY_RBMS, generative=100,
+    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -171,7 +202,8 @@ class StackSettings(ChainSettings, LayerSettings):
     recipe: str = _fine_tuning(
         "standard", rules.one_of(*RECIPES),
         "Supplies every setting that is not given. semi also learns from unlabelled rows while it "
-        "fine-tunes, and paper follows Rusiecki & Kordos (2015).",
+        "fine-tunes, generative trains for likelihood and samples, and paper follows Rusiecki & "
+        "Kordos (2015).",
     )
     cd_epochs: int | str = _pretraining(
         "auto", rules.repetitions(0, 300).or_auto(),
@@ -182,6 +214,12 @@ class StackSettings(ChainSettings, LayerSettings):
     pretrain: str = _pretraining(
         "rbm", rules.one_of("rbm", "autoencoder", hint=" (pretrain_layers=0 is none)"),
         "Pretrain with RBMs, or with tied-weight autoencoders.",
+    )
+    mirrored: bool = _pretraining(
+        False, FLAG,
+        "Start an upper RBM as the transpose of the one below, if it has room for that. The stack "
+        "then starts with that one's likelihood (Hinton, Osindero & Teh 2006).",
+        _BINARY_RBMS, generative=True,
     )
     corruption: float = _pretraining(
         0.0, rules.share(0.3),
@@ -195,7 +233,7 @@ class StackSettings(ChainSettings, LayerSettings):
         4.0, rules.positive(4.0),
         "The standard deviation that features are scaled to for Gaussian units. Their own noise is "
         "1, so a larger spread keeps more of a measurement's value.",
-        paper=1.0,
+        paper=1.0, generative=1.0,
     )
 
 

@@ -6,13 +6,14 @@ s has p(s | x) ∝ exp(A (s x - precision · s²/2)).
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit, logit, logsumexp, softmax
 
 from .errors import InputError
 
@@ -70,6 +71,50 @@ class Bernoulli(Units):
         return logit(np.clip(mean, 1e-3, 1 - 1e-3)) / steepness
 
 
+class Spin(Units):
+    """States -1 and +1."""
+
+    name, code, bounds = "spin", 3, (-1, 1)
+
+    def mean(self, field: Array, steepness: float = 1) -> Array:
+        return np.tanh(steepness * field)
+
+    def sample(self, field: Array, rng: np.random.Generator, steepness: float = 1) -> Array:
+        return 2 * BERNOULLI.sample(2 * field, rng, steepness) - 1
+
+    def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
+        shift = steepness * field.sum(axis=1, dtype=float)
+        return BERNOULLI.log_normaliser(2 * field, steepness) - shift
+
+    def slope(self, mean: Any) -> Any:
+        return 1 - mean * mean
+
+    def field_for(self, mean: Array, steepness: float = 1) -> Array:
+        return BERNOULLI.field_for((mean + 1) / 2, steepness) / 2
+
+
+class Categorical(Units):
+    """A softmax: exactly one unit of a span is on."""
+
+    name, code, bounds = "categorical", 4, (0, 1)
+
+    def mean(self, field: Array, steepness: float = 1) -> Array:
+        return softmax(steepness * field, axis=1)
+
+    def sample(self, field: Array, rng: np.random.Generator, steepness: float = 1) -> Array:
+        below = self.mean(field, steepness).cumsum(axis=1)[:, :-1] <= rng.random((len(field), 1))
+        return (np.arange(field.shape[1]) == below.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
+        return logsumexp(steepness * field.astype(float), axis=1)
+
+    def slope(self, mean: Any) -> Any:
+        return mean * (1 - mean)
+
+    def field_for(self, mean: Array, steepness: float = 1) -> Array:
+        return np.log(np.maximum(mean, 1e-3 / mean.shape[1])) / steepness
+
+
 class Gaussian(Units):
     """Their variance is 1 / steepness. In a network they are linear units."""
 
@@ -121,8 +166,9 @@ NO_ENERGY = (
 )
 
 BERNOULLI, GAUSSIAN, RECTIFIED = Bernoulli(), Gaussian(), Rectified()
+SPIN, CATEGORICAL = Spin(), Categorical()
 LINEAR = GAUSSIAN
-UNITS = {units.name: units for units in (BERNOULLI, GAUSSIAN, RECTIFIED)}
+UNITS = {units.name: units for units in (BERNOULLI, GAUSSIAN, RECTIFIED, SPIN, CATEGORICAL)}
 
 
 def units_named(name: str) -> Units:
@@ -150,6 +196,11 @@ class UnitLayer:
     def of(cls, units: "Units | UnitLayer", width: int) -> "UnitLayer":
         return units if isinstance(units, UnitLayer) else cls((Span(units, 0, width),))
 
+    @classmethod
+    def categorical(cls, n_categories: Iterable[int]) -> "UnitLayer":
+        edges = [0, *accumulate(map(int, n_categories))]
+        return cls(tuple(Span(CATEGORICAL, *ends) for ends in pairwise(edges)))
+
     @property
     def precision(self) -> NDArray[np.float32]:
         parts = [np.full(stop - start, units.precision) for units, start, stop in self.spans]
@@ -167,6 +218,21 @@ class UnitLayer:
     def log_normaliser(self, field: Array, steepness: float = 1) -> Array:
         parts = [units.log_normaliser(field[:, a:b], steepness) for units, a, b in self.spans]
         return np.sum(parts, axis=0)
+
+    def normaliser_shares(self, field: Array, steepness: float = 1) -> Array:
+        """`log_normaliser`, unit by unit. Those of a categorical span share theirs evenly."""
+
+        def shares(units: Units, part: Array) -> Array:
+            size = part.shape[1] if units == CATEGORICAL else 1
+            logs = units.log_normaliser(part.reshape(-1, size), steepness)
+            return np.repeat(logs / size, size).reshape(part.shape)
+
+        return self._joined(field, shares)
+
+    def log_probability(self, states: Array, field: Array, steepness: float = 1) -> Array:
+        """log p(states | field), for each row."""
+        terms = states * (field - self.precision * states / 2)
+        return steepness * terms.sum(axis=1, dtype=float) - self.log_normaliser(field, steepness)
 
     def _joined(self, values: Array, apply: Callable[[Units, Array], Array]) -> Array:
         return np.hstack([apply(units, values[:, start:stop]) for units, start, stop in self.spans])

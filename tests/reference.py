@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from dbn.units import UnitLayer
 
@@ -36,6 +36,8 @@ def means(units, field, steepness=1):
         formulas = {
             "bernoulli": expit(steepness * x),
             "gaussian": x,
+            "spin": np.tanh(steepness * x),
+            "categorical": softmax(steepness * x, axis=1),
             "relu": (steepness * x).clip(0),
         }
         result[:, start:stop] = formulas[kind.name]
@@ -46,8 +48,12 @@ def states(units, field, steepness, key):
     mean, result = means(units, field, steepness), np.empty(field.shape)
     u, z = uniform(key, field.shape), normal(key, field.shape)
     for kind, start, stop in UnitLayer.of(units, field.shape[1]).spans:
+        running = np.cumsum(mean[:, start : stop - 1], axis=1)
+        chosen = start + (running <= u[:, [start]]).sum(axis=1, keepdims=True)
         drawn = {
             "bernoulli": u < mean,
+            "spin": np.where(u < (mean + 1) / 2, 1, -1),
+            "categorical": np.arange(field.shape[1]) == chosen,
             "gaussian": field + z / np.sqrt(steepness),
             "relu": (steepness * field + z * np.sqrt(expit(steepness * field))).clip(0),
         }[kind.name]
@@ -70,6 +76,8 @@ class CD:
 
     def step(self, v0, seed, index):
         s, n = self.settings, len(v0)
+        if s.binarise:
+            v0 = 1.0 * (uniform(draw_key(seed, 2**30), v0.shape) < v0)
 
         def up(v, draw):
             field = v @ self.W + self.c + s.noise * normal(draw_key(seed, draw), (n, len(self.c)))
@@ -82,7 +90,10 @@ class CD:
         if s.cd_steps == 1 and not s.persistent:
             p1, _ = up(v1, 3)
         else:
-            h = self.chain[:n] if s.persistent else h
+            if s.persistent:
+                h = np.where(
+                    uniform(draw_key(seed, 2**30 + 1), (n, 1)) < s.restart, h, self.chain[:n]
+                )
             for step in range(s.cd_steps):
                 key = draw_key(seed, 3 * step + 2)
                 v1 = states(s.visible, h @ self.W.T + self.b, s.steepness, key)

@@ -18,11 +18,16 @@ SPECIAL_CONTEXTS = {
     "validation_fraction": STOPPING,
     "n_iter_no_change": STOPPING,
     "self_training": {"optimizer": "adam", "epochs": 1},
+    "restart": {"persistent": True},
+    "binarise": {"visible_units": "bernoulli"},
+    "n_updates": {"cd_epochs": "auto"},
+    "mirrored": {"visible_units": "bernoulli"},
     "scaled_initialisation": {"top_epochs": 0},
 }
 SPECIAL_VALUES = {"min_step": 0.02, "max_step": 0.005, "visible_units": "bernoulli", "radius": 0.01}
 SPECIAL_VALUES |= {
     "persistent": True,
+    "n_updates": 40,
     "weight_decay": 0.01,
     "temperature": 3.0,
     "input_dropout": 0.3,
@@ -76,6 +81,7 @@ def test_it_reaches_the_training_and_the_id(name, monkeypatch):
 
     monkeypatch.setattr(Grid, "enter", keep_curves)
     line = f"run {RUN}".replace("S02-U04", "S10-U12" if name == "self_training" else "S02-U04")
+    line = line.replace("9-7", "9-16" if name == "mirrored" else "9-7")
     (plain,), (other,) = (runs_of(f"{line} {flags(v)}") for v in (base, base | {name: value}))
     assert other[SETTINGS[name].key] == value != plain[SETTINGS[name].key]
     assert other["id"] != plain["id"]

@@ -61,17 +61,19 @@ class CheckedBackend:
         return _CheckedMinibatch(trainer, layers, len(rows), settings.batch_size)
 
     def sampler(self, machine: Machine) -> Sampler:
-        width = np.size(machine.base)
+        width = machine.visible.spans[-1].stop
         parameters = checked_parameters(machine.parameters, width)
         require_finite(list(vars(parameters).values()))
         _check_spans(machine.visible, width)
-        machine = replace(
-            machine, parameters=parameters, base=_floats(machine.base, (width,), "Biases")
+        shape = parameters.weights.shape
+        visible, hidden = (
+            _floats(b, (n,), "Biases") for b, n in zip(machine.base, shape, strict=True)
         )
+        machine = replace(machine, parameters=parameters, base=(visible, hidden))
         has_energy = all(
             u.has_energy for u in [machine.hidden, *(s.units for s in machine.visible.spans)]
         )
-        return _CheckedSampler(self.device.sampler(machine), width, has_energy)
+        return _CheckedSampler(self.device.sampler(machine), shape, has_energy)
 
     def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
         result = self.device.forward(layers := _layers(layers, rows.width), rows)
@@ -156,30 +158,25 @@ class _CheckedMinibatch(_CheckedNetwork):
 @dataclass
 class _CheckedSampler:
     sampler: Sampler
-    width: int
+    shape: tuple[int, ...]
     has_energy: bool
 
-    def chains(self, visible: Floats, clamp: Mask | None = None) -> "_CheckedChains":
-        shape = len(visible), self.width
-        clamp = None if clamp is None else _of_shape(clamp, shape, "Clamps").astype(bool)
-        return _CheckedChains(
-            self.sampler.chains(_floats(visible, shape, "Rows"), clamp), shape, self
-        )
+    def chains(self, visible: Floats, clamp: Mask | None = None) -> Chains:
+        shape = len(visible), self.shape[0]
+        chains = self.sampler.chains(*_starts(visible, clamp, shape))
+        return _CheckedChains(chains, shape, self.has_energy)
 
-    def gradient_step(self, data: "_CheckedChains", model: "_CheckedChains", rate: float) -> None:
-        if not (data.owner is model.owner is self) or data is model:
-            raise InputError("A gradient step needs two sets of this sampler's own chains.")
-        self.sampler.gradient_step(data.chains, model.chains, rate)
-
-    def parameters(self) -> RBMParameters:
-        return self.sampler.parameters()
+    def set_parameters(self, parameters: RBMParameters) -> None:
+        parameters = checked_parameters(parameters, self.shape[0])
+        _of_shape(parameters.weights, self.shape, "Weights")
+        self.sampler.set_parameters(parameters)
 
 
 @dataclass
 class _CheckedChains:
     chains: Chains
     shape: tuple[int, int]
-    owner: _CheckedSampler
+    has_energy: bool
 
     def gibbs(self, betas: Doubles, seed: int) -> Doubles:
         shape = len(betas), 1 if np.shape(betas)[1:] == (1,) else self.shape[0]
@@ -188,7 +185,7 @@ class _CheckedChains:
         )
 
     def free_energy(self) -> Doubles:
-        if not self.owner.has_energy:
+        if not self.has_energy:
             raise InputError(NO_ENERGY)
         if not np.isfinite(energies := self.chains.free_energy()).all():
             raise RowError(int(np.isfinite(energies).argmin()))
@@ -200,8 +197,16 @@ class _CheckedChains:
     def hidden(self) -> Floats:
         return self.chains.hidden()
 
-    def set_visible(self, visible: Floats) -> None:
-        self.chains.set_visible(_floats(visible, self.shape, "Rows"))
+    def set_visible(self, visible: Floats, clamp: Mask | None = None) -> None:
+        self.chains.set_visible(*_starts(visible, clamp, self.shape))
+
+    def moments(self) -> RBMParameters:
+        return self.chains.moments()
+
+
+def _starts(visible: Floats, clamp: Mask | None, shape: tuple[int, int]) -> tuple[Floats, Any]:
+    clamp = None if clamp is None else _of_shape(clamp, shape, "Clamps").astype(bool, copy=False)
+    return _floats(visible, shape, "Rows"), clamp
 
 
 def _check_spans(units: Units | UnitLayer, width: int) -> None:

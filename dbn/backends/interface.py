@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ Loss = Literal["squared_error", "cross_entropy", "regression"]
 
 CENTRE_RENEWAL = 0.01  # a batch's least share in the running means, which restart in each epoch
 SHORTEST_FEATURES = 1e-6  # a row's length for CSM, since rectified units can all be off
+BINARISING_DRAW, RESTART_DRAW = 2**30, 2**30 + 1  # beyond the draws of a batch's Gibbs steps
 SGD_MOMENTUM = 0.9
 ADAM_DECAYS, ADAM_EPSILON = (0.9, 0.99), 1e-8
 
@@ -48,15 +49,19 @@ class RBMParameters:
 class Machine:
     """An RBM: E(v, h) = A (Σ precision · v²/2 - v·b - v W h - c·h), for the steepness A.
 
-    At the inverse temperature β, W and c are multiplied by β, and b moves from `base` at β = 0 to
-    its own value at β = 1.
+    At the inverse temperature β, W is multiplied by β, and the biases move from `base` at β = 0 to
+    their own values at β = 1.
     """
 
     parameters: RBMParameters
     visible: UnitLayer
     hidden: Units
     steepness: float
-    base: Floats  # (visible,)
+    base: tuple[Floats, Floats]  # visible and hidden
+
+    @property
+    def layers(self) -> tuple[UnitLayer, UnitLayer]:
+        return self.visible, UnitLayer.of(self.hidden, len(self.parameters.hidden_bias))
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class CDSettings:
     visible: Units | UnitLayer = BERNOULLI
     hidden: Units = BERNOULLI
     centred: bool = False
+    binarise: bool = False
+    restart: float = 0.0
     corruption: float = 0.0  # for an autoencoder: the share of its inputs that are set to zero
 
 
@@ -188,19 +195,21 @@ class Chains(Protocol):
     def hidden(self) -> Floats:
         """The states that the visible ones were last drawn from."""
 
-    def set_visible(self, visible: Floats) -> None: ...
+    def set_visible(self, visible: Floats, clamp: Mask | None = None) -> None:
+        """Start again, as `Sampler.chains` does."""
+
+    def moments(self) -> RBMParameters:
+        """The means of v hᵀ, v and h over the chains, with h summed out. That is -∇F / A."""
 
 
 class Sampler(Protocol):
     """A machine on the device. New algorithms are written once, on this and its chains."""
 
-    def chains(self, visible: Floats, clamp: Mask | None = None) -> Any:
-        """`Chains` that start at these rows. The units where `clamp` is true never change."""
+    def chains(self, visible: Floats, clamp: Mask | None = None) -> Chains:
+        """Chains that start at these rows. The units where `clamp` is true never change."""
 
-    def gradient_step(self, data: Any, model: Any, rate: float) -> None:
-        """Lower the mean free energy of the chains `data`, and raise that of the chains `model`."""
-
-    def parameters(self) -> RBMParameters: ...
+    def set_parameters(self, parameters: RBMParameters) -> None:
+        """Its chains go on under the new ones."""
 
 
 class Backend(Protocol):

@@ -18,11 +18,21 @@ _LARGEST = 1e30  # of a scaled value, so that its products with weights stay wit
 
 
 class Scaling(NamedTuple):
-    """Maps a row x to (x - low) · factor, after it has picked these `columns`, if any."""
+    """Maps a row x to (x - low) · factor, after it has picked these `columns`, if any.
+
+    One that `is_one_hot` maps it to x == low, and picks a column once for each of its codes.
+    """
 
     low: NDArray[np.float64]
     factor: NDArray[np.float64]
     columns: NDArray[np.intp] | None = None
+    is_one_hot: bool = False
+
+    @classmethod
+    def one_hot(cls, n_categories: NDArray[np.intp]) -> "Scaling":
+        codes = np.concatenate([np.arange(n, dtype=float) for n in n_categories])
+        columns = np.repeat(np.arange(len(n_categories)), n_categories)
+        return cls(codes, np.ones_like(codes), columns, is_one_hot=True)
 
 
 @dataclass(frozen=True)
@@ -41,9 +51,15 @@ class Rows:
         return self.source.shape[1] if self._columns is None else len(self._columns)
 
     @property
+    def n_categories(self) -> NDArray[np.intp] | None:
+        """Of each column of the source, if it holds codes."""
+        is_coded = self.scaling is not None and self.scaling.is_one_hot
+        return np.bincount(np.asarray(self._columns)) if is_coded else None
+
+    @property
     def _source_width(self) -> int:
         """Of a block in memory, before its columns are picked."""
-        return self.width if sparse.issparse(self.source) else self.source.shape[1]
+        return max(self.width, 0 if sparse.issparse(self.source) else self.source.shape[1])
 
     @property
     def _columns(self) -> NDArray[np.intp] | None:
@@ -69,9 +85,11 @@ class Rows:
     def take(self, which: slice | NDArray[np.integer]) -> Floats:
         """The chosen rows, scaled, as contiguous float32."""
         block = self.unscaled(which)
-        if self.scaling is not None:
+        if self.scaling is not None and self.scaling.is_one_hot:
+            block = block == self.scaling.low.astype(np.float32)
+        elif self.scaling is not None:
             # Wide types are shifted before they are narrowed: 1e9 + 1 is not a float32.
-            low, factor, _ = self.scaling
+            low, factor = self.scaling.low, self.scaling.factor
             is_extreme = max(factor.max(), np.abs(low).max()) > _LARGEST
             precision = np.promote_types(block.dtype, np.float64 if is_extreme else np.float32)
             with np.errstate(over="ignore", invalid="ignore"):
@@ -80,6 +98,10 @@ class Rows:
         if block.dtype.kind == "f" and (self.scaling is not None or block.itemsize > 4):
             self._refuse_huge(block, which)
         return np.ascontiguousarray(block, dtype=np.float32)
+
+    def means(self) -> NDArray[np.float64]:
+        sums = [self.take(chunk).sum(axis=0, dtype=float) for chunk in self.chunks()]
+        return np.asarray(sum(sums)) / len(self)
 
     def number_of(self, row: int) -> int:
         """In the source."""

@@ -1,11 +1,13 @@
 """The tied-weight autoencoder, the second way to pretrain a layer."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 from dbn.backends.interface import CDSettings, CDState, CDTrainer
 from dbn.backends.rows import Rows
 from dbn.storage.model_files import storable
 
+from .base import Data
 from .tied import LAYER_STATE, TiedLayer
 
 
@@ -19,6 +21,9 @@ class Autoencoder(TiedLayer):
     """
 
     corruption: float = 0.0
+
+    def fit(self, X: Data, y: Any = None) -> Self:
+        return self._fit_rows(self._first_rows(X))
 
     def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
         return self._backend().autoencoder_trainer(state, rows, settings)

@@ -17,6 +17,8 @@ from dbn.backends.interface import Backend
 from dbn.errors import InputError
 from dbn.storage.model_files import write_model
 
+from .suitability import Values
+
 Data = Any  # an array-like, a DataFrame or a sparse matrix, of shape (rows, features)
 
 INPUT_STATE: tuple[str, ...] = ("n_features_in_", "feature_names_in_")
@@ -79,6 +81,9 @@ class Estimator(Saveable, BaseEstimator):
             return X
         check_is_fitted(self)
         return validate_data(self, X, accept_sparse="csr", reset=False)
+
+    def _values(self, X: Data) -> Values:
+        return Values(X, getattr(self, "feature_names_in_", None))
 
     def _is_plain_and_small(self, X: Data) -> bool:
         """For a few rows, scikit-learn's validation takes longer than the network."""

@@ -1,61 +1,72 @@
 """The restricted Boltzmann machine."""
 
-import warnings
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dbn import rules
-from dbn.backends.interface import CDSettings, CDState, CDTrainer, Doubles, RBMParameters
+from dbn.backends.interface import CDState, Doubles, RBMParameters
 from dbn.backends.rows import Floats, Rows
 from dbn.errors import InputError
-from dbn.generative import energy, partition, sampling
-from dbn.memory import check_memory, memory_available
+from dbn.generative import gibbs
+from dbn.memory import check_memory
 from dbn.seeds import Branch, generator
-from dbn.settings import ChainSettings
+from dbn.settings import SETTINGS, Phase
 from dbn.storage.model_files import storable
 from dbn.units import BERNOULLI
 
 from .base import Data
+from .boltzmann import BOLTZMANN_STATE
 from .docstrings import documented
-from .tied import LAYER_STATE, TiedLayer
+from .drawing import Request, draw
+from .likelihood import LikelihoodLayer
+from .monitor import Monitor
+from .row_weights import row_weights
 
-_BYTES_PER_SAMPLED_UNIT = 32
+_MONITORED = "validation_epochs_", "validation_scores_"
 
 
-@storable(*LAYER_STATE, "_velocity", "_rng")
+@storable(*BOLTZMANN_STATE, *_MONITORED, "_velocity", "_rng", "_log_partitions")
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
-class RBM(TiedLayer, ChainSettings):
+class RBM(LikelihoodLayer):
     """A restricted Boltzmann machine, trained by contrastive divergence (CD).
 
     It has the arguments, methods and weight attributes of scikit-learn's `BernoulliRBM`, and by
-    default its algorithm: persistent CD without momentum or weight decay.
+    default its algorithm: persistent CD without momentum or weight decay. For likelihoods and
+    samples, start from `RBM.generative`.
 
     Parameters
     ----------
     n_components : int, default=256
         Hidden units.
-    n_iter : int, default=10
-        Epochs. The rows are shuffled for each.
-    visible_units : {"bernoulli", "gaussian"}, default="bernoulli"
-        Bernoulli for features within [0, 1], or Gaussian for standardised ones.
+    n_iter : int or "auto", default=10
+        Epochs. The rows are shuffled for each. "auto" goes by `n_updates`.
+    visible_units : {"bernoulli", "gaussian", "spin", "categorical"}, default="bernoulli"
+        Bernoulli for features within [0, 1], Gaussian for standardised ones, spin for -1 and +1,
+        or categorical for columns of the codes 0, 1, 2, …
+    n_categories : int, sequence of int or None, default=None
+        Of every categorical column, or of each. None goes by a column's highest code.
     persistent : bool, default=True
         Continue the Gibbs chains from batch to batch.
-    weight_decay : float, default=0.0
-        Each update shrinks the weights by the learning rate times this.
+    early_stopping : bool, default=False
+        Stop when the held-out likelihood no longer rises, and keep the best weights.
+    validation_fraction : float, default=0.1
+        The share of the rows that early stopping holds out, unless `fit` gets `X_val`.
+    n_iter_no_change : int, default=10
+        Early stopping's patience: held-out scores in a row without a higher one.
     verbose : int, default=0
-        Print each epoch's reconstruction error.
+        Print each epoch's reconstruction error, and the held-out scores.
     {settings}
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        The weights.
+        The weights. A categorical column has one for each of its codes.
     intercept_hidden_ : ndarray of shape (n_components,)
         The hidden units' biases.
     intercept_visible_ : ndarray of shape (n_features,)
@@ -64,6 +75,13 @@ class RBM(TiedLayer, ChainSettings):
         The last sampled hidden states.
     reconstruction_errors_ : list of float
         The mean squared error of one reconstruction, in each epoch.
+    validation_scores_ : list of float
+        The held-out rows' mean log-likelihood, if there were any: exact for a tiny model, and
+        otherwise by a short reverse AIS, which understates it.
+    validation_epochs_ : list of int
+        The epochs after which those were taken: each, or about 50 evenly spaced ones.
+    n_categories_ : ndarray of shape (n_features,)
+        For categorical units.
 
     Examples
     --------
@@ -74,16 +92,101 @@ class RBM(TiedLayer, ChainSettings):
     (1797, 64)
     """
 
-    persistent: bool = True
-    centred: bool = False
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
 
-    def partial_fit(self, X: Data, y: Any = None) -> Self:
+    @classmethod
+    def generative(cls, n_components: int = 200, **arguments: Any) -> Self:
+        """An RBM with the settings of the recipe `generative`, for likelihood and samples.
+
+        That is 30,000 updates of persistent, centred CD-5 at a falling rate, and tempering.
+
+        Parameters
+        ----------
+        n_components : int, default=200
+            Hidden units.
+        **arguments
+            Any others of `RBM`, which override the recipe's.
+
+        Returns
+        -------
+        RBM
+
+        Examples
+        --------
+        >>> from dbn import RBM
+        >>> rbm = RBM.generative(4, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> rbm.sample(given=[1, None, None]).tolist()
+        [[1.0, 1.0, 0.0]]
+        """
+        own = cls().get_params().keys() & SETTINGS.keys()
+        recipe = {
+            n: SETTINGS[n].values["generative"]
+            for n in own
+            if SETTINGS[n].phase == Phase.PRETRAINING
+        }
+        return cls(n_components, **{"n_iter": "auto", **recipe, **arguments})
+
+    def fit(
+        self,
+        X: Data,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Data | None = None,
+        callback: Callable[["RBM", int], Any] | None = None,
+    ) -> Self:
+        """Train from new weights, for `n_iter` epochs.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Values that suit the visible units. They are not scaled.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            An epoch draws each row in proportion to its weight. Only their ratios matter.
+        X_val : array-like or sparse matrix, default=None
+            Held-out rows, whose likelihood goes into `validation_scores_`.
+        callback : callable, default=None
+            Called as ``callback(rbm, epoch)`` after each epoch, counting from 1, with the weights
+            so far. If it returns True, training stops.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from dbn import RBM
+        >>> RBM(2, n_iter=3).fit([[0, 1], [1, 0]], X_val=[[0, 1]]).validation_epochs_
+        [1, 2, 3]
+        """
+        rows, held_out = self._first_rows(X), None
+        weights = row_weights(rows.source, sample_weight)
+        if X_val is not None:
+            held_out = self._rows_like(rows, X_val)
+        elif self.early_stopping:
+            kept, others = self._split(len(rows), weights)
+            held_out = rows.select(others)
+            rows, weights = rows.select(kept), None if weights is None else weights[kept]
+        patience = self.n_iter_no_change if self.early_stopping else None
+        monitor = Monitor(self, held_out, patience, callback)
+        if held_out is not None:
+            self.validation_epochs_, self.validation_scores_ = monitor.epochs, monitor.scores
+        self._fit_rows(rows, weights=weights, watch=monitor)
+        if monitor.best is not None:
+            self._keep(monitor.best)
+        return self._balance(rows, weights)
+
+    def partial_fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
         """Train for one more epoch on these rows, keeping the momentum and the chains.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
 
         Returns
         -------
@@ -98,18 +201,21 @@ class RBM(TiedLayer, ChainSettings):
         if self.learning_rate_decay:
             raise InputError(
                 "learning_rate_decay needs the number of epochs, which partial_fit cannot know. "
-                "Use fit, or lower the rate between calls with set_params(learning_rate=...)."
+                "Use fit, or set it to False and lower learning_rate between the calls."
             )
         if not self.__sklearn_is_fitted__():
-            return self._fit_rows(self._suitable_rows(self._training_data(X)), epochs=1)
-        rows, parameters = self._suitable_rows(self._new_data(X)), self._parameters()
+            rows = self._first_rows(X)
+            return self._fit_rows(rows, 1, weights=row_weights(rows.source, sample_weight))
+        self._check_arguments()
+        rows, parameters = self._rows(X), self._parameters()
+        self._values(rows.source).warn_unless_suited(self.visible_units)
         check_memory(0, parameters.weights.shape, self.batch_size)
         at_rest = RBMParameters(*map(np.zeros_like, vars(parameters).values()))
         chain = np.resize(self._chains(), (self.batch_size, self._n_features_out))
         self._generator()
         state = CDState(parameters, getattr(self, "_velocity", at_rest), chain)
-        errors = self._train(state, rows, epochs=1)
-        self.reconstruction_errors_ = [*getattr(self, "reconstruction_errors_", []), *errors]
+        self.reconstruction_errors_ = [*getattr(self, "reconstruction_errors_", [])]
+        self._train(state, rows, 1, row_weights(rows.source, sample_weight), None)
         return self
 
     def gibbs(self, v: Data) -> NDArray[Any]:
@@ -130,127 +236,21 @@ class RBM(TiedLayer, ChainSettings):
         >>> RBM(2).fit([[0, 1], [1, 0]]).gibbs([0, 1]).shape
         (2,)
         """
-        rows = Rows(self._new_data(np.atleast_2d(v) if np.ndim(v) == 1 else v))
+        rows = self._rows(np.atleast_2d(v) if np.ndim(v) == 1 else v)
         backend, machine, rng = self._backend(), self._machine(), self._generator()
-        field = sampling.hidden_field(backend, machine, rows)
-        hidden = machine.hidden.sample(field, rng, self.steepness)
-        visible = sampling.draw_visible(backend, machine, hidden, rng)
+        hidden = gibbs.draw_hidden(backend, machine, rows.take(slice(None)), rng)
+        visible = self._as_features(gibbs.draw_visible(backend, machine, hidden, rng))
         typed = visible.astype(bool if self._visible == BERNOULLI else float)
         return typed[0] if np.ndim(v) == 1 else typed
-
-    def score_samples(self, X: Data) -> Doubles:
-        """Each row's log pseudo-likelihood, estimated from one randomly flipped feature.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            For Bernoulli units.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> from dbn import RBM
-        >>> bool(RBM(2).fit([[0, 1], [1, 0]]).score_samples([[0, 1]])[0] < 0)
-        True
-        """
-        rows, rng = Rows(self._new_data(X)), np.random.default_rng(self._seed())
-        if self._visible != BERNOULLI:
-            raise InputError("The pseudo-likelihood flips bits, so it needs Bernoulli units.")
-        return energy.pseudo_likelihood(self._backend(), self._machine(), rows, rng)
-
-    def free_energy(self, X: Data) -> Doubles:
-        """Each row's F(v), where p(v) = exp(-F(v)) / Z. Rows that the model expects have less.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> from dbn import RBM
-        >>> seen, unseen = RBM(2).fit([[0, 1]] * 50).free_energy([[0, 1], [1, 0]])
-        >>> bool(seen < unseen)
-        True
-        """
-        rows = Rows(self._new_data(X))
-        return energy.free_energy(self._backend(), self._machine(), rows)
-
-    def log_likelihood(
-        self,
-        X: Data,
-        *,
-        method: str = "auto",
-        n_chains: int = 100,
-        n_steps: int = 10_000,
-        return_error: bool = False,
-    ) -> Doubles | tuple[Doubles, float]:
-        """Each row's log p(v), in nats.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        method : {"auto", "exact", "ais"}, default="auto"
-            "exact" sums over a layer of up to 20 binary units. "ais" is annealed importance
-            sampling. "auto" is exact where it can be.
-        n_chains : int, default=100
-            Chains of AIS.
-        n_steps : int, default=10000
-            Steps of each chain.
-        return_error : bool, default=False
-            Also return the standard error, which all rows share. It is 0 if exact. It cannot know
-            of modes that every chain missed, so AIS tends to flatter a model.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from dbn import RBM
-        >>> rbm = RBM(2).fit([[0, 1], [1, 0]])
-        >>> round(float(np.exp(rbm.log_likelihood([[0, 0], [0, 1], [1, 0], [1, 1]])).sum()), 4)
-        1.0
-        """
-        rules.one_of("exact", "ais", "auto").check("method", method)
-        rules.repetitions(2, 100).check("n_chains", n_chains)
-        rules.repetitions(1, 1000).check("n_steps", n_steps)
-        free, machine, rows = self.free_energy(X), self._machine(), Rows(self._new_data(X))
-        if self._visible == BERNOULLI and not all(
-            np.isin(rows.take(chunk), (0, 1)).all() for chunk in rows.chunks()
-        ):
-            warnings.warn(
-                "Bernoulli units give a probability only to rows of 0s and 1s. Binarise these "
-                "rows, or the figures are no likelihoods.",
-                stacklevel=2,
-            )
-        if method != "ais" and partition.is_enumerable(machine):
-            log_partition, error = partition.exact(machine)
-        elif method == "exact":
-            raise InputError(
-                f"An exact likelihood needs a layer of at most {partition.MOST_ENUMERATED} binary "
-                "units. Use method='ais'."
-            )
-        else:
-            _check_room([self], n_chains)
-            rng = generator(self._seed(), Branch.ANNEALING)
-            log_partition, error = partition.annealed(
-                self._backend(), machine, self._burn_in(200, 50, rng), n_chains, n_steps, rng
-            )
-        return (-free - log_partition, error) if return_error else -free - log_partition
 
     def sample(
         self,
         n_samples: int = 1,
         *,
+        given: Data | None = None,
+        start: Data | None = None,
         n_steps: int = 1000,
+        tempering: int | None = None,
         means: bool = False,
         random_state: int | None = None,
     ) -> Floats:
@@ -259,10 +259,18 @@ class RBM(TiedLayer, ChainSettings):
         Parameters
         ----------
         n_samples : int, default=1
+            With several rows in `given` or `start`, there is one sample for each.
+        given : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Rows to complete. NaN marks the cells to draw, and the others are kept.
+        start : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Where the chains begin. None is where training left its own.
         n_steps : int, default=1000
-            Gibbs steps of each chain.
+            Gibbs steps of each chain. Up to half go into tempered transitions.
+        tempering : int or None, default=None
+            Steps in each tempered transition, or 0 for none. None is the model's own.
         means : bool, default=False
-            Let the last step give the visible units' means, which make clearer pictures.
+            Let the last step give the visible units' means, which make clearer pictures, or
+            their likeliest codes.
         random_state : int or None, default=None
             None is the model's own.
 
@@ -276,55 +284,27 @@ class RBM(TiedLayer, ChainSettings):
         >>> RBM(2).fit([[0, 1], [1, 0]]).sample(5).shape
         (5, 2)
         """
-        return sample_stack([self], n_samples, n_steps, means, self._seed(random_state))
-
-    def _burn_in(self, n_chains: int, n_steps: int, rng: np.random.Generator) -> Floats:
-        """Hidden states, from chains that start where training left its own."""
-        chains = self._chains()
-        states = chains[chains.any(axis=1)]  # a short batch leaves zeros
-        states = states if len(states) else chains
-        starts = states[rng.integers(len(states), size=n_chains)]
-        return sampling.burn_in(self._backend(), self._machine(), starts, n_steps, rng)
-
-    def _chains(self) -> Floats:
-        """Weights that were set by hand come without any."""
-        n_hidden = self._n_features_out
-        chains = np.asarray(getattr(self, "h_samples_", np.zeros((1, n_hidden))), np.float32)
-        if chains.shape[1:] != (n_hidden,) or not np.isfinite(chains).all() or not len(chains):
-            raise InputError(f"h_samples_ do not fit {n_hidden} hidden units. Delete them.")
-        return chains
-
-    def _generator(self) -> np.random.Generator:
-        if not hasattr(self, "_rng"):
-            self._rng = np.random.default_rng(self._seed())
-        return self._rng
-
-    def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
-        return self._backend().cd_trainer(state, rows, settings)
-
-
-def sample_stack(
-    layers: Sequence[TiedLayer], n_samples: int, n_steps: int, means: bool, seed: int
-) -> Floats:
-    """Gibbs sampling in the top RBM, then one pass down through those below."""
-    rules.whole(1, 100).check("n_samples", n_samples)
-    rules.repetitions(1, 1000).check("n_steps", n_steps)
-    rbms = [layer for layer in layers if isinstance(layer, RBM)]
-    if not rbms:
-        raise InputError("Only RBMs can be sampled, and this model has none. Pretrain with them.")
-    check_is_fitted(top := rbms[-1])
-    if not top._hidden.is_bounded and not top._visible.is_bounded:
-        raise InputError(
-            "Rectified units on unbounded ones cannot be sampled, since their Gibbs chains grow "
-            "without limit. Use Bernoulli hidden units."
+        check_is_fitted(self)
+        request = Request(
+            n_samples, given, start, n_steps, tempering, means, self._seed(random_state)
         )
-    _check_room(rbms, n_samples)
-    rng, machines = generator(seed, Branch.SAMPLING), [rbm._machine() for rbm in rbms]
-    states = top._burn_in(n_samples, n_steps, rng)
-    return sampling.pass_down(top._backend(), machines, states, bool(means), rng)
+        return draw(self, [self], self._one_hot, request).astype(np.float32)
 
+    def _rows_like(self, training: Rows, X: Data) -> Rows:
+        """Before there are weights."""
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        if self._is_strict:
+            self._values(X).require(self.visible_units, training.n_categories)
+        return Rows(X, training.scaling)
 
-def _check_room(rbms: Sequence[RBM], n_chains: int) -> None:
-    widest = max(32, *(max(rbm._parameters().weights.shape) for rbm in rbms))
-    if _BYTES_PER_SAMPLED_UNIT * n_chains * widest > memory_available():
-        raise InputError(f"{n_chains:,} chains do not fit the free memory. Use fewer at a time.")
+    def _split(self, n_rows: int, weights: Doubles | None) -> list[NDArray[np.intp]]:
+        """The rows to train on, and the held-out ones, which recur by their weights."""
+        rng = generator(self._seed(), Branch.HOLDING_OUT)
+        order = rng.permutation(np.arange(n_rows) if weights is None else np.flatnonzero(weights))
+        if len(order) < 2:
+            raise InputError("Early stopping needs more than 1 sample, to hold some out.")
+        size = min(math.ceil(self.validation_fraction * len(order)), len(order) - 1)
+        others, kept = np.split(order, [size])
+        if weights is not None:
+            others = rng.choice(others, size, p=weights[others] / weights[others].sum())
+        return [np.sort(kept), others]

@@ -1,6 +1,5 @@
 """Choosing the first layer's kind of units, and the scaling that suits them."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from dbn.backends.checked import require_finite
 from dbn.backends.rows import Rows, Scaling
 from dbn.errors import RowError
 
-_ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
+from .suitability import ROUNDING
+
 _VALUES_AT_ONCE = 2**19
 _VERY_WIDE = 100_000  # features, as from hashing; those that never vary then get no weights
 
@@ -21,7 +21,10 @@ class Ranges(NamedTuple):
     high: NDArray[np.float64]
 
 
-def choose_units(X: Any, ranges: Ranges) -> str:
+def choose_units(X: Any, ranges: Ranges, are_drawn: bool = False) -> str:
+    """Inputs that `are_drawn` as bits may be any two values, or grey levels of any shade."""
+    if are_drawn and _are_levels(Rows(X), *ranges):
+        return "bernoulli"
     return "bernoulli" if _are_intensities(Rows(X), *ranges) else "gaussian"
 
 
@@ -50,9 +53,12 @@ def fit_scaling(X: Any, ranges: Ranges, units: str, spread: float = 1) -> Scalin
 
 
 def unscaled(values: NDArray[Any], scaling: Scaling | None, n_features: int) -> NDArray[np.float64]:
-    """Columns that the scaling leaves out come back as zeros."""
+    """Columns that the scaling leaves out come back as zeros, and codes as the likeliest."""
     if scaling is None:
         return values.astype(float)
+    if scaling.is_one_hot:
+        spans = np.split(values, np.flatnonzero(scaling.low == 0)[1:], axis=1)
+        return np.column_stack([span.argmax(axis=1) for span in spans]).astype(float)
     require_finite([scaling.low, scaling.factor])
     values = values * _inverse(scaling.factor) + scaling.low
     if scaling.columns is None:
@@ -62,16 +68,8 @@ def unscaled(values: NDArray[Any], scaling: Scaling | None, n_features: int) -> 
     return result
 
 
-def warn_unless_unit_range(X: Any) -> None:
-    values = X.data if sparse.issparse(X) else X
-    low, high = float(values.min(initial=0)), float(values.max(initial=0))
-    if not _is_unit_range(low, high):
-        warnings.warn(
-            f"Bernoulli units model values within [0, 1], and these reach from {low:g} to "
-            f"{high:g}. Scale them with MinMaxScaler, or standardise them and pass "
-            "visible_units='gaussian'.",
-            stacklevel=4,
-        )
+def count_categories(X: Any) -> NDArray[np.intp]:
+    return ranges_of(X).high.astype(np.intp) + 1
 
 
 def ranges_of(X: Any) -> Ranges:
@@ -90,7 +88,7 @@ def ranges_of(X: Any) -> Ranges:
 
 
 def _is_unit_range(low: float, high: float) -> bool:
-    return bool(low >= -_ROUNDING and high <= 1 + _ROUNDING)
+    return bool(low >= -ROUNDING and high <= 1 + ROUNDING)
 
 
 def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.float64]) -> bool:
@@ -104,6 +102,12 @@ def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.floa
     sample = rows.unscaled(next(rows.chunks()))[:, varies]
     is_near_an_end = np.abs(sample / high.max() - 0.5) > 0.4
     return bool(np.mean(sample == 0) > 0.1 and is_near_an_end.mean() > 0.75)
+
+
+def _are_levels(rows: Rows, low: NDArray[np.float64], high: NDArray[np.float64]) -> bool:
+    """Most values lie at an end of their feature's range."""
+    sample = rows.unscaled(next(rows.chunks()))
+    return bool(np.mean((sample == low) | (sample == high)) > 0.5)
 
 
 def _inverse(spread: NDArray[np.float64]) -> NDArray[np.float64]:

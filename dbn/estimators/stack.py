@@ -12,24 +12,30 @@ from sklearn.utils.validation import check_is_fitted
 
 from dbn import defaults
 from dbn.backends.interface import Layer
-from dbn.backends.rows import Floats, Rows, Scaling
+from dbn.backends.rows import Rows, Scaling
+from dbn.data.tables.user_tables import listed
 from dbn.errors import InputError
 from dbn.memory import check_memory
 from dbn.recipes import built_from, effective, refuse_idle, resolve
-from dbn.seeds import Branch, derive_seed
-from dbn.settings import Settings, StackSettings
+from dbn.seeds import Branch, derive_seed, generator
+from dbn.settings import SETTINGS, Phase, Settings, StackSettings
 from dbn.storage.model_files import storable
 
 from .autoencoder import Autoencoder
-from .base import INPUT_STATE, Data, Estimator, Transformer
-from .docstrings import documented
-from .rbm import RBM, sample_stack
-from .scaling import choose_units, fit_scaling, ranges_of, unscaled, warn_unless_unit_range
+from .base import INPUT_STATE, Data, Estimator
+from .drawing import Request, draw
+from .first_weights import mirrored
+from .label_rbm import LabelRBM
+from .rbm import RBM
+from .row_weights import Labelled
+from .scaling import choose_units, count_categories, fit_scaling, ranges_of
 from .tied import TiedLayer
 
-STACK_STATE = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_")
+STACK_STATE = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
 
 _LAYERS: dict[str, type[TiedLayer]] = {"rbm": RBM, "autoencoder": Autoencoder}
+_PRETRAINING = [name for name, setting in SETTINGS.items() if setting.phase == Phase.PRETRAINING]
+_UNSCALED = ("spin", "categorical")
 
 storable()(Scaling)
 storable()(FrozenEstimator)
@@ -47,7 +53,11 @@ class StackEstimator(Estimator, StackSettings):
         self,
         n_samples: int = 1,
         *,
+        label: Any = None,
+        given: Data | None = None,
+        start: Data | None = None,
         n_steps: int | None = None,
+        tempering: int | None = None,
         means: bool = False,
         random_state: int | None = None,
     ) -> NDArray[np.float64]:
@@ -58,9 +68,18 @@ class StackEstimator(Estimator, StackSettings):
         Parameters
         ----------
         n_samples : int, default=1
+            With several rows in `given` or `start`, there is one sample for each.
+        label : object, default=None
+            Draw rows of this class. It needs the recipe generative, and labels in `fit`.
+        given : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Rows that the lowest RBM completes. NaN marks the cells to draw.
+        start : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Where the chains begin. None is where training left its own.
         n_steps : int or None, default=None
-            Gibbs steps of each row's chain. None is 1,000, or 10 on Gaussian units: CD shapes them
-            only near the data, and long chains drift away.
+            Gibbs steps of each row's chain. None is 1,000, or 10 on Gaussian units that had no
+            persistent chains: CD shapes them only near the data, and long chains drift away.
+        tempering : int or None, default=None
+            Steps in each tempered transition, or 0 for none. None is the model's own.
         means : bool, default=False
             Let the last step give the visible units' means, which make clearer pictures.
         random_state : int or None, default=None
@@ -78,9 +97,43 @@ class StackEstimator(Estimator, StackSettings):
         """
         check_is_fitted(self)
         if n_steps is None:
-            n_steps = 10 if self.visible_units_ == "gaussian" else 1000
-        rows = sample_stack(self.rbms_, n_samples, n_steps, means, self._seed(random_state))
-        return unscaled(rows, self.scaling_, self.n_features_in_)
+            has_chains = any(getattr(rbm, "persistent", False) for rbm in self.rbms_)
+            n_steps = 1000 if has_chains or self.visible_units_ != "gaussian" else 10
+        layers, number = self.rbms_, None
+        if label is not None:
+            number = self._class_number(label, given)
+            layers = [*layers[:-1], self.label_rbm_]
+        seed = self._seed(random_state)
+        request = Request(n_samples, given, start, n_steps, tempering, means, seed, number)
+        return draw(self, layers, self.scaling_, request)
+
+    def _class_number(self, label: Any, given: Data | None) -> int:
+        if not hasattr(self, "label_rbm_"):
+            raise InputError(
+                "No RBM of this model has seen the labels. Fit it with recipe='generative', and "
+                "with the classes as y."
+            )
+        if given is not None:
+            raise InputError("A label clamps the top RBM, and given the lowest. Pass one of them.")
+        classes = self.label_rbm_.classes_.tolist()
+        if np.ndim(label) or label not in classes:
+            raise InputError(f"{label!r} is not a class. Use one of: {listed(classes, 20)}.")
+        return int(classes.index(label))
+
+    def _fit_labels(self, X: Data, y: Any, labelled: Labelled = slice(None)) -> None:
+        """Under the recipe generative, train a copy of the top RBM that also sees the classes."""
+        if self.recipe == "generative" and self.rbms_ and isinstance(top := self.rbms_[-1], RBM):
+            rows = Rows(X, self.scaling_, None if isinstance(labelled, slice) else labelled)
+            self.label_rbm_ = LabelRBM.from_top(top, self._input_above(self.rbms_[:-1], rows), y)
+
+    def _input_above(self, rbms: Sequence[TiedLayer], rows: Rows) -> Rows:
+        return Rows(self._backend().forward(layers_of(rbms), rows)) if rbms else rows
+
+    def _new_data(self, X: Data) -> Data:
+        X = super()._new_data(X)
+        if self.visible_units_ in _UNSCALED:
+            self._values(X).require(self.visible_units_, Rows(X, self.scaling_).n_categories)
+        return X
 
     def set_params(self, **params: Any) -> Self:
         """`device` and `n_threads` also move the layers that are already fitted.
@@ -101,7 +154,7 @@ class StackEstimator(Estimator, StackSettings):
         1
         """
         super().set_params(**params)
-        for rbm in getattr(self, "rbms_", []):
+        for rbm in filter(None, [*getattr(self, "rbms_", []), getattr(self, "label_rbm_", None)]):
             rbm.set_params(device=self.device, n_threads=self.n_threads)
         return self
 
@@ -132,22 +185,14 @@ class StackEstimator(Estimator, StackSettings):
             rbms = self._inherit(X.shape[1], sizes)
             units, scaling = self.pretrained.visible_units_, self.pretrained.scaling_
         else:
-            units, scaling = settings.visible_units, None
-            if units == "auto" or self.scale:
-                ranges = ranges_of(X)
-                units = choose_units(X, ranges) if units == "auto" else units
-                scaling = fit_scaling(X, ranges, units, settings.spread) if self.scale else None
-            if sizes and units == "bernoulli" and not self.scale:
-                warn_unless_unit_range(X)
+            units, scaling = self._fit_input(X, settings, has_layers=bool(sizes))
         check_memory(X.shape[0], (Rows(X, scaling).width, *sizes, *above), settings.batch_size)
         settings = defaults.for_input(defaults.for_rows(settings, X.shape[0]), units, X.shape[1])
         for depth in range(len(rbms), len(sizes)):
             # Each layer's input comes from the data anew, so that only one is ever in memory.
-            rows = Rows(X, scaling)
-            if rbms:
-                rows = Rows(self._backend().forward(layers_of(rbms), rows))
+            rows = self._input_above(rbms, Rows(X, scaling))
             rbm = built_from(
-                vars(settings),
+                {name: getattr(settings, name) for name in _PRETRAINING},
                 _LAYERS[settings.pretrain],
                 n_components=sizes[depth],
                 visible_units=rbms[-1].hidden_units if depth else units,
@@ -157,10 +202,31 @@ class StackEstimator(Estimator, StackSettings):
                 device=self.device,
                 n_threads=self.n_threads,
             )
-            rbms.append(rbm._fit_rows(rows))
+            start = None
+            if rbms and settings.mirrored:
+                rng = generator(seed, Branch.INITIALISATION, *sizes[: depth + 1])
+                start = mirrored(rbms[-1]._machine(), sizes[depth], rng)
+            rbm._fit_rows(rows, start=start)
+            rbms.append(rbm._balance(rows) if isinstance(rbm, RBM) else rbm)
         self.visible_units_: str = units
         self.scaling_: Scaling | None = scaling
         self.rbms_: list[TiedLayer] = rbms
+
+    def _fit_input(
+        self, X: Data, settings: Settings, has_layers: bool
+    ) -> tuple[str, Scaling | None]:
+        units, scaling = settings.visible_units, None
+        if units in _UNSCALED:
+            self._values(X).require(units)
+            return units, Scaling.one_hot(count_categories(X)) if units == "categorical" else None
+        if units == "auto" or self.scale:
+            ranges = ranges_of(X)
+            units = choose_units(X, ranges, settings.binarise) if units == "auto" else units
+            scaling = fit_scaling(X, ranges, units, settings.spread) if self.scale else None
+        if has_layers and not self.scale:
+            values = self._values(X)
+            (values.require if settings.binarise else values.warn_unless_suited)(units)
+        return units, scaling
 
     def _inherit(self, n_features: int, sizes: tuple[int, ...]) -> list[TiedLayer]:
         if not hasattr(self.pretrained, "rbms_"):
@@ -192,107 +258,3 @@ class StackEstimator(Estimator, StackSettings):
 
 def layers_of(rbms: Sequence[TiedLayer]) -> list[Layer]:
     return [rbm._upward() for rbm in rbms]
-
-
-@storable(*STACK_STATE)
-@documented
-@dataclass(eq=False, repr=False)
-class DBN(Transformer, StackEstimator):
-    """A deep belief network: each RBM is trained on the probabilities of the one below.
-
-    Parameters
-    ----------
-    hidden_layer_sizes : sequence of int or "auto", default="auto"
-        Units in each hidden layer, from the input up, as in `DBNClassifier`. With none, it only
-        scales.
-    {settings}
-
-    Attributes
-    ----------
-    rbms_ : list of RBM
-        From the bottom up, each with its training curve.
-    visible_units_ : str
-        The type of the input's units.
-    scaling_ : named tuple or None
-        Its `low` and `factor` are applied as ``(X - low) * factor``.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from dbn import DBN
-    >>> DBN((40, 20), cd_epochs=5, random_state=0).fit_transform(load_digits().data).shape
-    (1797, 20)
-    """
-
-    def fit(self, X: Data, y: Any = None) -> Self:
-        """Scale the features, and pretrain one layer after the other.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : ignored
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> from dbn import DBN
-        >>> len(DBN((4, 3)).fit([[0, 1], [1, 0]]).rbms_)
-        2
-        """
-        settings, X = self._settings(), self._training_data(X)
-        self._pretrain(X, self._hidden_layers(X.shape[1]), settings, self._seed())
-        return self
-
-    def transform(self, X: Data) -> Floats:
-        """The top layer's means, which for binary units are probabilities.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, hidden_layer_sizes[-1])
-
-        Examples
-        --------
-        >>> from dbn import DBN
-        >>> DBN((4, 3)).fit([[0, 1], [1, 0]]).transform([[1, 1]]).shape
-        (1, 3)
-        """
-        rows = Rows(self._new_data(X), self.scaling_)
-        if not self.rbms_:
-            return rows.take(slice(None))
-        return self._backend().forward(layers_of(self.rbms_), rows)
-
-    def reconstruct(self, X: Data) -> NDArray[np.float64]:
-        """Up through every layer and down again, on means, and back in the features' own units.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-
-        Examples
-        --------
-        >>> from dbn import DBN
-        >>> DBN((4, 3)).fit([[0, 10], [10, 0]]).reconstruct([[0, 10]]).shape
-        (1, 2)
-        """
-        values = np.asarray(self.transform(X), np.float32)
-        for rbm in reversed(self.rbms_):
-            values = rbm._decode(values)
-        return unscaled(values, self.scaling_, self.n_features_in_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "rbms_")
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.rbms_[-1].components_) if self.rbms_ else self.n_features_in_

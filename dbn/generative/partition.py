@@ -1,19 +1,18 @@
-"""The partition function Z: summed exactly, or estimated by annealed importance sampling."""
+"""The partition function Z: summed exactly, or estimated by annealing in either direction."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
-from dbn.backends.interface import Backend, Machine, RBMParameters
+from dbn.backends.interface import Backend, Machine
 from dbn.backends.rows import CHUNK_VALUES, Floats
-from dbn.units import BERNOULLI, UnitLayer
+from dbn.units import CATEGORICAL, SPIN, UnitLayer
 
-from .sampling import run_chains, visible_field
+from .gibbs import run_chains
 
-MOST_ENUMERATED = 20  # binary units in a layer whose states are summed over
+MOST_ENUMERATED = 20  # bits in the states of a layer that is summed over
 
 
 class Estimate(NamedTuple):
@@ -21,55 +20,74 @@ class Estimate(NamedTuple):
     standard_error: float
 
 
-def is_enumerable(machine: Machine) -> bool:
-    return len(_smaller_layer_last(machine).parameters.hidden_bias) <= MOST_ENUMERATED
+def enumerated_bits(machine: Machine) -> float:
+    return min(map(_bits, machine.layers))
 
 
 def exact(machine: Machine) -> Estimate:
-    """Sum over the states of a binary layer. The other one factorises."""
-    machine = _smaller_layer_last(machine)
+    """Sum over the states of the layer that has fewer. The other one factorises."""
     weights, visible_bias, hidden_bias = vars(machine.parameters).values()
-    n_units, parts = len(hidden_bias), []
+    free, summed = machine.layers
+    if _bits(free) < _bits(summed):
+        summed, free, weights = free, summed, weights.T
+        visible_bias, hidden_bias = hidden_bias, visible_bias
+    n_states, parts = round(2 ** _bits(summed)), []
     size = max(1, CHUNK_VALUES // max(weights.shape))
-    for start in range(0, 2**n_units, size):
-        numbers = np.arange(start, min(start + size, 2**n_units))
-        states = (numbers[:, None] >> np.arange(n_units) & 1).astype(float)
-        logs = machine.visible.log_normaliser(states @ weights.T + visible_bias, machine.steepness)
+    for start in range(0, n_states, size):
+        states = _numbered_states(summed, np.arange(start, min(start + size, n_states)))
+        logs = free.log_normaliser(states @ weights.T + visible_bias, machine.steepness)
         parts.append(logsumexp(logs + machine.steepness * states @ hidden_bias))
     return Estimate(float(logsumexp(parts)), 0.0)
 
 
 def annealed(
-    backend: Backend,
-    machine: Machine,
-    typical: Floats,
-    n_chains: int,
-    n_steps: int,
-    rng: np.random.Generator,
+    backend: Backend, machine: Machine, n_chains: int, n_steps: int, rng: np.random.Generator
 ) -> Estimate:
-    """AIS (Salakhutdinov & Murray 2008).
-
-    The path starts from independent units, with the means given the hidden states `typical`.
-    """
-    visible, steepness = machine.visible, machine.steepness
-    means = visible.mean(visible_field(backend, machine, typical), steepness)
-    base = visible.field_for(means.mean(axis=0, keepdims=True), steepness)
-    start = visible.sample(np.repeat(base, n_chains, axis=0), rng, steepness)
-    chains = backend.sampler(replace(machine, base=base[0])).chains(start)
+    """AIS (Salakhutdinov & Murray 2008), from the machine's base. It tends to fall short of Z."""
+    fields = np.tile(machine.base[0], (n_chains, 1))
+    chains = backend.sampler(machine).chains(machine.visible.sample(fields, rng, machine.steepness))
     log_weights = run_chains(chains, machine, n_chains, np.linspace(0, 1, n_steps + 1), rng)
-    log_base = visible.log_normaliser(base, steepness)[0] + typical.shape[1] * math.log(2)
     ratios = np.exp(log_weights - log_weights.max())
     error = ratios.std(ddof=1) / ratios.mean() / math.sqrt(n_chains)
-    return Estimate(float(log_base + log_weights.max() + math.log(ratios.mean())), float(error))
+    log_ratio = log_weights.max() + math.log(ratios.mean())
+    return Estimate(float(_log_base(machine) + log_ratio), float(error))
 
 
-def _smaller_layer_last(machine: Machine) -> Machine:
-    """Two binary layers can change places."""
-    weights, visible_bias, hidden_bias = vars(machine.parameters).values()
-    is_binary = all(span.units == BERNOULLI for span in machine.visible.spans)
-    if not is_binary or len(hidden_bias) <= len(visible_bias):
-        return machine
-    parameters = RBMParameters(weights.T, hidden_bias, visible_bias)
-    return replace(
-        machine, parameters=parameters, visible=UnitLayer.of(BERNOULLI, len(hidden_bias))
-    )
+def reverse_annealed(
+    backend: Backend, machine: Machine, starts: Floats, n_steps: int, rng: np.random.Generator
+) -> Estimate:
+    """RAISE (Burda, Grosse & Salakhutdinov 2015): AIS backwards, from rows of the data.
+
+    Each chain bounds its row's probability under the annealing from below, on average. The mean
+    of their logarithms stands in for log Z, and tends to exceed it.
+    """
+    chains, betas = backend.sampler(machine).chains(starts), np.linspace(1, 0, n_steps + 1)
+    # Forwards, a weight comes before each step. Backwards, a step must come first.
+    log_weights = run_chains(chains, machine, len(starts), np.append(1, betas), rng)
+    error = log_weights.std(ddof=1) / math.sqrt(len(starts))
+    return Estimate(float(_log_base(machine) - log_weights.mean()), float(error))
+
+
+def _log_base(machine: Machine) -> float:
+    layers = zip(machine.layers, machine.base, strict=True)
+    return sum(units.log_normaliser(bias[None], machine.steepness)[0] for units, bias in layers)
+
+
+def _bits(layer: UnitLayer) -> float:
+    """log₂ of the number of its states."""
+    if any(not span.units.is_bounded for span in layer.spans):
+        return math.inf
+    return sum(math.log2(b - a) if units == CATEGORICAL else b - a for units, a, b in layer.spans)
+
+
+def _numbered_states(layer: UnitLayer, numbers: np.ndarray) -> np.ndarray:
+    parts = []
+    for units, start, stop in layer.spans:
+        width = stop - start
+        numbers, digits = np.divmod(numbers, width if units == CATEGORICAL else 2**width)
+        if units == CATEGORICAL:
+            parts.append(digits[:, None] == np.arange(width))
+        else:
+            bits = digits[:, None] >> np.arange(width) & 1
+            parts.append(2 * bits - 1 if units == SPIN else bits)
+    return np.hstack(parts, dtype=float)

@@ -9,7 +9,7 @@ import reference
 from dbn.backends import get_backend
 from dbn.backends.interface import CDSettings, CDState, RBMParameters
 from dbn.backends.rows import Rows
-from dbn.units import BERNOULLI, GAUSSIAN, RECTIFIED, Span, UnitLayer
+from dbn.units import BERNOULLI, CATEGORICAL, GAUSSIAN, RECTIFIED, SPIN, Span, UnitLayer
 
 CD_1 = CDSettings(0.1, 0.5, 0.01, 20, cd_steps=1, persistent=False, noise=0, steepness=1)
 VARIANTS = [
@@ -23,6 +23,10 @@ VARIANTS = [
     {"centred": True, "persistent": True, "batch_size": 1},
     {"visible": GAUSSIAN},
     {"visible": GAUSSIAN, "cd_steps": 2, "steepness": 0.7},
+    {"visible": SPIN, "persistent": True},
+    {"visible": CATEGORICAL},
+    {"visible": CATEGORICAL, "persistent": True, "centred": True, "steepness": 1.5},
+    {"binarise": True, "persistent": True, "restart": 0.3},
     {"hidden": RECTIFIED},
     {
         "hidden": RECTIFIED,
@@ -83,7 +87,7 @@ def test_odd_shapes_with_a_short_last_batch(shape, density):
 
 @pytest.mark.parametrize("changes", [{}, {"persistent": True, "centred": True}], ids=str)
 def test_visible_units_of_several_types(changes):
-    spans = Span(BERNOULLI, 0, 3), Span(GAUSSIAN, 3, 37), Span(BERNOULLI, 37, 41)
+    spans = Span(BERNOULLI, 0, 3), Span(GAUSSIAN, 3, 37), Span(CATEGORICAL, 37, 41)
     settings = replace(CD_1, visible=UnitLayer(spans), **changes)
     assert_matches_reference(*problem(47, 41, 35, settings), settings)
 

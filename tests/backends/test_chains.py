@@ -1,5 +1,8 @@
 """The primitives against the reference, and every type of unit against its own definition."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import reference
@@ -7,23 +10,26 @@ import reference
 from dbn.backends import get_backend
 from dbn.backends.interface import Machine, RBMParameters
 from dbn.errors import InputError
-from dbn.units import BERNOULLI, GAUSSIAN, UNITS, Span, UnitLayer
+from dbn.units import BERNOULLI, CATEGORICAL, GAUSSIAN, UNITS, Span, UnitLayer
 
-LAYERS = ["bernoulli", "gaussian", "mixed"]
+LAYERS = ["bernoulli", "gaussian", "spin", "categorical", "mixed"]
 
 
 def machine_of(visible, shape):
     rng, width = np.random.default_rng(0), shape[0]
-    spans = Span(GAUSSIAN, 0, 1), Span(BERNOULLI, 1, width - 2), Span(GAUSSIAN, width - 2, width)
+    edges = pairwise([0, 1, width // 2, width - 1, width])
+    kinds = GAUSSIAN, BERNOULLI, CATEGORICAL, CATEGORICAL
+    spans = tuple(Span(kind, *ends) for kind, ends in zip(kinds, edges, strict=True))
     layer = UnitLayer(spans) if visible == "mixed" else UnitLayer.of(UNITS[visible], width)
-    *arrays, base = (0.3 * rng.standard_normal(s, np.float32) for s in (shape, *shape, width))
-    return Machine(RBMParameters(*arrays), layer, BERNOULLI, 1.3, base)
+    arrays = [0.3 * rng.standard_normal(s, np.float32) for s in (shape, *shape, *shape)]
+    return Machine(RBMParameters(*arrays[:3]), layer, BERNOULLI, 1.3, tuple(arrays[3:]))
 
 
 def free_energy(machine, v, beta):
     W, b, c = vars(machine.parameters).values()
-    visible = v * (machine.visible.precision * v / 2 - beta * b - (1 - beta) * machine.base)
-    hidden = np.logaddexp(0, machine.steepness * beta * (v @ W + c))
+    visible = v * (machine.visible.precision * v / 2 - beta * b - (1 - beta) * machine.base[0])
+    field = beta * (v @ W + c) + (1 - beta) * machine.base[1]
+    hidden = np.logaddexp(0, machine.steepness * field)
     return machine.steepness * visible.sum(axis=1) - hidden.sum(axis=1)
 
 
@@ -39,8 +45,9 @@ def assert_matches_reference(visible, shape, device="cpu", n_chains=3):
     ):
         work += free_energy(machine, v, before) - free_energy(machine, v, beta)
         up, down = (reference.draw_key(reference.draw_key(7, step), draw) for draw in (1, 2))
-        h = reference.states(BERNOULLI, beta * (v @ W + c), steepness, up)
-        field = beta * (h @ W.T + b) + (1 - beta) * machine.base
+        field = beta * (v @ W + c) + (1 - beta) * machine.base[1]
+        h = reference.states(BERNOULLI, field, steepness, up)
+        field = beta * (h @ W.T + b) + (1 - beta) * machine.base[0]
         v = np.where(clamp, v, reference.states(machine.visible, field, steepness, down))
 
     chains = sampler.chains(start, clamp)
@@ -51,16 +58,13 @@ def assert_matches_reference(visible, shape, device="cpu", n_chains=3):
         chains.free_energy(), free_energy(machine, v, 1), atol=1e-4, rtol=1e-5
     )
 
-    sampler.gradient_step(sampler.chains(start[:2]), chains, 0.5)
-    (v0, p0), (v1, p1) = (
-        (a, reference.means(BERNOULLI, a @ W + c, steepness)) for a in (start[:2], v)
-    )
-    steps = v0.T @ p0 / 2 - v1.T @ p1 / len(v1), v0.mean(0) - v1.mean(0), p0.mean(0) - p1.mean(0)
-    for new, old, step in zip(vars(sampler.parameters()).values(), (W, b, c), steps, strict=True):
-        np.testing.assert_allclose(new, old + 0.5 * step, atol=1e-4, rtol=1e-3)
+    p = reference.means(BERNOULLI, v @ W + c, steepness)
+    moments = v.T @ p / len(v), v.mean(0), p.mean(0)
+    for found, expected in zip(vars(chains.moments()).values(), moments, strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4 * abs(v).max(), rtol=1e-3)
 
-    stepped = Machine(sampler.parameters(), machine.visible, BERNOULLI, steepness, machine.base)
-    fresh = get_backend(device, 1).sampler(stepped).chains(start, clamp)
+    sampler.set_parameters(other := RBMParameters(-W, 2 * b, 3 * c))
+    fresh = get_backend(device, 1).sampler(replace(machine, parameters=other)).chains(start)
     chains.set_visible(start)
     np.testing.assert_allclose(chains.gibbs(betas, 8), fresh.gibbs(betas, 8), atol=1e-5)
 
@@ -77,24 +81,20 @@ def test_threads_change_no_bit(eager_threads, rng):
     def outcome(n_threads):
         sampler = get_backend("cpu", n_threads).sampler(machine)
         work = (chains := sampler.chains(start)).gibbs(np.linspace(0, 1, 9)[:, None], 3)
-        sampler.gradient_step(sampler.chains(start), chains, 0.1)
-        return work, chains.free_energy(), vars(sampler.parameters())
+        return work, chains.free_energy(), vars(chains.moments())
 
     np.testing.assert_equal(outcome(3), outcome(1))
 
 
 def test_what_does_not_fit_is_refused():
     sampler = get_backend("cpu").sampler(machine_of("bernoulli", (4, 3)))
-    chains, other = (
-        sampler.chains(np.eye(4)),
-        get_backend("cpu").sampler(machine_of("mixed", (5, 2))),
-    )
+    chains = sampler.chains(np.eye(4))
     for mistake in [
         lambda: sampler.chains(np.eye(5)),
         lambda: sampler.chains(np.eye(4), np.ones((3, 4), bool)),
         lambda: chains.gibbs(np.ones((5, 3)), 0),
         lambda: chains.set_visible(np.eye(4)[:2]),
-        lambda: sampler.gradient_step(chains, other.chains(np.eye(5)), 0.1),
+        lambda: sampler.set_parameters(machine_of("bernoulli", (4, 2)).parameters),
     ]:
         with pytest.raises(InputError):
             mistake()

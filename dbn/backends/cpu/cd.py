@@ -8,15 +8,22 @@ from dataclasses import fields
 
 import numpy as np
 
-from dbn.backends.interface import CDSettings, CDState, Indices, RBMParameters
+from dbn.backends.interface import (
+    BINARISING_DRAW,
+    RESTART_DRAW,
+    CDSettings,
+    CDState,
+    Indices,
+    RBMParameters,
+)
 from dbn.backends.rows import Floats, Rows
 
 from .centring import centre
 from .engine.jit import Record, Span, entry_point, kernel
 from .engine.matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
 from .engine.products import Block, multiply, transpose
-from .engine.random import draw_key
-from .engine.simd import PANEL, fma, zeros
+from .engine.random import draw_key, one_uniform, uniform
+from .engine.simd import PANEL, fma, where, zeros
 from .engine.team import Team, is_abandoned, share, team_size, wait_for_all
 from .units import UNITS, activate, add_noise, pack_units, sample
 
@@ -56,8 +63,12 @@ def _train(
         mine = share(worker, n, 1)
         for row in range(mine[0], mine[1]):
             copy_in(source, order[start + row], rbm.v0, row)
+            if rbm.binarise:
+                _binarise(rbm.v0, row, draw_key(batch_seed, BINARISING_DRAW))
 
         up(worker, rbm, (rbm.v0, rbm.p0, rbm.h), n, batch_seed, 0, True)
+        if rbm.persistent != 0 and rbm.restart > 0:
+            _restart(rbm, n, hidden, draw_key(batch_seed, RESTART_DRAW))
         down(worker, rbm, rbm.h, n, draw_key(batch_seed, 2), is_gibbs and not rbm.persistent)
         add_squared_error(rbm, n, visible)
         for step in range(rbm.cd_steps):
@@ -73,6 +84,21 @@ def _train(
             _update_biases(rbm, n, visible, hidden)
         update_weights(worker, rbm, n, hidden)
         wait_for_all(worker)
+
+
+@kernel
+def _binarise(v: Matrix, row: int, key: int) -> None:
+    for column in range(0, v.columns, PANEL):
+        is_on = uniform(key, row * v.columns + column) < load(v, row, column)
+        store(v, row, column, where(is_on, 1.0, 0.0))
+
+
+@kernel
+def _restart(rbm: Record, n: int, hidden: Span, key: int) -> None:
+    for row in range(n):
+        if one_uniform(key, row) < rbm.restart:
+            for column in range(hidden[0], hidden[1], PANEL):
+                store(rbm.chain, row, column, load(rbm.h, row, column))
 
 
 @kernel
@@ -102,10 +128,16 @@ def down(worker: Record, rbm: Record, h: Matrix, n: int, key: int, is_drawn: boo
     means, bias = rbm.reconstruction, rbm.parameters.visible_bias
     visible = share(worker, means.columns, PANEL)
     multiply(worker, h, False, rbm.transposed, means, Block((0, n), visible, (0, h.columns)), 0.0)
+    rows = (0, n)
+    if rbm.visible.needs_whole_rows:
+        wait_for_all(worker)
+        rows, visible = share(worker, n, 1), (0, means.columns)
     if is_drawn:
-        sample(rbm.visible, means, bias, (0, n), visible, rbm.v1, key)
+        sample(rbm.visible, means, bias, rows, visible, rbm.v1, key)
     else:
-        activate(rbm.visible, means, bias, (0, n), visible)
+        activate(rbm.visible, means, bias, rows, visible)
+    if rbm.visible.needs_whole_rows:
+        wait_for_all(worker)
 
 
 @kernel

@@ -1,7 +1,9 @@
-"""The primitives: Gibbs chains, their free energy, and a gradient step.
+"""The primitives: Gibbs chains, their free energy and their moments.
 
 Chains do not depend on each other, so each thread takes its rows through all the steps alone.
 """
+
+from functools import cached_property
 
 import numpy as np
 
@@ -16,15 +18,16 @@ from .engine.products import BLOCK_ROWS, Block, multiply, transpose
 from .engine.random import draw_key
 from .engine.simd import PANEL, fma, lane_sum, where, zeros
 from .engine.team import Team, is_abandoned, share, team_size
-from .units import UNITS, activate, log_normaliser, pack_units, sample
+from .units import UNITS, activate, log_normaliser, pack_units, sample, tempered
 
 _MACHINE = np.dtype(
     [("parameters", PARAMETERS), ("visible", UNITS), ("hidden", UNITS)]
-    + [(name, MATRIX) for name in ("transposed", "base", "precision", "zero")]
+    + [(name, MATRIX) for name in ("transposed", "visible_base", "hidden_base")]
+    + [(name, MATRIX) for name in ("precision", "zero")]
 )
+_OF_VISIBLE, _OF_HIDDEN = ("v", "visible_sums", "drawn", "clamp"), ("h", "hidden_sums")
 _CHAINS = np.dtype(
-    [(name, MATRIX) for name in ("v", "h", "visible_sums", "hidden_sums", "drawn", "clamp")]
-    + [("is_clamped", np.intp)]
+    [(name, MATRIX) for name in (*_OF_VISIBLE, *_OF_HIDDEN)] + [("is_clamped", np.intp)]
 )
 
 
@@ -38,7 +41,8 @@ class Sampler:
             visible=pack_units(arena, machine.visible, n_visible, machine.steepness),
             hidden=pack_units(arena, machine.hidden, n_hidden, machine.steepness),
             transposed=arena.pack(machine.parameters.weights.T),
-            base=arena.pack(machine.base),
+            visible_base=arena.pack(machine.base[0]),
+            hidden_base=arena.pack(machine.base[1]),
             precision=arena.pack(machine.visible.precision),
             zero=arena.zeros(1, max(self.shape)),
         )
@@ -46,29 +50,23 @@ class Sampler:
     def chains(self, visible: Floats, clamp: Mask | None = None) -> "Chains":
         return Chains(self, visible, clamp)
 
-    def gradient_step(self, data: "Chains", model: "Chains", rate: float) -> None:
-        data.team.run(_step, self.machine, data.record, model.record, float(rate))
-
-    def parameters(self) -> RBMParameters:
-        return unpack_parameters(self.arena, self.machine["parameters"])
+    def set_parameters(self, parameters: RBMParameters) -> None:
+        for name, array in vars(parameters).items():
+            self.arena.fill(self.machine["parameters"][name], array)
+        _transpose_weights(self.machine)
 
 
 class Chains:
     def __init__(self, sampler: Sampler, visible: Floats, clamp: Mask | None) -> None:
-        self._machine, self._arena = sampler.machine, (arena := Arena())
+        self._machine, self._shape, self._arena = sampler.machine, sampler.shape, (arena := Arena())
         arena.keep(sampler.arena)
         n_chains, (n_visible, n_hidden) = len(visible), sampler.shape
-        states = arena.pack(visible)
         self.record = record(
             _CHAINS,
-            v=states,
-            h=arena.zeros(n_chains, n_hidden),
-            visible_sums=arena.zeros(n_chains, n_visible),
-            hidden_sums=arena.zeros(n_chains, n_hidden),
-            drawn=states if clamp is None else arena.zeros(n_chains, n_visible),
-            clamp=states if clamp is None else arena.pack(clamp.astype(np.float32)),
-            is_clamped=clamp is not None,
+            **{name: arena.zeros(n_chains, n_visible) for name in _OF_VISIBLE},
+            **{name: arena.zeros(n_chains, n_hidden) for name in _OF_HIDDEN},
         )
+        self.set_visible(visible, clamp)
         flops = 10 * 4 * n_chains * n_visible * n_hidden  # a call takes some ten steps, or more
         self.team = Team(min(n_chains, team_size(sampler.n_threads, flops)), arena)
 
@@ -88,8 +86,20 @@ class Chains:
     def hidden(self) -> Floats:
         return self._arena.unpack(self.record["h"])
 
-    def set_visible(self, visible: Floats) -> None:
+    def set_visible(self, visible: Floats, clamp: Mask | None = None) -> None:
         self._arena.fill(self.record["v"], visible)
+        self.record["is_clamped"] = clamp is not None
+        if clamp is not None:
+            self._arena.fill(self.record["clamp"], clamp.astype(np.float32))
+
+    def moments(self) -> RBMParameters:
+        self.team.run(_average, self._machine, self.record, self._moments)
+        return unpack_parameters(self._arena, self._moments)
+
+    @cached_property
+    def _moments(self) -> Record:
+        zero = (np.zeros(shape, np.float32) for shape in (self._shape, *self._shape))
+        return pack_parameters(self._arena, RBMParameters(*zero))
 
 
 @entry_point
@@ -111,7 +121,7 @@ def _gibbs(
                 if before != beta:
                     work[row] += _free_energy(machine, chains, row, before)
                     work[row] -= _free_energy(machine, chains, row, beta)
-                _temper(chains.hidden_sums, parameters.hidden_bias, machine.zero, row, beta)
+                _temper(chains.hidden_sums, parameters.hidden_bias, machine.hidden_base, row, beta)
             sums = chains.hidden_sums
             sample(machine.hidden, sums, machine.zero, rows, hidden, chains.h, draw_key(key, 1))
 
@@ -120,10 +130,9 @@ def _gibbs(
             multiply(worker, chains.h, False, machine.transposed, sums, block, 0.0)
             for row in range(rows[0], rows[1]):
                 beta = betas[step, row % betas.shape[1]]
-                _temper(sums, parameters.visible_bias, machine.base, row, beta)
-            sample(
-                machine.visible, sums, machine.zero, rows, visible, chains.drawn, draw_key(key, 2)
-            )
+                _temper(sums, parameters.visible_bias, machine.visible_base, row, beta)
+            drawn = chains.drawn if chains.is_clamped else chains.v
+            sample(machine.visible, sums, machine.zero, rows, visible, drawn, draw_key(key, 2))
             if chains.is_clamped:
                 _keep_clamped(chains, rows)
 
@@ -137,8 +146,7 @@ def _sum_upward(worker: Record, machine: Record, chains: Record, rows: Span, hid
 @kernel
 def _temper(sums: Matrix, bias: Matrix, base: Matrix, row: int, beta: float) -> None:
     for column in range(0, sums.columns, PANEL):
-        field = load(sums, row, column) + load(bias, 0, column)
-        store(sums, row, column, fma(field, beta, load(base, 0, column) * (1 - beta)))
+        store(sums, row, column, tempered(load(sums, row, column), bias, base, column, beta))
 
 
 @kernel
@@ -155,10 +163,11 @@ def _free_energy(machine: Record, chains: Record, row: int, beta: float) -> floa
     parameters, steepness, total = machine.parameters, machine.hidden.steepness, zeros()
     for column in range(0, chains.v.columns, PANEL):
         v = where(unit_numbers(column) < chains.v.columns, load(chains.v, row, column), 0.0)
-        bias = load(machine.base, 0, column) * (1 - beta)
-        bias = fma(load(parameters.visible_bias, 0, column), beta, bias)
+        bias = tempered(zeros(), parameters.visible_bias, machine.visible_base, column, beta)
         total = fma(v, load(machine.precision, 0, column) * v * 0.5 - bias, total)
-    hidden = log_normaliser(chains.hidden_sums, parameters.hidden_bias, row, steepness * beta)
+    hidden = log_normaliser(
+        chains.hidden_sums, parameters.hidden_bias, machine.hidden_base, row, beta, steepness
+    )
     return steepness * lane_sum(total) - hidden
 
 
@@ -171,30 +180,30 @@ def _free_energies(worker: Record, machine: Record, chains: Record, result: Doub
 
 
 @entry_point
-def _step(worker: Record, machine: Record, data: Record, model: Record, rate: float) -> None:
+def _average(worker: Record, machine: Record, chains: Record, moments: Record) -> None:
     """A thread's hidden units depend on its own weights alone, so none waits for another."""
-    parameters, n_visible = machine.parameters, data.v.columns
-    visible, hidden = share(worker, n_visible, PANEL), share(worker, data.h.columns, PANEL)
-    for chains in (data, model):
-        rows = (0, chains.v.rows)
-        _sum_upward(worker, machine, chains, rows, hidden)
-        activate(machine.hidden, chains.hidden_sums, parameters.hidden_bias, rows, hidden)
-    for chains, weight in ((data, rate / data.v.rows), (model, -rate / model.v.rows)):
-        means = chains.hidden_sums
-        _add_rows(chains.v, weight, parameters.visible_bias, visible)
-        _add_rows(means, weight, parameters.hidden_bias, hidden)
-        for column in range(hidden[0], hidden[1], PANEL):
-            for row in range(means.rows):
-                store(means, row, column, load(means, row, column) * weight)
-        block = Block((0, n_visible), hidden, (0, means.rows))
-        multiply(worker, chains.v, True, means, parameters.weights, block, 1.0)
-    transpose(parameters.weights, (0, n_visible), hidden, machine.transposed, (hidden[0], 0))
+    v, means, rows = chains.v, chains.hidden_sums, (0, chains.v.rows)
+    visible, hidden = share(worker, v.columns, PANEL), share(worker, means.columns, PANEL)
+    _sum_upward(worker, machine, chains, rows, hidden)
+    activate(machine.hidden, means, machine.parameters.hidden_bias, rows, hidden)
+    _average_rows(v, moments.visible_bias, visible)
+    _average_rows(means, moments.hidden_bias, hidden)
+    for column in range(hidden[0], hidden[1], PANEL):
+        for row in range(v.rows):
+            store(means, row, column, load(means, row, column) * (1 / v.rows))
+    multiply(worker, v, True, means, moments.weights, Block((0, v.columns), hidden, rows), 0.0)
 
 
 @kernel
-def _add_rows(rows: Matrix, weight: float, bias: Matrix, columns: Span) -> None:
+def _average_rows(rows: Matrix, mean: Matrix, columns: Span) -> None:
     for column in range(columns[0], columns[1], PANEL):
         total = zeros()
         for row in range(rows.rows):
             total = total + load(rows, row, column)
-        store(bias, 0, column, fma(total, weight, load(bias, 0, column)))
+        store(mean, 0, column, total * (1 / rows.rows))
+
+
+@entry_point
+def _transpose_weights(machine: Record) -> None:
+    weights = machine.parameters.weights
+    transpose(weights, (0, weights.rows), (0, weights.columns), machine.transposed, (0, 0))

@@ -5,24 +5,43 @@ import math
 import numpy as np
 from numba import from_dtype, types
 
-from dbn.units import BERNOULLI, RECTIFIED, UnitLayer, Units
+from dbn.units import BERNOULLI, CATEGORICAL, RECTIFIED, SPIN, UnitLayer, Units
 
 from .engine.functions import LOG2_E, exp2, log, sigmoid, unit_numbers
 from .engine.jit import Record, Span, inlined, kernel, linked
-from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
-from .engine.random import normal, uniform
-from .engine.simd import PANEL, Vector, at_least, fma, lane_sum, pointer, sqrt, where, zeros
+from .engine.matrix import MATRIX, Arena, Matrix, address, load, record, store
+from .engine.random import normal, one_uniform, uniform
+from .engine.simd import (
+    PANEL,
+    Vector,
+    at_least,
+    fma,
+    lane_max,
+    lane_sum,
+    pointer,
+    sqrt,
+    where,
+    zeros,
+)
 
-UNITS = np.dtype([("spans", np.intp), ("n_spans", np.intp), ("steepness", float)])
+UNITS = np.dtype(
+    [(name, np.intp) for name in ("spans", "n_spans", "needs_whole_rows")] + [("steepness", float)]
+)
 
 _BERNOULLI, _RECTIFIED = BERNOULLI.code, RECTIFIED.code
+_SPIN, _CATEGORICAL = SPIN.code, CATEGORICAL.code
 _PANELS_PER_LOG = 64  # factors of at most 2, whose product fits a float32
 
 
 def pack_units(arena: Arena, units: Units | UnitLayer, width: int, steepness: float = 1) -> Record:
     spans = [(u.code, start, stop) for u, start, stop in UnitLayer.of(units, width).spans]
-    address = arena.keep(np.array(spans, np.int64))
-    return record(UNITS, spans=address, n_spans=len(spans), steepness=steepness)
+    return record(
+        UNITS,
+        spans=arena.keep(np.array(spans, np.int64)),
+        n_spans=len(spans),
+        needs_whole_rows=any(code == _CATEGORICAL for code, _, _ in spans),
+        steepness=steepness,
+    )
 
 
 @inlined
@@ -32,6 +51,8 @@ def mean(code: int, field: Vector, steepness: float) -> Vector:
         return sigmoid(field, steepness)
     if code == _RECTIFIED:
         return at_least(field * steepness, 0.0)
+    if code == _SPIN:
+        return fma(sigmoid(field, 2 * steepness), 2.0, -1.0)
     return field
 
 
@@ -39,6 +60,8 @@ def mean(code: int, field: Vector, steepness: float) -> Vector:
 def _draw(code: int, field: Vector, mean: Vector, steepness: float, key: int, at: int) -> Vector:
     if code == _BERNOULLI:
         return where(uniform(key, at) < mean, 1.0, 0.0)
+    if code == _SPIN:
+        return where(uniform(key, at) < fma(mean, 0.5, 0.5), 1.0, -1.0)
     noise = normal(key, at)
     if code == _RECTIFIED:
         return at_least(fma(noise, sqrt(sigmoid(field, steepness)), field * steepness), 0.0)
@@ -74,6 +97,41 @@ def sample(
     _respond(units, sums, bias, states, rows[0], rows[1], columns[0], columns[1], key, 1)
 
 
+@inlined
+def _is_within(column: int, start: int, stop: int) -> Vector:
+    return abs(unit_numbers(column) - (start + stop - 1) / 2) < (stop - start) / 2
+
+
+@inlined
+def _softmax(sums: Matrix, bias: Matrix, row: int, start: int, stop: int, steepness: float) -> None:
+    first, largest, total = start // PANEL * PANEL, zeros() - math.inf, zeros()
+    for column in range(first, stop, PANEL):
+        field = load(sums, row, column) + load(bias, 0, column)
+        largest = at_least(where(_is_within(column, start, stop), field, -math.inf), largest)
+    shift = lane_max(largest)
+    for column in range(first, stop, PANEL):
+        old, is_inside = load(sums, row, column), _is_within(column, start, stop)
+        power = exp2((old + load(bias, 0, column) - shift) * (LOG2_E * steepness))
+        store(sums, row, column, where(is_inside, power, old))
+        total = total + where(is_inside, power, 0.0)
+    factor = 1 / lane_sum(total)
+    for column in range(first, stop, PANEL):
+        old = load(sums, row, column)
+        store(sums, row, column, where(_is_within(column, start, stop), old * factor, old))
+
+
+@inlined
+def _choose(means: Matrix, states: Matrix, row: int, start: int, stop: int, key: int) -> None:
+    """Turn on the first unit at which the running sum of the means passes a uniform number."""
+    u, total, chosen = one_uniform(key, row * means.columns + start), np.float32(0), start
+    for column in range(start, stop - 1):
+        total += pointer(address(means, row, column), np.float32)[0]
+        chosen += int(total <= u)
+    for column in range(start // PANEL * PANEL, stop, PANEL):
+        state, old = where(unit_numbers(column) == chosen, 1.0, 0.0), load(states, row, column)
+        store(states, row, column, where(_is_within(column, start, stop), state, old))
+
+
 @linked(from_dtype(UNITS), *[from_dtype(MATRIX)] * 3, *[types.intp] * 6)
 def _respond(
     units: Record, sums: Matrix, bias: Matrix, states: Matrix,
@@ -82,9 +140,14 @@ def _respond(
     spans, steepness, width = pointer(units.spans, np.int64), units.steepness, sums.columns
     for index in range(0, 3 * units.n_spans, 3):
         code, start, stop = spans[index], spans[index + 1], spans[index + 2]
+        if code == _CATEGORICAL:
+            for row in range(top, bottom):
+                _softmax(sums, bias, row, start, stop, steepness)
+            for row in range(top, bottom if is_drawn else top):
+                _choose(sums, states, row, start, stop, key)
+            continue
         for column in range(max(left, start // PANEL * PANEL), min(right, stop), PANEL):
-            is_inside = abs(unit_numbers(column) - (start + stop - 1) / 2) < (stop - start) / 2
-            offset = load(bias, 0, column)
+            is_inside, offset = _is_within(column, start, stop), load(bias, 0, column)
             for row in range(top, bottom):
                 old = load(sums, row, column)
                 value = mean(code, old + offset, steepness)
@@ -94,14 +157,21 @@ def _respond(
                     store(states, row, column, where(is_inside, state, load(states, row, column)))
 
 
+@inlined
+def tempered(sums: Vector, bias: Matrix, base: Matrix, column: int, beta: float) -> Vector:
+    return fma(sums + load(bias, 0, column), beta, load(base, 0, column) * (1 - beta))
+
+
 @kernel
-def log_normaliser(sums: Matrix, bias: Matrix, row: int, factor: float) -> float:
-    """Of Bernoulli units: Σ log(1 + eˣ), for x = factor · field, with few logarithms."""
+def log_normaliser(
+    sums: Matrix, bias: Matrix, base: Matrix, row: int, beta: float, steepness: float
+) -> float:
+    """Of Bernoulli units at an inverse temperature: Σ log(1 + eˣ), with few logarithms."""
     total = 0.0
     for first in range(0, sums.columns, _PANELS_PER_LOG * PANEL):
         linear, product = zeros(), zeros() + 1.0
         for column in range(first, min(first + _PANELS_PER_LOG * PANEL, sums.columns), PANEL):
-            x = (load(sums, row, column) + load(bias, 0, column)) * factor
+            x = tempered(load(sums, row, column), bias, base, column, beta) * steepness
             x = where(unit_numbers(column) < sums.columns, x, -math.inf)
             linear = linear + at_least(x, 0.0)
             product = fma(product, exp2(abs(x) * -LOG2_E), product)

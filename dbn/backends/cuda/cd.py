@@ -88,6 +88,8 @@ class CDTrainer:
         (v0, v1), (p0, p1) = self._v[: 2 * n].split(n), self._p[: 2 * n].split(n)
         source = self._data, self._order, self._cursor
         launch(kernels.gather, v0.numel(), *source, batch, settings.batch_size, v0)
+        if settings.binarise:
+            launch(kernels.binarise, v0.numel(), v0, self._n_visible, self._cursor, batch)
         self._fill_phases(batch, v0, v1, p0, p1)
         torch.mm(self._v[: 2 * n].T, self._p[: 2 * n], out=self._gradient)
         if settings.centred:
@@ -112,6 +114,8 @@ class CDTrainer:
             launch(kernels.activate_hidden, p.numel(), *units, shaping, *place, draw)
 
         up(v0, p0, h, 1, draw=0)
+        if settings.persistent and settings.restart:
+            launch(kernels.restart, chain.numel(), chain, h, np.float32(settings.restart), *place)
         self._down(h, v0, v1, (is_gibbs and not settings.persistent, True), batch, draw=2)
         for step in range(settings.cd_steps):
             if settings.persistent or step > 0:

@@ -1,4 +1,4 @@
-"""The primitives on the device: Gibbs chains, their free energy, and a gradient step."""
+"""The primitives on the device: Gibbs chains, their free energy and their moments."""
 
 import numpy as np
 import torch
@@ -26,39 +26,35 @@ class Sampler:
     def __init__(self, gpu: GPU, machine: Machine) -> None:
         self.gpu, self.steepness = gpu, machine.steepness
         self.shape = n_visible, n_hidden = machine.parameters.weights.shape
-        self._hidden_code = machine.hidden.code
+        self.hidden_code = machine.hidden.code
         check_room(gpu, 0, padded(n_visible) * padded(n_hidden))
         with gpu.own_stream():
             self.matrix = pack_rbm(gpu, machine.parameters)
             self.visible = unit_table(gpu, machine.visible, n_visible)
             self.hidden = unit_table(gpu, machine.hidden, n_hidden)
-            self.base = upload_rows(gpu, Rows(machine.base[None]))
+            self.visible_base, self.hidden_base = (
+                upload_rows(gpu, Rows(bias[None])) for bias in machine.base
+            )
             self.precision = upload(gpu, machine.visible.precision)
 
     def chains(self, visible: Floats, clamp: Mask | None = None) -> "Chains":
         return Chains(self, visible, clamp)
 
-    def gradient_step(self, data: "Chains", model: "Chains", rate: float) -> None:
+    def set_parameters(self, parameters: RBMParameters) -> None:
         with self.gpu.own_stream():
-            phases = [(chains.v, chains.v @ self.matrix) for chains in (data, model)]
-            for (v, means), sign in zip(phases, (1, -1), strict=True):
-                units = self.shape[1], self._hidden_code
-                self.gpu.launch(kernels.activate, v.numel(), means.mul_(self.steepness), *units)
-                self.matrix.addmm_(v.T, means, alpha=sign * rate / len(v))
-
-    def parameters(self) -> RBMParameters:
-        with self.gpu.own_stream():
-            return unpack_rbm(self.matrix, *self.shape)
+            self.matrix = pack_rbm(self.gpu, parameters)
 
 
 class Chains:
+    v: Tensor
+    _clamp: Tensor | None
+
     def __init__(self, sampler: Sampler, visible: Floats, clamp: Mask | None) -> None:
         self._sampler, self._gpu = sampler, (gpu := sampler.gpu)
         check_room(gpu, 4 * len(visible) * sum(map(padded, sampler.shape)), 0)
         with gpu.own_stream():
-            self.v = upload_rows(gpu, Rows(visible))
             self._h = zeros(gpu, len(visible), padded(sampler.shape[1]))
-            self._clamp = None if clamp is None else upload_rows(gpu, Rows(clamp)) > 0
+        self.set_visible(visible, clamp)
 
     def gibbs(self, betas: Doubles, seed: int) -> Doubles:
         sampler, gpu = self._sampler, self._gpu
@@ -79,8 +75,10 @@ class Chains:
                     work += self._free_energy(fields, columns[step]) - self._free_energy(
                         fields, beta
                     )
-                self._h = draw(beta * fields, sampler.hidden, step, 1)
-                fields = torch.lerp(sampler.base, self._h @ sampler.matrix.T, beta)
+                self._h = draw(
+                    torch.lerp(sampler.hidden_base, fields, beta), sampler.hidden, step, 1
+                )
+                fields = torch.lerp(sampler.visible_base, self._h @ sampler.matrix.T, beta)
                 drawn = draw(fields, sampler.visible, step, 2)
                 self.v = drawn if self._clamp is None else torch.where(self._clamp, self.v, drawn)
             return work.cpu().numpy()
@@ -98,14 +96,25 @@ class Chains:
         with self._gpu.own_stream():
             return download(self._h[:, : self._sampler.shape[1]])
 
-    def set_visible(self, visible: Floats) -> None:
+    def set_visible(self, visible: Floats, clamp: Mask | None = None) -> None:
         with self._gpu.own_stream():
             self.v = upload_rows(self._gpu, Rows(visible))
+            self._clamp = None if clamp is None else upload_rows(self._gpu, Rows(clamp)) > 0
+
+    def moments(self) -> RBMParameters:
+        sampler = self._sampler
+        with self._gpu.own_stream():
+            means = (self.v @ sampler.matrix).mul_(sampler.steepness)
+            units = sampler.shape[1], sampler.hidden_code
+            self._gpu.launch(kernels.activate, means.numel(), means, *units)
+            return unpack_rbm(self.v.T @ means / len(means), *sampler.shape)
 
     def _free_energy(self, fields: Tensor, beta: Tensor) -> Tensor:
         sampler, (n_visible, n_hidden) = self._sampler, self._sampler.shape
         v, steepness = self.v[:, :n_visible], sampler.steepness
-        bias = torch.lerp(sampler.base[:, :n_visible], sampler.matrix[:n_visible, n_hidden], beta)
+        base = sampler.visible_base[:, :n_visible]
+        bias = torch.lerp(base, sampler.matrix[:n_visible, n_hidden], beta)
         of_visible = (v * (sampler.precision * v / 2 - bias)).sum(1)
-        of_hidden = torch.nn.functional.softplus(steepness * beta * fields[:, :n_hidden]).sum(1)
+        tempered = torch.lerp(sampler.hidden_base, fields, beta)[:, :n_hidden]
+        of_hidden = torch.nn.functional.softplus(steepness * tempered).sum(1)
         return (steepness * of_visible - of_hidden).double()

@@ -11,13 +11,15 @@ from numba import config, cuda
 from numpy import float32, uint64
 
 from dbn.backends.compile_cache import cached, versioned
-from dbn.units import BERNOULLI, RECTIFIED
+from dbn.backends.interface import BINARISING_DRAW, RESTART_DRAW
+from dbn.units import BERNOULLI, CATEGORICAL, RECTIFIED, SPIN
 
 Array = Any  # on the device, in the layout of `layout.py`
 
-_ZERO, _ONE = float32(0), float32(1)
+_ZERO, _ONE, _TWO = float32(0), float32(1), float32(2)
 _LARGEST_EXPONENT = float32(43 * math.log(2))  # the CPU's cut-off
 _BERNOULLI, _RECTIFIED = BERNOULLI.code, RECTIFIED.code
+_SPIN, _CATEGORICAL = SPIN.code, CATEGORICAL.code
 _LOW_32 = uint64(0xFFFFFFFF)
 
 SEED, FIRST_BATCH = 0, 1  # the cursor, which lives on the device so that a graph can move it on
@@ -69,11 +71,13 @@ def _sigmoid(x: Any) -> Any:
 
 @cuda.jit(device=True)
 def _mean(code: int, field: Any, steepness: Any) -> Any:
-    """With `_draw`, the device's one place that knows the types of unit."""
+    """With `_draw` and `_softmax`, the device's one place that knows the types of unit."""
     if code == _BERNOULLI:
         return _sigmoid(steepness * field)
     if code == _RECTIFIED:
         return _ZERO if field < _ZERO else steepness * field
+    if code == _SPIN:
+        return _TWO * _sigmoid(_TWO * steepness * field) - _ONE
     return field
 
 
@@ -81,11 +85,30 @@ def _mean(code: int, field: Any, steepness: Any) -> Any:
 def _draw(code: int, field: Any, mean: Any, steepness: Any, key: Any, position: int) -> Any:
     if code == _BERNOULLI:
         return _ONE if _uniform(key, position) < mean else _ZERO
+    if code == _SPIN:
+        return _ONE if _uniform(key, position) < (mean + _ONE) / _TWO else -_ONE
     noise = _normal(key, position)
     if code == _RECTIFIED:
         x = steepness * field
         return _mean(code, x + noise * float32(math.sqrt(_sigmoid(x))), _ONE)
     return field + noise / float32(math.sqrt(steepness))
+
+
+@cuda.jit(device=True)
+def _softmax(fields: Array, own: int, steepness: Any, u: Any) -> Any:
+    """One unit's mean and state. Each unit of the span adds up the same terms, and so agrees."""
+    largest = fields[0]
+    for field in fields:
+        largest = max(largest, field)
+    total = _ZERO
+    for field in fields:
+        total += float32(math.exp(steepness * (field - largest)))
+    chosen, running = 0, _ZERO
+    for index in range(len(fields) - 1):
+        running += float32(math.exp(steepness * (fields[index] - largest))) / total
+        chosen += running <= u
+    mean = float32(math.exp(steepness * (fields[own] - largest))) / total
+    return mean, _ONE if chosen == own else _ZERO
 
 
 @cuda.jit(device=True)
@@ -95,6 +118,10 @@ def _respond(fields: Array, table: Array, row: int, column: int, steepness: Any,
     if column >= n_units:
         return _spare_unit(column, n_units), _spare_unit(column, n_units)
     code, field = table[column, 0], fields[row, column]
+    if code == _CATEGORICAL:
+        start, stop = table[column, 1], table[column, 2]
+        u = _uniform(key, row * n_units + start)
+        return _softmax(fields[row, start:stop], column - start, steepness, u)
     mean = _mean(code, field, steepness)
     return mean, _draw(code, field, mean, steepness, key, row * n_units + column)
 
@@ -112,6 +139,23 @@ def gather(
     for index in range(cuda.grid(1), v0.size, cuda.gridsize(1)):
         row, column = divmod(index, v0.shape[1])
         v0[row, column] = data[order[start + row], column]
+
+
+@_launched
+def binarise(v: Array, n_units: int, cursor: Array, batch: int) -> None:
+    key = _key(cursor, batch, BINARISING_DRAW)
+    for position in range(cuda.grid(1), v.shape[0] * n_units, cuda.gridsize(1)):
+        row, column = divmod(position, n_units)
+        v[row, column] = _ONE if _uniform(key, position) < v[row, column] else _ZERO
+
+
+@_launched
+def restart(chain: Array, states: Array, share: Any, cursor: Array, batch: int) -> None:
+    key = _key(cursor, batch, RESTART_DRAW)
+    for index in range(cuda.grid(1), chain.size, cuda.gridsize(1)):
+        row, column = divmod(index, chain.shape[1])
+        if _uniform(key, row) < share:
+            chain[row, column] = states[row, column]
 
 
 @_launched

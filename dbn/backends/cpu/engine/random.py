@@ -7,7 +7,7 @@ import numpy as np
 
 from .functions import cos_of_turn, log
 from .jit import inlined, kernel
-from .simd import Vector, lane_numbers, sqrt, to_float
+from .simd import Vector, first_lane, lane_numbers, sqrt, to_float
 
 
 @kernel
@@ -30,6 +30,12 @@ def uniform(key: int, position: int) -> Vector:
     x = ((x ^ (x >> 16)) * 0x7FEB352D) ^ (key >> 32)
     x = (x ^ (x >> 15)) * 0x846CA68B
     return to_float((x ^ (x >> 16)) >> 8) * 2.0**-24
+
+
+@inlined
+def one_uniform(key: int, position: int) -> float:
+    """LLVM drops the other lanes."""
+    return first_lane(uniform(key, position))
 
 
 @inlined

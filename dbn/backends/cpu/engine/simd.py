@@ -166,6 +166,11 @@ def _emit_fold(builder: Any, a: Any, combine: Callable[[Any, Any], Any]) -> Any:
         indices = ir.VectorType(ir.IntType(32), half)
         halves = (indices(list(range(start, start + half))) for start in (0, half))
         a = combine(*(builder.shuffle_vector(a, a, lanes) for lanes in halves))
+    return first_lane(builder, a)
+
+
+@_operation(types.float32)
+def first_lane(builder: Any, a: Any) -> Any:
     return builder.extract_element(a, ir.IntType(32)(0))
 
 

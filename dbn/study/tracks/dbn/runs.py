@@ -9,9 +9,9 @@ import numpy as np
 
 from dbn import defaults
 from dbn.data.dataset import Dataset
+from dbn.estimators.belief_network import DBN
 from dbn.estimators.classifier import DBNClassifier
 from dbn.estimators.regressor import DBNRegressor
-from dbn.estimators.stack import DBN
 from dbn.finetuning.semi.self_training import ADVERSARIAL_COST, rows_per_epoch
 from dbn.memory import check_memory, memory_needed
 from dbn.pictures import filter_sheet

@@ -1,4 +1,4 @@
-"""Drawing rows from a machine, or from a stack of them."""
+"""Running Gibbs chains, and the two conditionals that they alternate between."""
 
 from collections.abc import Sequence
 
@@ -20,9 +20,9 @@ def run_chains(
     work = progress.gibbs_work(n_chains, *machine.parameters.weights.shape)
     size, log_weights = max(1, int(_WORK_PER_CALL / work)), np.zeros(n_chains)
     for start in range(0, len(betas) - 1, size):
-        part = betas[start : start + size + 1, None]
+        part = betas[start : start + size + 1].reshape(-1, *betas.shape[1:] or (1,))
         log_weights += chains.gibbs(part, kernel_seed(rng))
-        progress.report(0)
+        progress.advance(len(part) - 1)
     return log_weights
 
 
@@ -42,13 +42,11 @@ def draw_visible(
     return machine.visible.sample(visible_field(backend, machine, hidden), rng, machine.steepness)
 
 
-def burn_in(
-    backend: Backend, machine: Machine, hidden: Floats, n_steps: int, rng: np.random.Generator
+def draw_hidden(
+    backend: Backend, machine: Machine, visible: Floats, rng: np.random.Generator
 ) -> Floats:
-    """The hidden states after this many steps of Gibbs sampling."""
-    chains = backend.sampler(machine).chains(draw_visible(backend, machine, hidden, rng))
-    run_chains(chains, machine, len(hidden), np.broadcast_to(1.0, n_steps + 1), rng)
-    return chains.hidden()
+    field = hidden_field(backend, machine, Rows(visible))
+    return machine.hidden.sample(field, rng, machine.steepness)
 
 
 def pass_down(
