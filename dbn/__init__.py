@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from .data.opening import load_dataset
     from .estimators.belief_network import DBN
     from .estimators.classifier import DBNClassifier
+    from .estimators.imputer import RBMImputer
     from .estimators.loading import load
     from .estimators.rbm import RBM
     from .estimators.regressor import DBNRegressor
+    from .estimators.table_rbm import TableRBM
     from .generative.sample_check import check_samples
     from .study.sweeps import sweep
 
@@ -19,6 +21,8 @@ __all__ = [
     "RBM",
     "DBNClassifier",
     "DBNRegressor",
+    "RBMImputer",
+    "TableRBM",
     "check_samples",
     "load",
     "load_dataset",
@@ -31,6 +35,8 @@ _MODULES = {
     "RBM": "estimators.rbm",
     "DBNClassifier": "estimators.classifier",
     "DBNRegressor": "estimators.regressor",
+    "RBMImputer": "estimators.imputer",
+    "TableRBM": "estimators.table_rbm",
     "check_samples": "generative.sample_check",
     "load": "estimators.loading",
     "load_dataset": "data.opening",

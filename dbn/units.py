@@ -19,6 +19,8 @@ from .errors import InputError
 
 Array = NDArray[Any]  # (rows, units)
 
+MOST_CATEGORIES = 1000  # in one span
+
 
 @dataclass(frozen=True)
 class Units(ABC):

@@ -49,7 +49,9 @@ def states(units, field, steepness, key):
     u, z = uniform(key, field.shape), normal(key, field.shape)
     for kind, start, stop in UnitLayer.of(units, field.shape[1]).spans:
         running = np.cumsum(mean[:, start : stop - 1], axis=1)
-        chosen = start + (running <= u[:, [start]]).sum(axis=1, keepdims=True)
+        chosen = start + (running <= uniform(draw_key(key, start + 1), (len(u), 1))).sum(
+            axis=1, keepdims=True
+        )
         drawn = {
             "bernoulli": u < mean,
             "spin": np.where(u < (mean + 1) / 2, 1, -1),

@@ -7,7 +7,17 @@ from importlib.util import resolve_name
 from paths import ROOT
 
 # A part may import those before it. The modules that lie directly in dbn/ come first.
-ORDER = ["storage", "data", "backends", "generative", "finetuning", "csm", "estimators", "study"]
+ORDER = [
+    "storage",
+    "data",
+    "backends",
+    "generative",
+    "joint",
+    "finetuning",
+    "csm",
+    "estimators",
+    "study",
+]
 
 
 def import_graph():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dbn.errors import DivergenceError, InputError, RowError
-from dbn.units import NO_ENERGY, UnitLayer, Units
+from dbn.units import CATEGORICAL, MOST_CATEGORIES, NO_ENERGY, UnitLayer, Units
 
 from .interface import (
     Backend,
@@ -194,6 +194,9 @@ class _CheckedChains:
     def visible(self) -> Floats:
         return self.chains.visible()
 
+    def means(self) -> Floats:
+        return self.chains.means()
+
     def hidden(self) -> Floats:
         return self.chains.hidden()
 
@@ -210,7 +213,10 @@ def _starts(visible: Floats, clamp: Mask | None, shape: tuple[int, int]) -> tupl
 
 
 def _check_spans(units: Units | UnitLayer, width: int) -> None:
-    _, starts, stops = zip(*UnitLayer.of(units, width).spans, strict=True)
+    spans = UnitLayer.of(units, width).spans
+    if any(kind == CATEGORICAL and b - a > MOST_CATEGORIES for kind, a, b in spans):
+        raise InputError(f"A categorical unit has at most {MOST_CATEGORIES:,} categories.")
+    _, starts, stops = zip(*spans, strict=True)
     if (*starts, width) != (0, *stops) or min(np.subtract(stops, starts)) < 1:
         raise InputError(f"The visible units do not fit {width} inputs. Fit the model again.")
 

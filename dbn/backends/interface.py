@@ -192,6 +192,9 @@ class Chains(Protocol):
 
     def visible(self) -> Floats: ...
 
+    def means(self) -> Floats:
+        """The visible units' means in the last step, whether or not they are clamped."""
+
     def hidden(self) -> Floats:
         """The states that the visible ones were last drawn from."""
 

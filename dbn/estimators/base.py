@@ -71,10 +71,13 @@ class Estimator(Saveable, BaseEstimator):
         return int(state)
 
     def _training_data(self, X: Data) -> Data:
-        """Forget the last fit too, so that a failure cannot leave parts of two models."""
+        self._forget()
+        return validate_data(self, X, accept_sparse="csr")
+
+    def _forget(self) -> None:
+        """So that a failure cannot leave parts of two models."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        return validate_data(self, X, accept_sparse="csr")
 
     def _new_data(self, X: Data) -> Data:
         if self._is_plain_and_small(X):

@@ -27,11 +27,26 @@ _OF_EVERY_ESTIMATOR = {
         "and in self-training they get targets of their own.",
     ),
 }
+_OF_TABLES = """\
+n_components : int, default=192
+    Hidden units.
+categorical : sequence of column names, default=()
+    Columns whose numbers are categories, or whose text is although it seldom recurs.
+drop : sequence of column names, default=()
+    Columns to leave out.
+n_bins : int, default=16
+    Quantiles that a column of numbers is cut at. Its tails and point masses get bins besides.
+n_updates : int or "auto", default="auto"
+    Steps of Adam. "auto" is 40 √rows, from 300 to 15,000.
+learning_rate : float, default=0.02
+    Adam's first rate, which falls to zero.
+l2 : float, default=3.0
+    Training adds l2/2 · Σ w² to the loss summed over the rows."""
 
 
 def documented(kind: Kind) -> Kind:
     """Replace {settings} by an entry for each argument that the docstring has none for."""
-    text, entries = inspect.cleandoc(kind.__doc__ or ""), []
+    text, entries = inspect.cleandoc(kind.__doc__ or "").replace("{table}", _OF_TABLES), []
     for name, parameter in inspect.signature(kind).parameters.items():
         if f"\n{name} :" not in text and text:
             entries.append(_entry(name, parameter.default))

@@ -6,7 +6,7 @@ from typing import Any
 
 from dbn.storage.model_files import read_model
 
-from . import belief_network, classifier, regressor, table_model  # noqa: F401  (they declare what files may hold)
+from . import belief_network, classifier, imputer, regressor, table_model, table_rbm  # noqa: F401  (they declare what files may hold)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from dbn.backends.rows import Rows
 from dbn.errors import InputError
+from dbn.units import MOST_CATEGORIES
 
-MOST_CODES = 1000  # in one column
 ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
 _FEW_CODES = 30  # more are probably counts or grey levels
 
@@ -25,8 +25,8 @@ _TAKES: dict[str, tuple[str, Test]] = {
         lambda x: (x >= -ROUNDING) & (x <= 1 + ROUNDING),
     ),
     "categorical": (
-        f"Categorical units model the codes 0, 1, 2, … below {MOST_CODES:,}",
-        lambda x: (x >= 0) & (x < MOST_CODES) & (x == np.floor(x)),
+        f"Categorical units model the codes 0, 1, 2, … below {MOST_CATEGORIES:,}",
+        lambda x: (x >= 0) & (x < MOST_CATEGORIES) & (x == np.floor(x)),
     ),
 }
 

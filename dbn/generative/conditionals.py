@@ -23,6 +23,9 @@ def likely_starts(
 
     That is importance resampling from p(h | given units), so a chain begins in the right cluster.
     """
+    if not is_given.any():
+        chosen = np.resize(rng.permutation(len(typical)), len(given))
+        return draw_visible(backend, machine, typical[chosen], rng)
     field, steepness = visible_field(backend, machine, typical), machine.steepness
     terms = np.hstack([steepness * field, -machine.visible.normaliser_shares(field, steepness)])
     scorer = Layer(terms.T, np.zeros(len(typical), np.float32), LINEAR)

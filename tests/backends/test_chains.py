@@ -53,6 +53,9 @@ def assert_matches_reference(visible, shape, device="cpu", n_chains=3):
     chains = sampler.chains(start, clamp)
     np.testing.assert_allclose(chains.gibbs(betas, 7), work, atol=2e-6 * sum(shape), rtol=1e-4)
     np.testing.assert_array_equal(chains.hidden(), h)
+    np.testing.assert_allclose(
+        chains.means(), reference.means(machine.visible, field, steepness), atol=1e-4, rtol=1e-5
+    )
     np.testing.assert_allclose(chains.visible(), v, atol=1e-4, rtol=1e-5)
     np.testing.assert_allclose(
         chains.free_energy(), free_energy(machine, v, 1), atol=1e-4, rtol=1e-5

@@ -83,6 +83,9 @@ class Chains:
     def visible(self) -> Floats:
         return self._arena.unpack(self.record["v"])
 
+    def means(self) -> Floats:
+        return self._arena.unpack(self.record["visible_sums"])
+
     def hidden(self) -> Floats:
         return self._arena.unpack(self.record["h"])
 
@@ -107,7 +110,7 @@ def _gibbs(
     worker: Record, machine: Record, chains: Record, betas: Doubles, seed: int, work: Doubles
 ) -> None:
     visible, hidden, parameters = (0, chains.v.columns), (0, chains.h.columns), machine.parameters
-    first, last = share(worker, chains.v.rows, 1)
+    (first, last), n_ladders = share(worker, chains.v.rows, 1), betas.shape[1]
     for top in range(first, last, BLOCK_ROWS):
         rows = (top, min(top + BLOCK_ROWS, last))
         for step in range(1, len(betas)):
@@ -116,23 +119,20 @@ def _gibbs(
             key = draw_key(seed, step - 1)
             _sum_upward(worker, machine, chains, rows, hidden)
             for row in range(rows[0], rows[1]):
-                own = row % betas.shape[1]
-                before, beta = betas[step - 1, own], betas[step, own]
+                before, beta = betas[step - 1, row % n_ladders], betas[step, row % n_ladders]
                 if before != beta:
                     work[row] += _free_energy(machine, chains, row, before)
                     work[row] -= _free_energy(machine, chains, row, beta)
-                _temper(chains.hidden_sums, parameters.hidden_bias, machine.hidden_base, row, beta)
-            sums = chains.hidden_sums
-            sample(machine.hidden, sums, machine.zero, rows, hidden, chains.h, draw_key(key, 1))
+            sums, biases = chains.hidden_sums, (parameters.hidden_bias, machine.hidden_base)
+            bias = _temper(machine, sums, biases, rows, betas, step)
+            sample(machine.hidden, sums, bias, rows, hidden, chains.h, draw_key(key, 1))
 
-            sums = chains.visible_sums
+            sums, biases = chains.visible_sums, (parameters.visible_bias, machine.visible_base)
             block = Block(rows, visible, hidden)
             multiply(worker, chains.h, False, machine.transposed, sums, block, 0.0)
-            for row in range(rows[0], rows[1]):
-                beta = betas[step, row % betas.shape[1]]
-                _temper(sums, parameters.visible_bias, machine.visible_base, row, beta)
+            bias = _temper(machine, sums, biases, rows, betas, step)
             drawn = chains.drawn if chains.is_clamped else chains.v
-            sample(machine.visible, sums, machine.zero, rows, visible, drawn, draw_key(key, 2))
+            sample(machine.visible, sums, bias, rows, visible, drawn, draw_key(key, 2))
             if chains.is_clamped:
                 _keep_clamped(chains, rows)
 
@@ -144,9 +144,23 @@ def _sum_upward(worker: Record, machine: Record, chains: Record, rows: Span, hid
 
 
 @kernel
-def _temper(sums: Matrix, bias: Matrix, base: Matrix, row: int, beta: float) -> None:
-    for column in range(0, sums.columns, PANEL):
-        store(sums, row, column, tempered(load(sums, row, column), bias, base, column, beta))
+def _temper(
+    machine: Record,
+    sums: Matrix,
+    biases: tuple[Matrix, Matrix],
+    rows: Span,
+    betas: Doubles,
+    step: int,
+) -> Matrix:
+    """`biases` is those at β = 1 and at β = 0. Return what is still to be added to the sums."""
+    if betas.shape[1] == 1 and betas[step, 0] == 1:
+        return biases[0]
+    for row in range(rows[0], rows[1]):
+        beta = betas[step, row % betas.shape[1]]
+        for column in range(0, sums.columns, PANEL):
+            field = tempered(load(sums, row, column), biases[0], biases[1], column, beta)
+            store(sums, row, column, field)
+    return machine.zero
 
 
 @kernel

@@ -5,22 +5,24 @@ import math
 import numpy as np
 from numba import from_dtype, types
 
-from dbn.units import BERNOULLI, CATEGORICAL, RECTIFIED, SPIN, UnitLayer, Units
+from dbn.units import BERNOULLI, CATEGORICAL, MOST_CATEGORIES, RECTIFIED, SPIN, UnitLayer, Units
 
 from .engine.functions import LOG2_E, exp2, log, sigmoid, unit_numbers
 from .engine.jit import Record, Span, inlined, kernel, linked
-from .engine.matrix import MATRIX, Arena, Matrix, address, load, record, store
-from .engine.random import normal, one_uniform, uniform
+from .engine.matrix import MATRIX, ROW_BYTES, Arena, Matrix, address, load, record, store
+from .engine.random import draw_key, normal, uniform
 from .engine.simd import (
     PANEL,
     Vector,
     at_least,
     fma,
-    lane_max,
     lane_sum,
     pointer,
+    read,
     sqrt,
+    stack_vectors,
     where,
+    write,
     zeros,
 )
 
@@ -103,33 +105,55 @@ def _is_within(column: int, start: int, stop: int) -> Vector:
 
 
 @inlined
-def _softmax(sums: Matrix, bias: Matrix, row: int, start: int, stop: int, steepness: float) -> None:
-    first, largest, total = start // PANEL * PANEL, zeros() - math.inf, zeros()
-    for column in range(first, stop, PANEL):
-        field = load(sums, row, column) + load(bias, 0, column)
-        largest = at_least(where(_is_within(column, start, stop), field, -math.inf), largest)
-    shift = lane_max(largest)
-    for column in range(first, stop, PANEL):
-        old, is_inside = load(sums, row, column), _is_within(column, start, stop)
-        power = exp2((old + load(bias, 0, column) - shift) * (LOG2_E * steepness))
-        store(sums, row, column, where(is_inside, power, old))
-        total = total + where(is_inside, power, 0.0)
-    factor = 1 / lane_sum(total)
-    for column in range(first, stop, PANEL):
-        old = load(sums, row, column)
-        store(sums, row, column, where(_is_within(column, start, stop), old * factor, old))
+def _softmax(lanes: int, n_units: int, steepness: float) -> None:
+    """In place, on a vector for each unit."""
+    end, largest, total = lanes + n_units * ROW_BYTES, zeros() - math.inf, zeros()
+    for unit in range(lanes, end, ROW_BYTES):
+        largest = at_least(read(unit), largest)
+    for unit in range(lanes, end, ROW_BYTES):
+        write(unit, exp2((read(unit) - largest) * (LOG2_E * steepness)))
+        total = total + read(unit)
+    factor = 1.0 / total
+    for unit in range(lanes, end, ROW_BYTES):
+        write(unit, read(unit) * factor)
 
 
 @inlined
-def _choose(means: Matrix, states: Matrix, row: int, start: int, stop: int, key: int) -> None:
-    """Turn on the first unit at which the running sum of the means passes a uniform number."""
-    u, total, chosen = one_uniform(key, row * means.columns + start), np.float32(0), start
-    for column in range(start, stop - 1):
-        total += pointer(address(means, row, column), np.float32)[0]
-        chosen += int(total <= u)
-    for column in range(start // PANEL * PANEL, stop, PANEL):
-        state, old = where(unit_numbers(column) == chosen, 1.0, 0.0), load(states, row, column)
-        store(states, row, column, where(_is_within(column, start, stop), state, old))
+def _choose(lanes: int, n_units: int, u: Vector) -> Vector:
+    """The first unit at which the running sum of the means passes `u`."""
+    total, chosen = zeros(), zeros()
+    for unit in range(n_units - 1):
+        total = total + read(lanes + unit * ROW_BYTES)
+        chosen = chosen + where(total > u, 0.0, 1.0)
+    return chosen
+
+
+@inlined
+def _respond_categorically(
+    matrices: tuple[Matrix, Matrix, Matrix], rows: Span, span: Span, lanes: int,
+    steepness: float, key: int, is_drawn: int,
+) -> None:  # fmt: skip
+    """A span fills no vector, so `lanes` gets it transposed, with up to PANEL rows side by side."""
+    (sums, bias, states), (top, bottom), (start, stop) = matrices, rows, span
+    values = pointer(lanes, np.float32)
+    for unit in range(stop - start):
+        column = pointer(address(sums, top, start + unit), np.float32)
+        offset = pointer(address(bias, 0, start + unit), np.float32)[0]
+        write(lanes + unit * ROW_BYTES, zeros())
+        for row in range(bottom - top):
+            values[unit * PANEL + row] = column[row * PANEL] + offset
+    _softmax(lanes, stop - start, steepness)
+    for unit in range(stop - start):
+        column = pointer(address(sums, top, start + unit), np.float32)
+        for row in range(bottom - top):
+            column[row * PANEL] = values[unit * PANEL + row]
+    if is_drawn:
+        write(lanes, _choose(lanes, stop - start, uniform(draw_key(key, start + 1), top)))
+        for left in range(start // PANEL * PANEL, stop, PANEL):
+            is_inside, numbers = _is_within(left, start, stop), unit_numbers(left) - start
+            for row in range(top, bottom):
+                state = where(numbers == values[row - top], 1.0, 0.0)
+                store(states, row, left, where(is_inside, state, load(states, row, left)))
 
 
 @linked(from_dtype(UNITS), *[from_dtype(MATRIX)] * 3, *[types.intp] * 6)
@@ -138,13 +162,15 @@ def _respond(
     top: int, bottom: int, left: int, right: int, key: int, is_drawn: int,
 ) -> None:  # fmt: skip
     spans, steepness, width = pointer(units.spans, np.int64), units.steepness, sums.columns
+    lanes = stack_vectors(MOST_CATEGORIES)
     for index in range(0, 3 * units.n_spans, 3):
         code, start, stop = spans[index], spans[index + 1], spans[index + 2]
         if code == _CATEGORICAL:
-            for row in range(top, bottom):
-                _softmax(sums, bias, row, start, stop, steepness)
-            for row in range(top, bottom if is_drawn else top):
-                _choose(sums, states, row, start, stop, key)
+            for row in range(top, bottom, PANEL):
+                rows, matrices = (row, min(row + PANEL, bottom)), (sums, bias, states)
+                _respond_categorically(
+                    matrices, rows, (start, stop), lanes, steepness, key, is_drawn
+                )
             continue
         for column in range(max(left, start // PANEL * PANEL), min(right, stop), PANEL):
             is_inside, offset = _is_within(column, start, stop), load(bias, 0, column)

@@ -53,6 +53,7 @@ class Chains:
         self._sampler, self._gpu = sampler, (gpu := sampler.gpu)
         check_room(gpu, 4 * len(visible) * sum(map(padded, sampler.shape)), 0)
         with gpu.own_stream():
+            self._means = zeros(gpu, len(visible), padded(sampler.shape[0]))
             self._h = zeros(gpu, len(visible), padded(sampler.shape[1]))
         self.set_visible(visible, clamp)
 
@@ -63,11 +64,11 @@ class Chains:
             columns = upload(gpu, betas.astype(np.float32))[:, :, None]
             work = zeros(gpu, len(self.v), dtype=torch.float64)
 
-            def draw(fields: Tensor, table: Tensor, step: int, number: int) -> Tensor:
-                states, steepness = torch.empty_like(fields), np.float32(sampler.steepness)
-                place = cursor, step, number
-                gpu.launch(kernels.sample, fields.numel(), fields, states, table, steepness, *place)
-                return states
+            def draw(fields: Tensor, table: Tensor, step: int, number: int) -> list[Tensor]:
+                outputs = [torch.empty_like(fields), torch.empty_like(fields)]
+                units, place = (table, np.float32(sampler.steepness)), (cursor, step, number)
+                gpu.launch(kernels.sample, fields.numel(), fields, *outputs, *units, *place)
+                return outputs
 
             for step, beta in enumerate(columns[1:]):
                 fields = self.v @ sampler.matrix
@@ -75,11 +76,11 @@ class Chains:
                     work += self._free_energy(fields, columns[step]) - self._free_energy(
                         fields, beta
                     )
-                self._h = draw(
+                _, self._h = draw(
                     torch.lerp(sampler.hidden_base, fields, beta), sampler.hidden, step, 1
                 )
                 fields = torch.lerp(sampler.visible_base, self._h @ sampler.matrix.T, beta)
-                drawn = draw(fields, sampler.visible, step, 2)
+                self._means, drawn = draw(fields, sampler.visible, step, 2)
                 self.v = drawn if self._clamp is None else torch.where(self._clamp, self.v, drawn)
             return work.cpu().numpy()
 
@@ -91,6 +92,10 @@ class Chains:
     def visible(self) -> Floats:
         with self._gpu.own_stream():
             return download(self.v[:, : self._sampler.shape[0]])
+
+    def means(self) -> Floats:
+        with self._gpu.own_stream():
+            return download(self._means[:, : self._sampler.shape[0]])
 
     def hidden(self) -> Floats:
         with self._gpu.own_stream():

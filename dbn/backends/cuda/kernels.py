@@ -120,7 +120,7 @@ def _respond(fields: Array, table: Array, row: int, column: int, steepness: Any,
     code, field = table[column, 0], fields[row, column]
     if code == _CATEGORICAL:
         start, stop = table[column, 1], table[column, 2]
-        u = _uniform(key, row * n_units + start)
+        u = _uniform(_draw_key(key, start + 1), row)
         return _softmax(fields[row, start:stop], column - start, steepness, u)
     mean = _mean(code, field, steepness)
     return mean, _draw(code, field, mean, steepness, key, row * n_units + column)
@@ -203,12 +203,14 @@ def activate_visible(
 
 @_launched
 def sample(
-    fields: Array, states: Array, table: Array, steepness: Any, cursor: Array, step: int, draw: int
-) -> None:
+    fields: Array, means: Array, states: Array, table: Array, steepness: Any,
+    cursor: Array, step: int, draw: int,
+) -> None:  # fmt: skip
     key = _key(cursor, step, draw)
     for index in range(cuda.grid(1), states.size, cuda.gridsize(1)):
         row, column = divmod(index, states.shape[1])
-        states[row, column] = _respond(fields, table, row, column, steepness, key)[1]
+        mean, state = _respond(fields, table, row, column, steepness, key)
+        means[row, column], states[row, column] = mean, state
 
 
 @_launched

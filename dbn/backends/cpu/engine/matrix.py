@@ -24,7 +24,7 @@ MATRIX = np.dtype([(name, np.intp) for name in ("address", "rows", "columns", "p
 ROW_BYTES = 4 * PANEL
 _PANEL_BITS = PANEL.bit_length() - 1
 _CACHE_LINE = 64
-_BAND_ROWS = 64
+_BAND_ROWS, _BAND_VALUES = 64, 2**16
 
 
 class Arena:
@@ -68,8 +68,9 @@ class Arena:
     def _parts(self, array: Floats, matrix: Matrix) -> Iterator[tuple[Floats, Floats]]:
         """Matching views of an array and of the panels, in bands that keep both in cache."""
         panels, whole = self._panels[matrix["address"]], array.shape[1] // PANEL
-        for top in range(0, len(array), _BAND_ROWS):
-            band = array[top : top + _BAND_ROWS]
+        height = max(_BAND_ROWS, _BAND_VALUES // array.shape[1])
+        for top in range(0, len(array), height):
+            band = array[top : top + height]
             rows = panels[:, top : top + len(band)]
             yield (
                 band[:, : whole * PANEL].reshape(len(band), whole, PANEL),

@@ -240,3 +240,14 @@ def pointer(typing: Any, address: Any, element: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(kind))
 
     return kind(types.intp, element), emit
+
+
+@intrinsic(prefer_literal=True)
+def stack_vectors(typing: Any, count: Any) -> Any:
+    """The address of room for a constant number of vectors, until the kernel returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, context.get_value_type(FLOATS), count.literal_value)
+        return builder.ptrtoint(room, cgutils.intp_t)
+
+    return types.intp(count), emit
