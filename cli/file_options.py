@@ -7,13 +7,18 @@ import click
 
 from .options import Parsed, bundle
 
-DATA_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+DATA_FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 MODEL_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> list[str] | None:
     return [item for items in lists for item in items] or None
+
+
+def _columns(name: str, help: str) -> Any:
+    kind = Parsed("columns", str, many=True)
+    return click.option(name, type=kind, multiple=True, callback=_flattened, help=help)
 
 
 file_reading = bundle(
@@ -25,23 +30,22 @@ file_reading = bundle(
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="A file's decimal mark."),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet; the fullest by default."),
+    click.option("--encoding", metavar="NAME", help="Of a text file, as cp1252; UTF-8 by default."),
+)
+
+row_output = bundle(
+    _columns("--keep", "Columns to copy from FILE, such as an ID."),
+    click.option("--out", type=NEW_FILE, help="A .csv or .parquet. Without it, CSV is printed."),
 )
 
 file_columns = bundle(
-    click.option("--target", metavar="COLUMN", help="By name or position from 1; else the last."),
-    *(
-        click.option(
-            name,
-            type=Parsed("columns", str, many=True),
-            multiple=True,
-            callback=_flattened,
-            help=text,
-        )
-        for name, text in [
-            ("--drop", "Columns to leave out."),
-            ("--categorical", "Columns whose numbers are categories."),
-        ]
+    click.option(
+        "--target",
+        metavar="COLUMN",
+        help="By name or position from 1; else the last. One-hot columns are a range, as in 3-5.",
     ),
+    _columns("--drop", "Columns to leave out."),
+    _columns("--categorical", "Columns whose numbers or dates are categories."),
     click.option(
         "--regression/--classification",
         "is_regression",

@@ -1,7 +1,8 @@
-"""Data sets as images, and a user's images in an .npz file."""
+"""Data sets as images, and a user's images in an .npz file or a folder."""
 
 import math
 import re
+import warnings
 import zipfile
 import zlib
 from pathlib import Path
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 from dbn.errors import InputError
 
 from .dataset import Dataset, RowNumbers
-from .labels import printable
+from .image_folders import IMAGE_SUFFIXES, class_of, common_shape, files_in, parts_of, read_images
+from .labels import is_one_hot, printable
 
 _SIDES = range(4, 257)
 _CHANNELS = (1, 3)
@@ -36,6 +38,26 @@ def image_shape(data: Dataset) -> tuple[int, ...]:
     return data.channels, *data.pixels.shape
 
 
+def read_own_images(path: Path) -> Dataset:
+    return _read_folder(path) if path.is_dir() else read_npz(path)
+
+
+def _read_folder(path: Path) -> Dataset:
+    """A subfolder for each class, or train/ and test/ with such subfolders."""
+    files = {folder: files_in(folder, IMAGE_SUFFIXES) for folder in parts_of(path) or [path]}
+    labels = {folder: [class_of(file, folder) for file in files[folder]] for folder in files}
+    for folder, classes in labels.items():
+        if not classes or not all(classes):
+            raise InputError(
+                f"{folder} needs a subfolder for each class, with all images in those."
+            )
+    shape, notes = common_shape([file for part in files.values() for file in part], _SIDES[-1])
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    shape[1:] = [max(side, _SIDES[0]) for side in shape[1:]]
+    return _joined(path, [(read_images(files[f], shape), np.array(labels[f])) for f in files])
+
+
 def read_npz(path: Path) -> Dataset:
     """x_train and y_train, or x and y, with x_test and y_test if there is a test set."""
     arrays = _arrays(path)
@@ -44,13 +66,26 @@ def read_npz(path: Path) -> Dataset:
         raise InputError(f"The training and test images in {path} differ in shape: {shapes}.")
     if len({images.dtype == np.uint8 for images, _ in parts}) > 1:
         raise InputError(f"Of the training and test images in {path}, only one set is bytes.")
+    return _joined(path, parts)
+
+
+def _joined(path: Path, parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> Dataset:
+    """The training images with their labels, and the test images if there are any."""
     images, labels = (np.concatenate(both) for both in zip(*parts, strict=True))
     classes, y = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"All images in {path} have the same label.")
     X, pixels = images.reshape(len(y), -1), np.ones(images.shape[2:], bool)
     n_test = len(y) - len(parts[0][1])
-    return Dataset(printable(path.name), X, y, None, pixels, n_test, channels=images.shape[1])
+    return Dataset(
+        printable(path.resolve().name if path.is_dir() else path.name),
+        X,
+        y,
+        None,
+        pixels,
+        n_test,
+        channels=images.shape[1],
+    )
 
 
 def _has(arrays: dict[str, Any], part: str) -> bool:
@@ -86,7 +121,7 @@ def _part(path: Path, arrays: dict[str, Any], part: str) -> tuple[NDArray[Any], 
     if not {f"x{part}", f"y{part}"} <= arrays.keys():
         raise InputError(f"{path} needs the arrays x_{suffix} and y_{suffix}.")
     images, labels = _channels_first(path, arrays[f"x{part}"]), arrays[f"y{part}"]
-    if labels.ndim == 2 and labels.shape[1] > 1 and _is_one_hot(labels):
+    if labels.ndim == 2 and labels.shape[1] > 1 and is_one_hot(labels):
         labels = labels.argmax(axis=1)
     if labels.shape not in [(len(images),), (len(images), 1)]:
         raise InputError(f"{path} has {len(images):,} images, and labels of shape {labels.shape}.")
@@ -95,10 +130,6 @@ def _part(path: Path, arrays: dict[str, Any], part: str) -> tuple[NDArray[Any], 
     if images.dtype.kind not in "biuf" or not np.isfinite(images).all():
         raise InputError(f"x_{suffix} in {path} has values that are not finite numbers.")
     return images if images.dtype == np.uint8 else images.astype(np.float32), labels.ravel()
-
-
-def _is_one_hot(labels: NDArray[Any]) -> bool:
-    return bool(np.isin(labels, (0, 1)).all() and (np.count_nonzero(labels, axis=1) == 1).all())
 
 
 def _channels_first(path: Path, given: NDArray[Any]) -> NDArray[Any]:

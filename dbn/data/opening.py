@@ -14,9 +14,11 @@ from dbn.errors import InputError
 from .dataset import Dataset
 from .named.catalogue import catalogue
 from .named.loader import load_named
+from .tables.blocks import is_block
 from .tables.description import describe_new_rows, describe_training_table
 from .tables.encoding import Encoding
 from .tables.raw_table import ReadOptions
+from .tables.table_file import STDIN
 from .tables.user_dataset import as_dataset
 from .tables.user_tables import (
     Roles,
@@ -50,13 +52,14 @@ def load_dataset(
     data_dir : str, path-like or None, default=None
         A folder that already has a named data set's original files.
     **columns
-        For a file: `target`, `drop`, `categorical`, `is_regression`, `has_header`, `decimal` and
-        `sheet`. The target is the last column by default.
+        For a file: `target`, `drop`, `categorical`, `is_regression`, `has_header`, `decimal`,
+        `sheet` and `encoding`. The target is the last column by default.
 
     Returns
     -------
     X : ndarray of shape (n_samples, n_features), or DataFrame
-        A named data set's whole numbers, unscaled, or a file's columns of numbers and text.
+        A named data set's whole numbers, unscaled, or a file's columns of numbers and text. A
+        large sparse file gives a sparse matrix, and a folder of images a row of pixels for each.
     y : ndarray of shape (n_samples,), or Series
         Class numbers, or a file's target, which is missing where a row has none.
 
@@ -72,9 +75,10 @@ def load_dataset(
     if not is_name(source) and subset == "all":
         table = read_table(existing_file(source), columns, lambda line: None)
         assert table.target is not None
-        return table.features.reset_index(drop=True), table.target.reset_index(
-            drop=True
-        ).infer_objects()
+        X = table.features.reset_index(drop=True)
+        if any(is_block(column) for _, column in X.items()):
+            X = Encoding.fit(X).apply_compactly(X)
+        return X, table.target.reset_index(drop=True).infer_objects()
     data = open_data(source, None, Path(data_dir) if data_dir else None, columns, lambda line: None)
     boundary = len(data.y) - data.n_separate_test
     parts = (
@@ -115,7 +119,7 @@ def open_data(
         table.features = table.features[separate.features.columns]
         for line in describe_new_rows(_title(test), separate):
             tell(line)
-        if isinstance(source, Path) and isinstance(test, Path) and source.samefile(test):
+        if isinstance(source, Path) and isinstance(test, Path) and _are_one(source, test):
             tell("Warning: --test is the training file, so the scores say nothing of new rows.")
     return as_dataset(
         Path(_title(source)).name, table, separate, Path(_title(test)).name if separate else None
@@ -143,15 +147,19 @@ def is_name(source: Any) -> bool:
     if not isinstance(source, str):
         return False
     path = Path(source)
-    return source.lower() in catalogue() or not (path.exists() or path.suffix or path.parent.name)
+    is_path = path == STDIN or path.exists() or path.suffix or path.parent.name
+    return source.lower() in catalogue() or not is_path
 
 
 def existing_file(name: str | os.PathLike[str]) -> Path:
-    if (path := Path(name)).is_dir() or not path.exists():
-        raise InputError(
-            f"The file {path} {'is a directory' if path.is_dir() else 'does not exist'}."
-        )
+    """Or a folder, or "-" for standard input."""
+    if (path := Path(name)) != STDIN and not path.exists():
+        raise InputError(f"The file {path} does not exist.")
     return path
+
+
+def _are_one(path: Path, other: Path) -> bool:
+    return STDIN not in (path, other) and path.samefile(other)
 
 
 def _table_or_file(source: Any) -> Source:

@@ -201,7 +201,7 @@ def test_the_target_by_name_or_position(tmp_path, target):
     assert (table.target.name, list(table.features)) == ("colour", ["count", "kind"])
 
 
-def test_dates_and_ranks_are_categories_and_accents_have_one_spelling(tmp_path):
+def test_dates_and_ranks_are_text_and_accents_have_one_spelling(tmp_path):
     text = "day,rank,y\n20.02.2024,1st,\u00e9\n21.02.2024,2nd,e\u0301\n22.02.2024,3rd,a\n"
     assert cells(read(write(tmp_path, text)))[1] == ["21.02.2024", "2nd", "\u00e9"]
 
@@ -218,8 +218,8 @@ DAYS = [
 
 
 @pytest.mark.parametrize("trained", DAYS, ids=lambda days: str(days[0]))
-def test_a_date_matches_in_any_spelling(trained):
-    encoding = Encoding.fit(pd.DataFrame({"day": [*trained, *trained]}))
+def test_a_date_as_a_category_matches_in_any_spelling(trained):
+    encoding = Encoding.fit(pd.DataFrame({"day": [*trained, *trained]}, dtype="category"))
     for days in DAYS:
         new = pd.DataFrame({"day": [*days[::-1], None]})
         assert encoding.apply(new).tolist() == [[0, 1], [1, 0], [0, 0]]
@@ -227,7 +227,7 @@ def test_a_date_matches_in_any_spelling(trained):
 
 
 def test_an_ambiguous_date_matches_only_as_it_is_spelled():
-    encoding = Encoding.fit(pd.DataFrame({"day": ["14/03/2024", "01/02/2024"] * 2}))
+    encoding = Encoding.fit(pd.DataFrame({"day": ["14/03/2024", "01/02/2024"] * 2}, dtype="category"))
     new = pd.DataFrame({"day": ["01/02/2024", "1.2.2024"]})
     assert encoding.apply(new).tolist() == [[0, 1], [0, 0]]
     assert list(encoding.unknown_categories(new)) == [("day", ["1.2.2024"])]
@@ -243,7 +243,7 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr("dbn.data.tables.raw_table.MOST_CELLS", 20)
     with pytest.raises(InputError, match="limit"):
         read(write(tmp_path, CLEAN))
-    monkeypatch.setattr("dbn.data.tables.readers.MOST_BYTES", 20)
+    monkeypatch.setattr("dbn.data.tables.raw_table.MOST_BYTES", 20)
     with pytest.raises(InputError, match="GiB"):
         read(write(tmp_path, CLEAN))
 

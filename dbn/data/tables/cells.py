@@ -21,8 +21,7 @@ MISSING_SPELLINGS = sorted(
 _DIGITS = r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?"
 _NUMBER_WITH_UNIT = rf"[(<>~$€£¥]?\s*[-+]?[$€£¥]?{_DIGITS}\s*[%$€£¥)]?"
 
-
-_DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def is_number(text: str) -> bool:
@@ -57,7 +56,7 @@ def to_dates(texts: Sequence[str]) -> list[datetime] | None:
     """The days that these spell, unless one is no date or the order of day and month is open."""
     plain = [re.sub("[-/., ]+", " ", text.removesuffix(" 00:00:00")) for text in texts]
     readings = set()
-    for order in _DATE_ORDERS:
+    for order in DATE_ORDERS:
         with suppress(ValueError):
             readings.add(tuple(datetime.strptime(text, order) for text in plain))
     return list(readings.pop()) if len(readings) == 1 else None
@@ -86,7 +85,8 @@ def require_numbers(column: pd.Series, decimal: str = ".", remedy: str = "") -> 
             f"{place(strays)} has {strays.iloc[0][:40]!r} in the numeric column {column.name!r}"
             f"{others}. Write a plain number, or leave the cell empty.{remedy}"
         )
-    if len(huge := numbers[numbers.abs() > np.finfo(np.float32).max]):
+    if (is_huge := np.abs(numbers.to_numpy()) > np.finfo(np.float32).max).any():
+        huge = numbers[is_huge]
         raise InputError(
             f"{place(huge)} has {huge.iloc[0]:g} in the column {column.name!r}. Values must be "
             "finite and below 3e38; leave the cell empty if it is unknown."

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from dbn.errors import InputError
@@ -21,6 +22,7 @@ class ReadOptions:
     has_header: bool | None = None
     decimal: str | None = None
     sheet: str | None = None
+    encoding: str | None = None  # None is UTF-8
 
 
 @dataclass
@@ -31,6 +33,27 @@ class RawTable:
     as_text: Callable[[list[str]], pd.DataFrame] | None = None  # columns before numbers were parsed
     nominal: set[str] = field(default_factory=set)  # columns that the file declares as categories
     notes: list[str] = field(default_factory=list)
+    ignored: dict[str, str] = field(default_factory=dict)  # columns that are no features, and why
+    sparse_names: list[str] | None = None  # the columns that a sparse block's indices count, from 1
+    has_target: bool = True  # False where the last column cannot be meant as one
+
+
+def numbered(frame: pd.DataFrame, first: int = 1) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(first, first + len(frame), name="row"))
+
+
+def from_frame(frame: pd.DataFrame, first_row: int = 1) -> RawTable:
+    check_size(*frame.shape)
+    frame = frame.set_axis(column_names(list(frame.columns), frame.shape[1]), axis=1)
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        frame[name] = frame[name].map(str, na_action="ignore")  # dates, decimals, lists
+    nominal = set(frame.select_dtypes("category").columns)
+    return RawTable(numbered(frame, first_row), nominal=nominal)
+
+
+def check_bytes(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"It is past the limit of {MOST_BYTES // 2**30} GiB. Use a part of it.")
 
 
 def most_rows(n_columns: int) -> int:

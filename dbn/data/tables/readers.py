@@ -1,116 +1,130 @@
-"""Opening a user's table file, in whichever format its name says."""
+"""Opening a user's table, in whichever format it has."""
 
 import csv
+import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
+from pyarrow import ArrowException
 
-from dbn.data.named.formats import read_idx_array
+from dbn.data.image_folders import IMAGE_SUFFIXES, files_in
 from dbn.errors import InputError
 
-from .raw_table import MOST_BYTES, RawTable, ReadOptions, check_size, column_names
-from .spreadsheets import read_spreadsheet
-from .text_files import open_text, read_text
+from .formats import arrays, parquet
+from .formats.arff import read_arff
+from .formats.image_tables import read_image_table
+from .formats.json_rows import read_json
+from .formats.libsvm import is_libsvm, read_libsvm
+from .formats.spreadsheets import read_spreadsheet
+from .formats.text_files import read_text
+from .raw_table import RawTable, ReadOptions, check_size
+from .table_file import STDIN, TableFile
 
-_FEATURE_KEYS = ("x", "x_train", "data", "features", "arr_0")
-_TARGET_KEYS = ("y", "y_train", "target", "labels", "arr_1")
+_HEAD_LINES = 200
+_FORMATS = (
+    "CSV and other separated text, Excel, ODS, Parquet, ARFF, KEEL, LIBSVM, JSON Lines, .npy, "
+    ".npz, .mat and IDX, also as gz, bz2, xz or zip, and folders of images"
+)
+_READERS: dict[str, Callable[[TableFile], Iterator[RawTable]]] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_spreadsheet),
+    **dict.fromkeys(parquet.SUFFIXES, parquet.read_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_json),
+    **dict.fromkeys([".svm", ".libsvm", ".svmlight"], read_libsvm),
+    ".arff": read_arff,
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
+    ".mat": arrays.read_mat,
+}
+_NOT_READ = {
+    suffix: title
+    for title, suffixes in {
+        "HDF5": ".h5 .hdf5 .hdf .nc",
+        "a database": ".sqlite .sqlite3 .db .duckdb .mdb .accdb .sql",
+        "a pickle": ".pkl .pickle .joblib .pt .pth",
+        "Feather": ".feather .arrow",
+        "Avro or ORC": ".avro .orc",
+        "R data": ".rds .rdata .rda",
+        "Stata, SPSS or SAS data": ".dta .sav .sas7bdat .xpt",
+        "XML or HTML": ".xml .html .htm .xrff",
+        "YAML or TOML": ".yaml .yml .toml",
+        "a document": ".pdf .doc .docx .rtf .numbers",
+        "a tar, 7z, RAR or zstd archive": ".tar .tgz .7z .rar .zst",
+        "a model": ".dbn .onnx",
+    }.items()
+    for suffix in suffixes.split()
+}
+_JSON = re.compile(r"""(\{\s*(["'].*)?|\[\s*([\[{].*)?|\[[-\d" ].*,.*\],?)""")
+_DAMAGE = (OSError, EOFError, ValueError, OverflowError, RecursionError, NotImplementedError)
+_DAMAGE_IN_LIBRARIES = (csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ArrowException)
 
 
 def read_raw(path: Path, options: ReadOptions) -> RawTable:
-    name = path.name.lower().removesuffix(".gz")
-    reader = _read_idx if re.search(r"idx\d?(-ubyte)?$", name) else _READERS.get(Path(name).suffix)
+    return read_whole(TableFile(path, options))
+
+
+def read_whole(file: TableFile) -> RawTable:
+    if not (tables := list(_read(file))):
+        raise InputError("It has no rows of data.")
+    check_size(*tables[0].frame.shape)
+    return tables[0]
+
+
+def read_pieces(file: TableFile) -> Iterator[RawTable]:
+    """A format that can only be read whole is cut up afterwards."""
+    for raw in _read(replace(file, in_pieces=True)):
+        step = file.piece_rows(raw.frame.shape[1])
+        for start in range(0, len(raw.frame), step):
+            yield replace(raw, frame=raw.frame.iloc[start : start + step], notes=[*raw.notes])
+
+
+def _read(file: TableFile) -> Iterator[RawTable]:
     try:
-        if (size := path.stat().st_size) > MOST_BYTES:
-            raise InputError(f"It is past the limit of {MOST_BYTES // 2**30} GiB. Use a sample.")
-        if size == 0:
-            raise InputError("It is empty.")
-        table = (reader or read_text)(path, options)
+        yield from _by_format(file)
     except InputError:
         raise
-    except UnicodeDecodeError as error:
-        raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    except (OSError, EOFError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile) as error:
-        cause = getattr(error, "strerror", None) or str(error).strip().splitlines()[0]
-        raise InputError(f"It cannot be read: {cause.rstrip('.')}.") from error
-    check_size(*table.frame.shape)
-    return table
+    except UnicodeError as error:
+        raise _not_text(file) from error
+    except (*_DAMAGE, *_DAMAGE_IN_LIBRARIES) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0][:150]
+        raise InputError(f"It cannot be read: {cause.rstrip('.') or 'it is damaged'}.") from error
 
 
-def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(pd.RangeIndex(1, 1 + len(frame), name="row"))
+def _by_format(file: TableFile) -> Iterator[RawTable]:
+    if file.path != STDIN and file.path.is_dir():
+        if parts := files_in(file.path, parquet.SUFFIXES):
+            return parquet.read_parquet_folder(file, parts)
+        if images := files_in(file.path, IMAGE_SUFFIXES):
+            return read_image_table(file, images)
+        raise InputError("It is a directory without images or Parquet files. Name a file in it.")
+    if file.path.suffix.lower() in IMAGE_SUFFIXES:
+        return read_image_table(file, [file.path])
+    if re.search(r"idx\d?(-ubyte)?(\.gz)?$", file.path.name.lower()):
+        return arrays.read_idx(file)
+    file = file.unpacked([*_READERS, *_NOT_READ])
+    if title := _NOT_READ.get(file.suffix):
+        raise InputError(f"It is {title}, which is not read. The formats are {_FORMATS}.")
+    return _READERS.get(file.suffix, _read_any_text)(file)
 
 
-def _read_parquet(path: Path, options: ReadOptions) -> RawTable:
-    from pyarrow import parquet
-
-    metadata = parquet.read_metadata(path)
-    check_size(metadata.num_rows, metadata.num_columns)
-    return from_frame(pd.read_parquet(path))
-
-
-def from_frame(frame: pd.DataFrame) -> RawTable:
-    check_size(*frame.shape)
-    frame = frame.set_axis(column_names(list(frame.columns), frame.shape[1]), axis=1)
-    for name in frame.columns[frame.dtypes == np.dtype(object)]:
-        frame[name] = frame[name].map(str, na_action="ignore")  # dates, decimals, lists
-    return RawTable(_numbered(frame), nominal=set(frame.select_dtypes("category").columns))
+def _read_any_text(file: TableFile) -> Iterator[RawTable]:
+    head = list(islice(file.lines(), _HEAD_LINES))
+    if any("\0" in line for line in head):
+        raise _not_text(file)
+    first = next((text for line in head if (text := line.strip()) and text[0] != "%"), "")
+    if first.lower().startswith(("@relation", "@attribute")) or (head[0][0] == "%" and not first):
+        return read_arff(file)
+    if _JSON.fullmatch(first[:1000] + first[1000:][-2:]):
+        return read_json(file)
+    return read_libsvm(file) if is_libsvm(head) else read_text(file, head)
 
 
-def _read_arff(path: Path, options: ReadOptions) -> RawTable:
-    import arff
-
-    try:
-        with open_text(path) as file:
-            content = arff.load(file)
-    except arff.ArffException as error:
-        raise ValueError(error) from error
-    names = column_names([name for name, _ in content["attributes"]], len(content["attributes"]))
-    kinds = [kind for _, kind in content["attributes"]]
-    nominal = {name for name, kind in zip(names, kinds, strict=True) if isinstance(kind, list)}
-    return RawTable(_numbered(pd.DataFrame(content["data"], columns=names)), nominal=nominal)
-
-
-def _read_npz(path: Path, options: ReadOptions) -> RawTable:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-            raise InputError(f"Unpacked, it is past the limit of {MOST_BYTES // 2**30} GiB.")
-    with np.load(path) as arrays:
-        keys = {key.lower(): key for key in arrays}
-        X, y = (
-            next((arrays[keys[key]] for key in names if key in keys), None)
-            for names in (_FEATURE_KEYS, _TARGET_KEYS)
-        )
-    if X is None:
-        raise InputError(f"It has the arrays {', '.join(keys.values())}. Name them X and y.")
-    return _from_arrays(X, y)
-
-
-def _read_idx(path: Path, options: ReadOptions) -> RawTable:
-    """Images, with the labels from the file beside them that is named as in MNIST."""
-    labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-    has_labels = labels != path and labels.exists()
-    return _from_arrays(read_idx_array(path, 3), read_idx_array(labels, 1) if has_labels else None)
-
-
-def _from_arrays(X: Any, y: Any) -> RawTable:
-    if X.ndim == 0 or X.size == 0 or (y is not None and y.size != len(X)):
-        raise InputError("It needs rows of features, and one target for each.")
-    X = X.reshape(len(X), -1)
-    check_size(*X.shape)
-    frame = pd.DataFrame(X, columns=column_names(None, X.shape[1]))
-    if y is not None:
-        frame["target"] = y.ravel().astype(str) if y.dtype.kind == "S" else y.ravel()
-    return RawTable(_numbered(frame))
-
-
-_READERS = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_spreadsheet),
-    **dict.fromkeys([".parquet", ".pq"], _read_parquet),
-    ".arff": _read_arff,
-    ".npz": _read_npz,
-}
+def _not_text(file: TableFile) -> InputError:
+    return InputError(
+        f"It is not {file.options.encoding or 'UTF-8'} text. Name its encoding, as in --encoding "
+        f"cp1252 for Excel's CSV, or --encoding utf-16.\nThe formats are {_FORMATS}."
+    )

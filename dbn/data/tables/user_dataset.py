@@ -1,24 +1,30 @@
 """A user's table as a data set for the study."""
 
+import hashlib
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from dbn.data.dataset import Dataset, RowNumbers
-from dbn.data.labels import printable
+from dbn.data.labels import listed, printable
 from dbn.errors import InputError
 
+from .blocks import is_block, is_sparse_block, unpack
+from .column_kinds import is_declared
 from .encoding import Encoding
-from .user_tables import UserTable, listed
+from .times import OpenOrderError, from_seconds, is_mostly_times, to_seconds
+from .user_tables import UserTable
 
 
 class TableDataset(Dataset):
     """`X` is a DataFrame, encoded anew for each split."""
 
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
-        return Encoding.fit(self.X.iloc[fitted_on]).apply(self.X.iloc[rows])
+        return Encoding.fit(self.X.iloc[fitted_on]).apply_compactly(self.X.iloc[rows])
 
     @cached_property
     def width(self) -> int:
@@ -26,7 +32,24 @@ class TableDataset(Dataset):
         return Encoding.fit(self.X).width
 
     def _fingerprint(self) -> NDArray[Any]:
-        return pd.util.hash_pandas_object(self.X, index=False).to_numpy()
+        if not (blocks := [name for name, column in self.X.items() if is_block(column)]):
+            return pd.util.hash_pandas_object(self.X, index=False).to_numpy()
+        block, rest = self.X[blocks[0]], self.X.drop(columns=blocks).assign(**{blocks[0]: 0})
+        matrix, content = unpack(block), hashlib.sha256(str(block.dtype).encode())
+        parts = (matrix.data, matrix.indices, matrix.indptr) if is_sparse_block(block) else [matrix]
+        for part in (*parts, pd.util.hash_pandas_object(rest, index=False)):
+            content.update(np.ascontiguousarray(part).data)
+        return np.frombuffer(content.digest(), np.uint8)
+
+
+def _settled(column: pd.Series) -> pd.Series:
+    """Whether text is dates is decided on all rows, so that every split agrees."""
+    if column.dtype != object or not is_mostly_times(column):
+        return column
+    try:
+        return from_seconds(to_seconds(column)[0])
+    except OpenOrderError:
+        return column.astype("category")
 
 
 def as_dataset(
@@ -39,6 +62,8 @@ def as_dataset(
         facts = pd.DataFrame({"y": part.target, "group": part.groups})
         return pd.concat({"X": part.features[chosen], "facts": facts[chosen]}, axis=1)
 
+    settled = {name: _settled(column) for name, column in table.features.items()}
+    table = replace(table, features=pd.DataFrame(settled, copy=False))
     parts = [rows(table, True), *([rows(test, True)] if test else []), rows(table, False)]
     everything = pd.concat([part for part in parts if len(part)], ignore_index=True)
     if test and table.groups is not None and test.groups is not None:
@@ -50,7 +75,7 @@ def as_dataset(
     y = everything["facts", "y"].dropna()
     return TableDataset(
         printable(name),
-        everything["X"],
+        everything["X"].astype({n: "category" for n, c in settled.items() if is_declared(c)}),
         y.to_numpy(float) if table.is_regression else pd.factorize(y)[0],
         largest=None,
         roles={**table.roles, "test_file": test_name and printable(test_name)},

@@ -1,24 +1,32 @@
 """From a user's file to typed features and a target."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from dbn.data.labels import looks_like_a_marker
+from dbn.data.labels import listed
 from dbn.errors import InputError
 
+from . import one_hot
+from .blocks import SPARSE
 from .cells import MISSING_SPELLINGS, place, to_text
+from .column_kinds import differ_in_case
 from .columns import is_numeric, typed, with_text
+from .doubts import doubts_about
 from .encoding import Column, find_column
-from .raw_table import UNNAMED, RawTable, ReadOptions
-from .readers import from_frame, read_raw
-from .targets import as_known, check_target, is_quantity, read_target
+from .matching import Matcher
+from .raw_table import RawTable, ReadOptions, from_frame
+from .readers import read_whole
+from .table_file import TableFile
+from .targets import check_target, is_quantity, read_target
+from .tidying import is_worth_keeping_sparse, spread, tidy
+from .times import is_mostly_times
 
 Source: TypeAlias = Path | pd.DataFrame
 
@@ -36,7 +44,7 @@ class Roles:
 
 @dataclass
 class UserTable:
-    features: pd.DataFrame  # floats and text
+    features: pd.DataFrame  # floats, text and blocks
     target: pd.Series | None  # floats for regression, else labels; missing where a row has none
     is_regression: bool
     columns: list[str]  # all of the file's
@@ -55,44 +63,44 @@ def about(path: Source) -> Iterator[None]:
 
 def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> UserTable:
     with about(path):
-        raw = _read(path, options)
+        raw = _read_with_blocks(path, options)
+        if SPARSE in raw.frame and not _may_stay_sparse(raw, roles):
+            raw = spread(raw)
         names = list(raw.frame.columns)
-        target = _pick(roles.target, names, "--target") if roles.target else names[-1]
         group = _pick(roles.group, names, "--group") if roles.group else None
         dropped = {_pick(name, names, "--drop") for name in roles.drop}
-        if target in dropped and not roles.target:
-            target = next((name for name in reversed(names) if name not in dropped), target)
-        if target in dropped or target == group:
-            raise InputError(f"{target!r} is the target. Name another with --target.")
+        targets = _targets(raw, roles.target, dropped)
+        if clash := next((name for name in targets if name in {group, *dropped}), None):
+            raise InputError(f"{clash!r} is the target. Name another with --target.")
         categorical = {_pick(name, names, "--categorical") for name in roles.categorical}
-
-        named = {"target": target, "group": group}
-        chosen = {"dropped": sorted(dropped), "categorical": sorted(categorical)}
-        notes = list(raw.notes)
-        if not raw.has_header:
-            notes.append(f"There is no header, so the columns are x1 to {names[-1]}.")
-        if names[0].startswith(UNNAMED) and names[0] != target and raw.frame[names[0]].is_unique:
-            dropped.add(names[0])
-            notes.append("Leaving out the first column, an unnamed row index.")
-        kept = [name for name in names if name not in {target, group, *dropped}]
+        nominal, target = categorical | raw.nominal, one_hot.joined_name(targets)
+        unused = {group, *targets, *dropped}
+        kept = [name for name in names if name not in unused and name not in raw.ignored]
         if not kept:
             raise InputError(f"It has no column beside the target {target!r} to learn from.")
-        nominal = categorical | raw.nominal
-        text = {name for name in kept if name in nominal or not is_numeric(raw, name)}
-        frame = with_text(raw, {*text, *filter(None, [group])})
-        features = typed(frame, kept, text, raw.decimal)
-        notes += _counters(features)
+        features, frame = _features(raw, kept, categorical, group)
 
         is_regression = roles.is_regression
-        if is_regression is None:
-            is_regression = target not in nominal and is_quantity(raw, target)
-        y = read_target(raw, target, is_regression, target in nominal)
-        check_target(y, is_regression, target in nominal)
-        if not is_regression and looks_like_a_marker(sorted(y.dropna().unique())):
-            notes.append("Warning: -1 is a class. If it marks missing labels, empty those cells.")
+        if len(targets) > 1:
+            y, is_regression = one_hot.labels_from(raw.frame[targets], targets), False
+        else:
+            if is_regression is None:
+                is_regression = target not in nominal and is_quantity(raw, target)
+            y = read_target(raw, target, is_regression, target in nominal)
+        check_target(y, is_regression, target in nominal or len(targets) > 1)
         unlabelled = features[y.isna()]
         if len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):  # dashes under a header
             frame, features, y = frame.drop(blank), features.drop(blank), y.drop(blank)
+
+        notes = list(raw.notes)
+        if not raw.has_header:
+            notes.append(f"There is no header, so the columns are x1 to {names[-1]}.")
+        for reason in dict.fromkeys(raw.ignored.values()):
+            if left := [n for n in raw.ignored if raw.ignored[n] == reason and n not in unused]:
+                notes.append(f"Leaving out {listed(map(repr, left))}: {reason}.")
+        notes += doubts_about(raw, features, y, is_regression)
+        named = {"target": target, "group": group}
+        chosen = {"dropped": sorted(dropped), "categorical": sorted(categorical)}
         groups = _groups(frame[group]) if group else None
         return UserTable(features, y, is_regression, names, groups, notes, named | chosen)
 
@@ -110,62 +118,75 @@ def read_matching_table(
 
     `labels` are its classes, or None for regression. The target may be absent.
     """
+    matcher = Matcher(wanted, target, known, labels)
     with about(path):
-        raw = _read(path, options)
-        in_file = list(raw.frame.columns)
-        names = (
-            in_file if raw.has_header else _names_by_position(len(in_file), wanted, target, known)
-        )
-
-        def locate(name: str) -> str | None:
-            found = find_column(name, names)
-            return None if found is None else in_file[names.index(found)]
-
-        if lacking := [column.name for column in wanted if not locate(column.name)]:
-            raise InputError(f"It lacks these columns of the training data: {listed(lacking)}.")
-        sources = [str(locate(column.name)) for column in wanted]
-        text = {
-            s for s, column in zip(sources, wanted, strict=True) if column.categories is not None
-        }
-        group = group and locate(group)
-        frame = with_text(raw, {*text, *filter(None, [group])})
-        features = typed(frame, sources, text, raw.decimal).set_axis(
-            [c.name for c in wanted], axis=1
-        )
-        y = None
-        if source := locate(target):
-            are_words = labels is not None and any(isinstance(label, str) for label in labels)
-            y = read_target(raw, source, labels is None, is_text=are_words)
-            y = y if labels is None else as_known(y, labels)
-        groups = _groups(frame[group]) if group else None
-        return UserTable(features, y, labels is None, names, groups, raw.notes)
-
-
-def listed(values: Iterable[object], most: int = 8) -> str:
-    texts = [str(value)[:30] for value in values]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+        raw = _read_with_blocks(path, options, known, matcher.image_shape)
+        features, y = matcher.take(raw := matcher.shaped(raw))
+        group = group and matcher.locate(group)
+        groups = _groups(with_text(raw, {group})[group]) if group else None
+        return UserTable(features, y, labels is None, list(matcher.sources), groups, raw.notes)
 
 
 def _read(path: Source, options: ReadOptions) -> RawTable:
-    """Without empty rows, and without the empty columns that a trailing separator makes."""
-    raw = read_raw(path, options) if isinstance(path, Path) else from_frame(path)
-    is_filled, frame = np.zeros(len(raw.frame), bool), raw.frame
-    for name, column in frame.items():
-        has_value = column.notna()
-        if not pd.api.types.is_numeric_dtype(column):
-            has_value &= column.astype("string").str.strip().ne("").fillna(False)
-        is_filled |= has_value.to_numpy(bool)
-        is_nameless = name.startswith(UNNAMED) or (not raw.has_header and name == frame.columns[-1])
-        if is_nameless and not has_value.any():
-            raw.frame = raw.frame.drop(columns=name)
-    if raw.as_text and not is_filled.all():
-        # A row of nothing but "NA" is still a row, whose prediction is owed.
-        first = raw.as_text(list(frame.columns[:1])).iloc[:, 0]
-        is_filled |= first.fillna("").str.strip().ne("").to_numpy(bool)
-    if not is_filled.any():
+    """Tidied, and with ordinary columns only."""
+    return spread(_read_with_blocks(path, options))
+
+
+def _read_with_blocks(
+    path: Source,
+    options: ReadOptions,
+    known: Sequence[str] = (),
+    image_shape: Sequence[int] | None = None,
+) -> RawTable:
+    if isinstance(path, Path):
+        raw = tidy(read_whole(TableFile(path, options, known, image_shape)))
+    else:
+        raw = tidy(from_frame(path))
+    if raw.frame.empty:
         raise InputError("It has no rows of data.")
-    raw.frame = raw.frame if is_filled.all() else raw.frame[is_filled]
     return raw
+
+
+def _may_stay_sparse(raw: RawTable, roles: Roles) -> bool:
+    """Not if the user names a column inside the block."""
+    named = filter(None, [roles.target, roles.group, *roles.drop, *roles.categorical])
+    outside = [name for name in raw.frame.columns if name != SPARSE]
+    are_outside = all(find_column(name, outside) for name in named)
+    return bool(outside) and are_outside and is_worth_keeping_sparse(raw)
+
+
+def _targets(raw: RawTable, reference: str | None, dropped: set[str]) -> list[str]:
+    """One column, or those of a one-hot block: a list, or a range of names or positions."""
+    names = list(raw.frame.columns)
+    if not reference:
+        if not raw.has_target:
+            raise InputError("It has no targets. Save the arrays X and y in an .npz file.")
+        passed_over = dropped | raw.ignored.keys()
+        return [next((name for name in reversed(names) if name not in passed_over), names[-1])]
+    if find_column(reference, names):
+        return [_pick(reference, names, "--target")]
+    if ends := re.fullmatch(r"(x?[0-9]+)-(x?[0-9]+)|(.+?)(?:\.\.|:)(.+)", reference):
+        given = filter(None, ends.groups())
+        first, last = sorted(names.index(_pick(end, names, "--target")) for end in given)
+        return names[first : last + 1]
+    picked = {_pick(part.strip(), names, "--target") for part in reference.split(",")}
+    return [name for name in names if name in picked]
+
+
+def _features(
+    raw: RawTable, kept: list[str], categorical: set[str], group: str | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The typed features, and the whole table with its text as it was written."""
+    nominal = categorical | raw.nominal
+    text = {name for name in kept if name in nominal or not is_numeric(raw, name)}
+    frame = with_text(raw, {*text, *filter(None, [group])})
+    features = typed(frame, kept, text, raw.decimal)
+    for name in text & nominal:
+        # Only their type keeps these from being read as dates, or from merging a and A.
+        column = features[name]
+        if is_mostly_times(column) or (name in raw.nominal and differ_in_case(column)):
+            features[name] = column.astype("category")
+    return features, frame
 
 
 def _pick(reference: str, names: list[str], option: str) -> str:
@@ -180,26 +201,6 @@ def _pick(reference: str, names: list[str], option: str) -> str:
         f"{option} {reference} is not a column. Give a position from 1 to {len(names)}, or one "
         f"of: {listed(dict.fromkeys([*likely, *names]))}."
     )
-
-
-def _names_by_position(
-    width: int, wanted: Sequence[Column], target: str, known: Sequence[str]
-) -> list[str]:
-    features = [column.name for column in wanted]
-    for names in (known, [name for name in known if name != target], features):
-        if len(names) == width:
-            return list(names)
-    raise InputError(f"It has {width} columns and no header; the training data had {len(known)}.")
-
-
-def _counters(features: pd.DataFrame) -> Iterator[str]:
-    for name, column in features.select_dtypes(float).items():
-        if (
-            len(column) >= 20
-            and column.iloc[1] - column.iloc[0] == 1
-            and (np.diff(column) == 1).all()
-        ):
-            yield f"{name!r} counts the rows. If it is an ID, leave it out with --drop {name!r}."
 
 
 def _groups(column: pd.Series) -> pd.Series:

@@ -1,0 +1,109 @@
+"""Reading a table from an Excel or OpenDocument workbook."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from typing import IO
+
+import pandas as pd
+
+from dbn.data.tables.encoding import find_column
+from dbn.data.tables.raw_table import RawTable, check_bytes, check_size, column_names
+from dbn.data.tables.table_file import TableFile
+from dbn.errors import InputError
+
+from .layout import find_layout
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,7})"[^>]*(?<!/)>')
+_SMALL_AREA, _AREA_PER_CELL = 2**18, 10
+
+
+def read_spreadsheet(file: TableFile) -> Iterator[RawTable]:
+    """The sheet that was asked for, or else the fullest: notes and legends are small."""
+    sheets = _read_sheets(file)
+    n_filled = {name: int((cells != "").to_numpy().sum()) for name, cells in sheets.items()}
+    cells, notes = sheets[name := max(sheets, key=n_filled.__getitem__)], []
+    if sum(map(bool, n_filled.values())) > 1:
+        notes.append(f"Taking the fullest sheet, {name!r}. Choose another with --sheet.")
+    counts = (cells != "").sum()
+    counts = counts[counts > 0]
+    # A remark or a slip beside the table would otherwise be its last column, and so the target.
+    while len(counts) > 1 and counts.iloc[-1] == 1 and counts.index[-1] - counts.index[-2] > 1:
+        row = (cells[counts.index[-1]] != "").idxmax() + 1
+        notes.append(f"Passing over a lone cell beside the table, in row {row}.")
+        counts = counts.iloc[:-1]
+    cells = cells[counts.index]
+    cells = cells[(cells != "").any(axis=1)]
+    first_rows = [list(map(str, row)) for row in cells.head(200).to_numpy()]
+    layout = find_layout(first_rows, file.options.has_header, file.known, cells.index + 1)
+    body = cells.iloc[layout.first_data_row :]
+    body = body.set_axis(column_names(layout.header, layout.width), axis=1)
+    frame = body.mask(body == "").infer_objects().set_axis((body.index + 1).rename("row"))
+    yield RawTable(frame, layout.header is not None, file.options.decimal or ".", notes=notes)
+
+
+def _read_sheets(file: TableFile) -> dict[str, pd.DataFrame]:
+    """Rows and columns are numbered from 0, and an empty cell is ""."""
+    from python_calamine import CalamineError, SheetVisibleEnum
+
+    try:
+        with file.open() as stream:
+            is_scattered = _is_scattered(stream)
+            stream.seek(0)
+            with pd.ExcelFile(stream, engine="calamine") as book:
+                names, sheets = list(map(str, book.sheet_names)), book.book.sheets_metadata
+                if wanted := file.options.sheet:
+                    if not (found := find_column(wanted, names)):
+                        raise InputError(f"It has no sheet {wanted!r}, only {', '.join(names)}.")
+                    names = [found]
+                shown = {s.name for s in sheets if s.visible == SheetVisibleEnum.Visible}
+                names = [name for name in names if name in shown] or names
+                if is_scattered:
+                    return _read_filled_cells(stream, names)
+                return pd.read_excel(book, names, header=None, dtype=object, na_filter=False)
+    except CalamineError as error:
+        raise ValueError(error) from error
+
+
+def _is_scattered(stream: IO[bytes]) -> bool:
+    """Whether an .xlsx has a sheet that is mostly empty. Calamine would hold all of it."""
+    if not zipfile.is_zipfile(stream):
+        return False
+    from openpyxl.utils import column_index_from_string
+
+    with zipfile.ZipFile(stream) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()))
+        for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
+            height, letters, n_cells, rest = 0, {b"A"}, 0, b""
+            with archive.open(name) as sheet:
+                for part in iter(partial(sheet.read, 2**20), b""):
+                    whole, end, rest = (rest[-1000:] + part).rpartition(b">")
+                    found = _FILLED_CELL.findall(whole + end)
+                    height = max([height, *map(int, {row for _, row in found})])
+                    letters |= {column for column, _ in found}
+                    n_cells += len(found)
+            width = max(column_index_from_string(column.decode()) for column in letters)
+            if height * width > _SMALL_AREA + _AREA_PER_CELL * n_cells:
+                return True
+    return False
+
+
+def _read_filled_cells(stream: IO[bytes], names: list[str]) -> dict[str, pd.DataFrame]:
+    from openpyxl import load_workbook
+
+    sheets = {}
+    with closing(load_workbook(stream, read_only=True, data_only=True)) as book:
+        for name in names:
+            book[name].reset_dimensions()
+            rows = {
+                number: filled
+                for number, row in enumerate(book[name].iter_rows(values_only=True))
+                if row and (filled := {i: cell for i, cell in enumerate(row) if cell is not None})
+            }
+            columns = sorted({column for row in rows.values() for column in row})
+            check_size(len(rows), len(columns))
+            cells = [[row.get(column, "") for column in columns] for row in rows.values()]
+            sheets[name] = pd.DataFrame(cells, list(rows), columns, object)
+    return sheets
