@@ -33,9 +33,12 @@ file_reading = bundle(
     click.option("--encoding", metavar="NAME", help="Of a text file, as cp1252; UTF-8 by default."),
 )
 
-row_output = bundle(
+model_and_rows = bundle(
+    click.argument("model_file", metavar="MODEL", type=MODEL_FILE),
+    click.argument("file", type=DATA_FILE),
     _columns("--keep", "Columns to copy from FILE, such as an ID."),
     click.option("--out", type=NEW_FILE, help="A .csv or .parquet. Without it, CSV is printed."),
+    file_reading,
 )
 
 file_columns = bundle(

@@ -1,6 +1,6 @@
 import numpy as np
-import pooch
 import pytest
+import requests
 from hypothesis import settings
 
 from dbn.data.named.loader import load_named
@@ -41,11 +41,11 @@ def no_outside_data(monkeypatch, tmp_path):
     """Keep the user's data folders out of the tests, and the tests off the network."""
     monkeypatch.delenv("DBN_DATA_DIR", raising=False)
     monkeypatch.setenv("DBN_CACHE_DIR", str(tmp_path / "cache"))
-    fetch = pooch.HTTPDownloader.__call__
+    send = requests.Session.send
 
-    def loopback_only(downloader, address, *arguments, **options):
-        if not address.startswith("http://127.0.0.1:"):
+    def loopback_only(session, request, **options):
+        if not request.url.startswith("http://127.0.0.1:"):
             raise ConnectionError
-        return fetch(downloader, address, *arguments, **options)
+        return send(session, request, **options)
 
-    monkeypatch.setattr(pooch.HTTPDownloader, "__call__", loopback_only)
+    monkeypatch.setattr(requests.Session, "send", loopback_only)

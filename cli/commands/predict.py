@@ -3,19 +3,19 @@
 import click
 
 from dbn_cli import file_options, options
-from dbn_cli.file_options import DATA_FILE, MODEL_FILE
 from dbn_cli.lazy import runs_in
 
 
 @click.command()
-@click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
-@click.argument("file", type=DATA_FILE)
 @click.option("--proba", is_flag=True, help="Add a column for each class's probability.")
-@file_options.file_reading
+@file_options.model_and_rows
 @options.machine
 @runs_in("predict")
 def predict() -> None:
-    """Print a prediction for each row of FILE, as CSV.
+    """Print a prediction for each row of FILE, as CSV. The FILE - is standard input.
 
     If FILE has the target column, the score goes to stderr.
+
+    \b
+    dbn predict model.dbn new.csv --keep id --out predictions.csv
     """

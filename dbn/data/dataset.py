@@ -27,8 +27,12 @@ class Dataset:
     roles: dict[str, Any] = field(default_factory=dict)  # of a file's columns, for a run's record
 
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
-        """These rows as numbers. Whatever that takes is learned from the rows `fitted_on`."""
+        """These rows as a dense or sparse matrix. What that takes is learned from `fitted_on`."""
         return self.X[rows]
+
+    def dense_features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
+        features: Any = self.features(rows, fitted_on)
+        return features.toarray() if hasattr(features, "toarray") else features
 
     @property
     def width(self) -> int:

@@ -76,8 +76,8 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            In any units.
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+            In any units. A DataFrame may have text, dates and gaps, which are encoded as a file's.
         y : array-like of shape (n_samples,)
             Labels, or the marker `unlabeled`.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -126,7 +126,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
@@ -147,7 +147,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
@@ -169,7 +169,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
 

@@ -70,8 +70,8 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            In any units.
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+            In any units. A DataFrame may have text, dates and gaps, which are encoded as a file's.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), default=None
             It acts in fine-tuning only.
@@ -110,7 +110,7 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
@@ -132,7 +132,7 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), default=None
 

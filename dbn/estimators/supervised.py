@@ -1,16 +1,24 @@
 """What the classifier and the regressor share: pretraining, then fine-tuning."""
 
 from dataclasses import dataclass
+from functools import wraps
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_array, check_consistent_length
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
 
 from dbn import rules
 from dbn.backends.interface import Layer, Loss, Targets
 from dbn.backends.rows import Floats, Rows
+from dbn.data.tables.encoding import Encoding
 from dbn.errors import InputError
 from dbn.finetuning.held_out import Examples
 from dbn.finetuning.initialisation import complete
@@ -20,6 +28,7 @@ from dbn.settings import Settings, TuningSettings
 from dbn.units import LINEAR, units_named
 
 from .base import Data, Transformer
+from .frames import fit_encoding, needs_encoding, without_gaps
 from .stack import STACK_STATE, StackEstimator, layers_of
 
 NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
@@ -29,6 +38,8 @@ NETWORK_STATE += (
     "top_loss_curve_",
     "loss_curve_",
     "validation_loss_curve_",
+    "encoding_",
+    "medians_",
 )
 
 Labelled = NDArray[np.intp] | slice
@@ -44,7 +55,7 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
@@ -58,6 +69,54 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
         """
         rows, hidden = Rows(self._new_data(X), self.scaling_), self._layers()[:-1]
         return self._backend().forward(hidden, rows) if hidden else rows.take(slice(None))
+
+    @wraps(StackEstimator.sample)
+    def sample(self, *arguments: Any, **options: Any) -> Any:
+        rows = super().sample(*arguments, **options)
+        return self.encoding_.decode(rows) if hasattr(self, "encoding_") else rows
+
+    def to_torch(self) -> Any:
+        """A copy of the network as a torch module, to train on or to build into another.
+
+        Returns
+        -------
+        torch.nn.Module
+            It takes unscaled rows as a tensor, and its `encode` makes one of whatever `predict`
+            takes. A classifier's gives logits, whose softmax is `predict_proba`, and a
+            regressor's gives targets. Its `features` is `transform`.
+
+        Examples
+        --------
+        >>> from dbn import DBNClassifier
+        >>> network = DBNClassifier((4,)).fit([[0], [1], [8], [9]], list("aabb")).to_torch()
+        >>> tuple(network(network.encode([[2]])).shape)
+        (1, 2)
+        """
+        check_is_fitted(self)
+        return torch_network(self, getattr(self, "encoding_", None))
+
+    def _training_data(self, X: Data) -> Data:
+        if not isinstance(X, pd.DataFrame):
+            return super()._training_data(X)
+        if not needs_encoding(X):
+            matrix = super()._training_data(X)
+            self.medians_ = np.array([np.median(column.astype(float)) for column in matrix.T])
+            return matrix
+        encoding = fit_encoding(X)
+        matrix = super()._training_data(encoding.apply_compactly(X))
+        validate_data(self, X, skip_check_array=True)  # the features' names are the table's
+        self.encoding_ = encoding
+        return matrix
+
+    def _new_data(self, X: Data) -> Data:
+        if hasattr(self, "encoding_"):
+            if not isinstance(X, pd.DataFrame) and np.shape(X)[1:] == (self.n_features_in_,):
+                X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
+            return check_array(self.encoding_.apply_compactly(X), accept_sparse="csr")
+        if isinstance(X, pd.DataFrame) and hasattr(self, "medians_") and X.isna().any(axis=None):
+            validate_data(self, X, skip_check_array=True, reset=False)
+            X = pd.DataFrame(without_gaps(X, self.medians_), columns=X.columns)
+        return super()._new_data(X)
 
     @property
     def _n_features_out(self) -> int:
@@ -133,6 +192,14 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
             )
         present = np.array(y[labelled].tolist()) if y.dtype == object else y[labelled]
         return present, slice(None) if len(labelled) == len(y) else labelled
+
+
+def torch_network(model: SupervisedDBN, encoding: Encoding | None) -> Any:
+    if not find_spec("torch"):
+        raise ImportError("to_torch needs torch. Run: pip install 'dbn-toolkit[torch]'.")
+    from .torch_network import TorchNetwork
+
+    return TorchNetwork(model, encoding)
 
 
 def _is_missing(y: NDArray[Any]) -> NDArray[np.bool_]:

@@ -12,16 +12,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dbn.data.tables.cells import place
-from dbn.data.tables.encoding import Column, Encoding
+from dbn.data.tables.encoding import Encoding
 from dbn.errors import InputError, RowError
 from dbn.storage.model_files import storable
 
 from .base import Data, Saveable
+from .scaling import ranges_of
+from .supervised import torch_network
 
 _FAR = 300  # after scaling, which is some hundred standard deviations
-
-storable()(Encoding)
-storable()(Column)
 
 
 @storable("encoding_", "estimator_")
@@ -42,24 +41,24 @@ class TableModel(Saveable, BaseEstimator):
 
     def fit(self, X: Data, y: Any) -> Self:
         self.encoding_ = Encoding.fit(X)
-        self.estimator_ = clone(self.estimator).fit(self.encoding_.apply(X), y)
+        self.estimator_ = clone(self.estimator).fit(self.encoding_.apply_compactly(X), y)
         return self
 
     def predict(self, X: Data) -> NDArray[Any]:
-        with self._features(X) as features:
+        with self.encoded(X) as features:
             return self.estimator_.predict(features)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
-        with self._features(X) as features:
+        with self.encoded(X) as features:
             return self.estimator_.predict_proba(features)
 
     def transform(self, X: Data) -> NDArray[np.float32]:
-        with self._features(X) as features:
+        with self.encoded(X) as features:
             return self.estimator_.transform(features)
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
-        with self._features(X) as features:
+        with self.encoded(X) as features:
             return self.estimator_.score(features, y, sample_weight)
 
     def sample(self, n_samples: int = 1, **options: Any) -> Any:
@@ -67,14 +66,18 @@ class TableModel(Saveable, BaseEstimator):
         check_is_fitted(self)
         return self.encoding_.decode(self.estimator_.sample(n_samples, **options))
 
-    def far_columns(self, X: Data) -> list[str]:
-        """Those with a value that lies far beyond the training rows', where outputs mean little."""
+    def to_torch(self) -> Any:
+        """As `DBNClassifier.to_torch`. The module's `encode` takes a raw table."""
+        check_is_fitted(self)
+        return torch_network(self.estimator_, self.encoding_)
+
+    def far_columns(self, features: Data) -> list[str]:
+        """Those with an `encoded` value far beyond training's, where outputs mean little."""
         names = np.repeat(self.feature_names_in_, [c.width for c in self.encoding_.columns])
         scaling = self.estimator_.scaling_
         if scaling is None or scaling.columns is not None:
             return []
-        features = self.encoding_.apply(X)
-        ends = np.array([features.min(axis=0), features.max(axis=0)])
+        ends = np.array(ranges_of(features))
         is_far = (np.abs(ends - scaling.low) * scaling.factor > _FAR).any(axis=0)
         return list(dict.fromkeys(names[is_far]))
 
@@ -100,11 +103,11 @@ class TableModel(Saveable, BaseEstimator):
         return tags
 
     @contextmanager
-    def _features(self, X: Data) -> Iterator[NDArray[np.float32]]:
-        """A row that the network refuses is named as the table names it."""
+    def encoded(self, X: Data) -> Iterator[Data]:
+        """The network's input. A row that the network refuses is named as the table names it."""
         check_is_fitted(self)
         try:
-            yield self.encoding_.apply(X)
+            yield self.encoding_.apply_compactly(X)
         except RowError as error:
             if not hasattr(X, "iloc"):
                 raise

@@ -4,12 +4,21 @@ import errno
 import os
 import stat
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from dbn.errors import InputError, StorageError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A link is followed, and a file that is replaced keeps its permissions."""
     path = Path(os.path.realpath(path))
     mode = _mode_to_keep(path)
@@ -18,7 +27,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         with partial.open("wb") as file:
             if mode is not None:
                 partial.chmod(mode)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

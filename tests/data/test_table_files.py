@@ -227,7 +227,9 @@ def test_a_date_as_a_category_matches_in_any_spelling(trained):
 
 
 def test_an_ambiguous_date_matches_only_as_it_is_spelled():
-    encoding = Encoding.fit(pd.DataFrame({"day": ["14/03/2024", "01/02/2024"] * 2}, dtype="category"))
+    encoding = Encoding.fit(
+        pd.DataFrame({"day": ["14/03/2024", "01/02/2024"] * 2}, dtype="category")
+    )
     new = pd.DataFrame({"day": ["01/02/2024", "1.2.2024"]})
     assert encoding.apply(new).tolist() == [[0, 1], [0, 0]]
     assert list(encoding.unknown_categories(new)) == [("day", ["1.2.2024"])]

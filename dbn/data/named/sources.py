@@ -13,8 +13,6 @@ from dbn.errors import InputError
 from .catalogue import Entry
 from .formats import blaming
 
-_TIMEOUT_SECONDS = 30
-
 
 def candidates(entry: Entry, data_dir: Path | None, download: bool) -> Iterator[list[Traversable]]:
     """Yield each set of files that may be the data set's. The last resort is to download them."""
@@ -34,12 +32,14 @@ def candidates(entry: Entry, data_dir: Path | None, download: bool) -> Iterator[
 
     import pooch  # a tenth of a second, which bundled data need not wait for
 
+    from . import downloads
+
     cache = (_from_environment("DBN_CACHE_DIR") or pooch.os_cache("dbn")) / entry.name
     if not _files_in(cache, entry):
         if not download:
             raise FileNotFoundError(cache)
         for address, sha256 in entry.downloads.items():
-            _download(address, sha256, cache)
+            downloads.download(address, sha256, cache / _file_name(address))
     yield _files_in(cache, entry)
 
 
@@ -83,25 +83,3 @@ def _cifar_files(
         return batches
     archives = (_plain(_file_name(address)) for address in entry.downloads)
     return [present[name] for name in archives if name in present]
-
-
-def _download(address: str, sha256: str, folder: Path) -> None:
-    import pooch
-
-    name = _file_name(address)
-    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-    try:
-        pooch.retrieve(address, f"sha256:{sha256}", name, folder, downloader=downloader)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Could not download {name} ({_cause(error)}).\n"
-            f"Get it from {address} and put it in {folder}, or name its folder with --data-dir."
-        ) from error
-
-
-def _cause(error: Exception) -> str:
-    if (response := getattr(error, "response", None)) is not None:
-        return f"HTTP {response.status_code}"
-    if isinstance(error, OSError):
-        return error.strerror or "the connection failed"
-    return "its checksum is wrong"

@@ -19,6 +19,7 @@ from .times import OpenOrderError, from_seconds, is_mostly_times, to_seconds
 
 MOST_CATEGORIES = 100
 DAY = 86_400  # seconds
+THURSDAY = 3  # on which 1970 began
 _FAR_FROM_ZERO = 1000  # times a column's spread: float32 would round its differences away
 
 
@@ -119,7 +120,7 @@ class TimeColumn(Column):
 
     def features(self, values: pd.Series) -> Any:
         seconds = to_seconds(values, self.day_first)[0].to_numpy()
-        weekday = (seconds // DAY + 3) % 7  # 1970 began on a Thursday
+        weekday = (seconds // DAY + THURSDAY) % 7
         angle = math.tau / DAY * (seconds % DAY)
         clock = np.nan_to_num([np.sin(angle), np.cos(angle)]) if self.has_clock else ()
         return self._shifted(seconds, weekday[:, None] == np.arange(7), *clock)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dbn.data.labels import listed
 
+from .blocks import is_block
 from .column_kinds import ImageColumn, TimeColumn, is_declared
 from .encoding import Encoding
 from .times import is_mostly_times
@@ -49,12 +50,14 @@ def describe_losses(features: pd.DataFrame, encoding: Encoding) -> Iterator[str]
                 )
     times = {column.name for column in encoding.columns if isinstance(column, TimeColumn)}
     for name, values in features.items():
-        if values.dtype.kind == "O" and name not in times and not is_declared(values):
-            if is_mostly_times(values):
-                yield (
-                    f"Warning: {name!r} is read as text, since no date shows whether the day or "
-                    "the month comes first. Write dates as in 2024-03-31."
-                )
+        is_text = values.dtype.kind == "O" and not (
+            name in times or is_declared(values) or is_block(values)
+        )
+        if is_text and is_mostly_times(values):
+            yield (
+                f"Warning: {name!r} is read as text, since no date shows whether the day or "
+                "the month comes first. Write dates as in 2024-03-31."
+            )
 
 
 def _kinds(encoding: Encoding) -> str:

@@ -34,9 +34,10 @@ def doubts_about(
             f"away the target. Predict the class with --target {whole}."
         )
     if leaks := [name for name in giveaways(features, y, is_regression) if name not in block]:
+        named = f"{'each of ' * (len(leaks) > 1)}{listed(map(repr, leaks))}"
         yield (
-            f"Warning: {listed(map(repr, leaks))} alone gives away the target. If new rows will "
-            f"not have it, pass --drop {shlex.quote(','.join(leaks[:8]))}."
+            f"Warning: {named} alone gives away the target. If new rows will not have that, "
+            f"pass --drop {shlex.quote(','.join(leaks[:8]))}."
         )
 
 

@@ -26,9 +26,9 @@ def tidy(raw: RawTable, is_first_piece: bool = True) -> RawTable:
     for name, column in frame.items():
         has_value = column.notna()
         is_nameless = name.startswith(UNNAMED) or (not raw.has_header and name == frame.columns[-1])
-        if not (pd.api.types.is_numeric_dtype(column) or is_block(column)):
-            if is_nameless or not is_filled.all():
-                has_value &= column.astype("string").str.strip().ne("").fillna(False)
+        is_text = not (pd.api.types.is_numeric_dtype(column) or is_block(column))
+        if is_text and (is_nameless or not is_filled.all()):
+            has_value &= column.astype("string").str.strip().ne("").fillna(False)
         is_filled |= has_value.to_numpy(bool)
         if is_nameless and is_first_piece and not has_value.any():
             raw.frame = raw.frame.drop(columns=name)

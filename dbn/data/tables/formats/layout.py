@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from dbn.errors import InputError
-
 from dbn.data.tables.cells import is_missing, is_number
+from dbn.errors import InputError
 
 Row = list[str]
 
@@ -105,9 +104,9 @@ def _uncommented(filled: list[tuple[int, Row]]) -> list[tuple[int, Row]]:
         return filled[start - 1 :] if any(map(is_number, below)) or start == 1 else filled[start:]
     names = [last[0].lstrip("# "), *last[1:]][last[0].strip("#") == "" :]
     for header in (names, re.split(r"[,;\s]+", " ".join(names))):
-        if len(header) == len(below) and any(map(is_number, below)):
-            if all(header) and not any(map(is_number, header)):
-                return [(index, [name.rstrip(",") for name in header]), *filled[start:]]
+        are_words = all(header) and not any(map(is_number, header))
+        if are_words and len(header) == len(below) and any(map(is_number, below)):
+            return [(index, [name.rstrip(",") for name in header]), *filled[start:]]
     return filled[start:]
 
 

@@ -47,18 +47,20 @@ def _tables(
         batches = [pa.Table.from_batches(batches, schema)]
     described, n_above = schema.pandas_metadata or {}, 0
     indices = described.get("index_columns", [])
+    ranges = {  # pandas stores such an index as its ends alone
+        index["name"]: range(index["start"], index["stop"], index["step"])
+        for index in indices
+        if isinstance(index, dict)
+    }
     # The index comes first, and a folder's columns go back to where pandas had them.
     places = [*indices, *(column["field_name"] for column in described.get("columns", []))]
     order = dict.fromkeys(name for name in [*places, *schema.names] if name in schema.names)
     for batch in batches:
         frame = batch.to_pandas(ignore_metadata=True, types_mapper=_keeping_gaps)
         frame = frame[[name for name in order if not name.startswith("__index_level_")]]
-        for index in indices:
-            # pandas stores a range as its ends alone.
-            if isinstance(index, dict) and index["name"] not in (None, *frame.columns):
-                if len(range(index["start"], index["stop"], index["step"])) == n_rows:
-                    steps = n_above + np.arange(len(frame))
-                    frame.insert(0, index["name"], index["start"] + index["step"] * steps)
+        for name, numbers in ranges.items():
+            if name not in (None, *frame.columns) and len(numbers) == n_rows:
+                frame.insert(0, name, np.array(numbers[n_above : n_above + len(frame)], int))
         yield from_frame(frame, n_above + 1)
         n_above += len(frame)
 
