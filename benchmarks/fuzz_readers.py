@@ -9,6 +9,7 @@ import resource
 import signal
 import sys
 import tempfile
+import threading
 import time
 import traceback
 import warnings
@@ -35,8 +36,8 @@ WORDS += ["{0 1}", ",{2}", "99999999:1", "null", "true", "# ", "Unnamed: 0", "1,
 
 
 def damaged(text: str, rng: random.Random) -> str:
-    lines = text.splitlines(keepends=True)[: rng.choice([3, 12, 25, 60])]
-    for _ in range(rng.choice([1, 1, 2, 4, 12])):
+    lines = text.splitlines(keepends=True)[: rng.choice([3, 14, 25, 25, 60])]
+    for _ in range(rng.choice([1, 1, 1, 2, 3, 8])):
         at, word = rng.randrange(len(lines)), rng.choice(WORDS)
         parts = re.findall(r"\w+|\W", lines[at]) or [""]
         spot = rng.randrange(len(parts))
@@ -80,7 +81,9 @@ def main(kind: str, seconds: float, seed: int) -> None:
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     signal.signal(signal.SIGPROF, too_slow)
     warnings.simplefilter("error")
-    while (start := time.process_time()) < seconds:
+    stopped = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopped.set())  # to report on a run that is cut short
+    while (start := time.process_time()) < seconds and not stopped.is_set():
         source = rng.choice(list(seeds))
         (path := folder / f"input{source.suffix}").write_bytes(damaged(seeds[source], rng).encode())
         signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)

@@ -36,6 +36,11 @@ def eager_threads(monkeypatch):
     monkeypatch.setattr("dbn.backends.cpu.minibatch._FLOPS_PER_BATCH", 1)
 
 
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr("dbn.data.tables.table_file._PIECE_ROWS", 5)
+
+
 @pytest.fixture(autouse=True)
 def no_outside_data(monkeypatch, tmp_path):
     """Keep the user's data folders out of the tests, and the tests off the network."""

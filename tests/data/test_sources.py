@@ -55,10 +55,14 @@ def server(monkeypatch):
             http.requests.append(name)
             if name not in http.sent:
                 return self.send_error(404)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(files[name])))
+            asked = http.has_ranges and self.headers["Range"]
+            http.starts.append(start := int(asked[len("bytes=") : -1]) if asked else 0)
+            if start >= len(files[name]):
+                return self.send_error(416)
+            self.send_response(206 if asked else 200)
+            self.send_header("Content-Length", str(len(files[name]) - start))
             self.end_headers()
-            self.wfile.write(http.sent[name])
+            self.wfile.write(http.sent[name][start:][: http.most_at_once])
 
         def log_message(self, *arguments):
             pass
@@ -66,6 +70,7 @@ def server(monkeypatch):
     files = idx_files()
     with HTTPServer(("127.0.0.1", 0), Handler) as http:
         http.sent, http.requests, http.files = dict(files), [], files
+        http.has_ranges, http.starts, http.most_at_once = True, [], None
         downloads = {
             f"http://127.0.0.1:{http.server_port}/{name}": hashlib.sha256(content).hexdigest()
             for name, content in files.items()
@@ -103,6 +108,32 @@ def test_a_bad_download_is_explained_and_not_kept(server, tmp_path, damage, caus
 
     server.sent[name] = good
     assert len(load_named("mnist").y) == 60
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_download_resumes_and_shows_its_progress(server, capsys, has_ranges):
+    name, good = next(iter(server.files.items()))
+    server.sent[name], server.has_ranges = good[:20_000], has_ranges
+    with pytest.raises(InputError, match="The same command resumes"):
+        load_named("mnist")
+    server.sent[name], server.starts = good, []
+    np.testing.assert_array_equal(load_named("mnist").X, IMAGES.reshape(60, -1))
+    assert (server.starts[0] > 10_000) == has_ranges
+    assert f"{'Resuming' if has_ranges else 'Downloading'} {name}: 100%" in capsys.readouterr().err
+
+
+def test_a_connection_that_breaks_is_made_again(server):
+    server.most_at_once = 17_000
+    assert len(load_named("mnist").y) == 60
+    assert len(server.requests) == 5
+
+
+@pytest.mark.parametrize("left", [lambda b: b, lambda b: b[99::-1], lambda b: b * 2])
+def test_whatever_an_earlier_attempt_left(server, tmp_path, left):
+    name, good = next(iter(server.files.items()))
+    folder = write(tmp_path / "cache" / "mnist", {f"{name}.part": left(good)})
+    assert len(load_named("mnist").y) == 60
+    assert {path.name for path in folder.iterdir()} == set(server.files)
 
 
 @pytest.mark.parametrize("place", [".", "anything"])

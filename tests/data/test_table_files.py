@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from paths import SHARED
+from table_cases import cells, write
 
 from dbn.data.tables.encoding import Column, Encoding
 from dbn.data.tables.raw_table import ReadOptions
@@ -69,16 +70,6 @@ TEXTS = {
 
 def read(path, options=None, **roles):
     return read_training_table(path, Roles(**roles), options or ReadOptions())
-
-
-def write(folder, text, name="table.csv"):
-    (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return folder / name
-
-
-def cells(table):
-    frame = pd.concat([table.features, table.target], axis=1).astype(object)
-    return frame.where(frame.notna(), None).to_numpy().tolist()
 
 
 EXPECTED = FRAME.astype(object).where(FRAME.notna(), None).to_numpy().tolist()

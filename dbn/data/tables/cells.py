@@ -20,15 +20,15 @@ MISSING_SPELLINGS = sorted(
 
 _DIGITS = r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?"
 _NUMBER_WITH_UNIT = rf"[(<>~$€£¥]?\s*[-+]?[$€£¥]?{_DIGITS}\s*[%$€£¥)]?"
+_ANY_NUMBER = re.compile(rf"{_NUMBER_WITH_UNIT}|[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+LONGEST_NUMBER = 100  # characters; patterns take quadratic time to reject longer ones
 
 DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def is_number(text: str) -> bool:
     """In any of the spellings that `to_numbers` may accept or must refuse."""
-    return bool(
-        re.fullmatch(rf"{_NUMBER_WITH_UNIT}|[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text)
-    )
+    return len(text) <= LONGEST_NUMBER and bool(_ANY_NUMBER.fullmatch(text))
 
 
 def is_missing(text: str) -> bool:

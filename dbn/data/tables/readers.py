@@ -113,8 +113,10 @@ def _by_format(file: TableFile) -> Iterator[RawTable]:
 
 def _read_any_text(file: TableFile) -> Iterator[RawTable]:
     head = list(islice(file.lines(), _HEAD_LINES))
-    if any("\0" in line for line in head):
-        raise _not_text(file)
+    if nuls := [number for number, line in enumerate(head, 1) if "\0" in line]:
+        if nuls[0] == 1:
+            raise _not_text(file)
+        raise InputError(f"Line {nuls[0]} has a NUL character, unlike text. Remove it.")
     first = next((text for line in head if (text := line.strip()) and text[0] != "%"), "")
     if first.lower().startswith(("@relation", "@attribute")) or (head[0][0] == "%" and not first):
         return read_arff(file)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .blocks import SPARSE, image_shape_of, is_block, is_sparse_block, unpack
 from .cells import is_number, place, to_numbers
+from .columns import with_text
 from .raw_table import UNNAMED, RawTable, check_size
 
 _TOTAL = re.compile(
@@ -22,7 +23,7 @@ _INDEX_WORD = re.compile(r"index|level_0|row\.?names|_c0")
 
 def tidy(raw: RawTable, is_first_piece: bool = True) -> RawTable:
     """Drop empty rows, empty columns without a name and totals, and mark an index as `ignored`."""
-    is_filled, frame = np.zeros(len(raw.frame), bool), raw.frame
+    is_filled, frame, empty = np.zeros(len(raw.frame), bool), raw.frame, []
     for name, column in frame.items():
         has_value = column.notna()
         is_nameless = name.startswith(UNNAMED) or (not raw.has_header and name == frame.columns[-1])
@@ -31,13 +32,16 @@ def tidy(raw: RawTable, is_first_piece: bool = True) -> RawTable:
             has_value &= column.astype("string").str.strip().ne("").fillna(False)
         is_filled |= has_value.to_numpy(bool)
         if is_nameless and is_first_piece and not has_value.any():
-            raw.frame = raw.frame.drop(columns=name)
+            empty.append(name)
+    raw.frame = frame.drop(columns=empty) if empty else frame
     if raw.as_text and not is_filled.all():
         # A row of nothing but "NA" is still a row, whose prediction is owed.
         first = raw.as_text(list(frame.columns[:1])).iloc[:, 0].reindex(frame.index)
-        is_filled |= first.fillna("").str.strip().ne("").to_numpy(bool)
+        is_filled |= first.astype("string").fillna("").str.strip().ne("").to_numpy(bool)
     raw.frame = raw.frame if is_filled.all() else raw.frame[is_filled]
     if raw.frame.size and not any(is_block(column) for _, column in raw.frame.items()):
+        if is_first_piece and raw.has_header:
+            _drop_dashes(raw)
         _drop_totals(raw)
         indices = [name for name in raw.frame.columns if _is_index(raw, name)]
         raw.ignored = dict.fromkeys(indices, "a saved row index") | raw.ignored
@@ -87,6 +91,19 @@ def _is_index(raw: RawTable, name: str) -> bool:
     # Tables that were joined repeat their row numbers.
     fewest = max(10, len(column) / 5 if is_nameless else len(column))
     return bool(((numbers % 1 == 0) & (numbers >= 0)).all() and numbers.nunique() >= fewest)
+
+
+def _drop_dashes(raw: RawTable) -> None:
+    """A first row of nothing else underlines the header, or says that there are no units."""
+
+    def are_dashes(row: pd.DataFrame) -> bool:
+        return all(pd.isna(c) or not str(c).strip("-–=:[]() ") for c in row.to_numpy(object)[0])
+
+    if len(raw.frame) > 1 and are_dashes(row := raw.frame.iloc[:1]):
+        names = list(row.columns[:20])
+        if are_dashes(with_text(raw, set(names))[names].iloc[:1]):  # and not "NA"
+            raw.notes.append(f"Leaving out {place(row).lower()}, which has only dashes.")
+            raw.frame = raw.frame.iloc[1:]
 
 
 def _drop_totals(raw: RawTable) -> None:

@@ -23,7 +23,10 @@ def read_json(file: TableFile) -> Iterator[RawTable]:
     keys, parts, n_rows, has_header = dict[str, None](), [], 0, True
     while batch := dict(islice(rows, file.piece_rows(len(keys)) if keys else 200)):
         if not keys:
-            has_header = isinstance(next(iter(batch.values())), dict)
+            has_header = isinstance(first := next(iter(batch.values())), dict)
+            is_nested = has_header and all(isinstance(v, dict | list) for v in first.values())
+            if is_nested and len(batch) == 1 and not file.known:
+                raise InputError(f"It is one object, and no list of rows. {_REMEDY}")
         cells = [_cells(row, has_header, f"{unit} {number}") for number, row in batch.items()]
         keys |= {key: None for row in cells for key in row}
         check_size(len(cells) if file.in_pieces else (n_rows := n_rows + len(cells)), len(keys))

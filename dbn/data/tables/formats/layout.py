@@ -54,10 +54,15 @@ def find_layout(
     return Layout(index + has_header, first if has_header else None, len(first))
 
 
+def with_csv_quotes(line: str) -> str:
+    """R puts a backslash before a quote within quotes."""
+    return line.replace('\\"', '""')
+
+
 def records(lines: Iterable[str], separator: str | None) -> Iterator[Row]:
     """The separator None is white space."""
     if separator is None:
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (with_csv_quotes(line).replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=separator or " ", skipinitialspace=True)
 
 
@@ -80,6 +85,8 @@ def split_lines(lines: Sequence[str]) -> tuple[str | None, list[Row]]:
     ):
         best = None
     if best == "\t" and agreement(None) + _has_spaced_numbers(sample) > agreement(best):
+        best = None
+    if sample and re.match(r'"[^"]+" +"', sample[0]):  # R's header, whatever the cells hold
         best = None
     best = best if agreement(best) else ","
     return best, list(records(lines, best))

@@ -40,8 +40,17 @@ def read_spreadsheet(file: TableFile) -> Iterator[RawTable]:
     layout = find_layout(first_rows, file.options.has_header, file.known, cells.index + 1)
     body = cells.iloc[layout.first_data_row :]
     body = body.set_axis(column_names(layout.header, layout.width), axis=1)
-    frame = body.mask(body == "").infer_objects().set_axis((body.index + 1).rename("row"))
-    yield RawTable(frame, layout.header is not None, file.options.decimal or ".", notes=notes)
+    body = body.mask(body == "").set_axis((body.index + 1).rename("row"))
+    frame, decimal = body.infer_objects(), file.options.decimal or "."
+
+    def as_text(names: list[str]) -> pd.DataFrame:
+        """Whole numbers beside a gap or a fraction have become floats."""
+        floats = [name for name in names if frame[name].dtype == float]
+        return pd.DataFrame(
+            {n: body[n].map(str, na_action="ignore") if n in floats else frame[n] for n in names}
+        )
+
+    yield RawTable(frame, layout.header is not None, decimal, as_text, notes=notes)
 
 
 def _read_sheets(file: TableFile) -> dict[str, pd.DataFrame]:
@@ -85,7 +94,9 @@ def _is_scattered(stream: IO[bytes]) -> bool:
                     letters |= {column for column, _ in found}
                     n_cells += len(found)
             width = max(column_index_from_string(column.decode()) for column in letters)
-            if height * width > _SMALL_AREA + _AREA_PER_CELL * n_cells:
+            if height * width > _SMALL_AREA + _AREA_PER_CELL * n_cells or width > 100 + 2 * len(
+                letters
+            ):
                 return True
     return False
 

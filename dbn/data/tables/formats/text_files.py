@@ -11,12 +11,12 @@ from typing import IO, Any
 
 import pandas as pd
 
-from dbn.data.tables.cells import MISSING_SPELLINGS
+from dbn.data.tables.cells import LONGEST_NUMBER, MISSING_SPELLINGS
 from dbn.data.tables.raw_table import RawTable, column_names, most_rows
 from dbn.data.tables.table_file import TableFile
 from dbn.errors import InputError
 
-from .layout import COMMENT, Layout, Row, find_layout, records, split_lines
+from .layout import COMMENT, Layout, Row, find_layout, records, split_lines, with_csv_quotes
 
 _KEY = re.compile(r"""\W{0,3}([A-Za-z_]\w*)["']?\s?[:=]\s?[^/\\\s]""")
 
@@ -68,7 +68,7 @@ def _plain(file: TableFile, n_above: int, separator: str | None) -> TableFile:
     """Without comments among the rows, and with R's escaped quotes spelt as in CSV."""
 
     def plain(line: str) -> str:
-        return "\n" if COMMENT.match(line) else line if separator else line.replace('\\"', '""')
+        return "\n" if COMMENT.match(line) else line if separator else with_csv_quotes(line)
 
     if all(plain(line) == line for line in islice(file.lines(), n_above, None)):
         return file
@@ -87,7 +87,7 @@ def _refuse_keyed_cells(rows: Sequence[Row]) -> None:
 
 
 def _decimal_mark(rows: Sequence[Row], separator: str | None) -> str:
-    cells = [cell.strip() for row in rows for cell in row]
+    cells = [cell.strip() for row in rows for cell in row if len(cell) <= LONGEST_NUMBER]
 
     def votes(mark: str) -> int:
         """Numbers in which `mark` cannot be separating thousands."""
@@ -132,7 +132,11 @@ class _Body:
         return RawTable(frame, has_header, self.decimal, self._as_text, notes=notes)
 
     def _as_text(self, columns: list[str]) -> pd.DataFrame:
-        return self._parse([], usecols=columns, dtype=object, na_values=[""], index_col=False)
+        options: dict[str, Any] = {"dtype": object, "na_values": [""]}
+        try:
+            return self._parse([], usecols=columns, index_col=False, **options)
+        except pd.errors.ParserError:  # pandas picks no columns where no row has all of them
+            return self._parse(["\0"], **options)[columns]
 
     def _parse(self, more_names: list[str], **options: Any) -> pd.DataFrame:
         with self.open() as text, warnings.catch_warnings():

@@ -1,0 +1,38 @@
+"""Reading users' files from tests."""
+
+import pandas as pd
+from paths import ROOT
+
+from dbn.data.opening import read_table
+from dbn.data.tables.encoding import Encoding
+from dbn.data.tables.matching import Matcher
+from dbn.data.tables.pieces import read_matching_pieces
+from dbn.data.tables.raw_table import ReadOptions
+
+CASES = ROOT / "tests" / "data" / "cases"
+
+
+def read(path, **options):
+    return read_table(path, options, lambda line: None)
+
+
+def said(path, **options):
+    read_table(path, options, (lines := []).append)
+    return "\n".join(lines)
+
+
+def write(folder, text, name="table.csv"):
+    (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return folder / name
+
+
+def cells(table):
+    frame = pd.concat([table.features, table.target], axis=1).astype(object)
+    return frame.where(frame.notna(), None).to_numpy().tolist()
+
+
+def pieces_of(path, training):
+    labels = None if training.is_regression else training.target.dropna().unique()
+    columns = Encoding.fit(training.features).columns
+    matcher = Matcher(columns, training.target.name, training.columns, labels)
+    return [piece for piece, _ in read_matching_pieces(path, matcher, ReadOptions())]
