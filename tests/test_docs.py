@@ -15,6 +15,7 @@ from paths import ROOT
         *((f"docs/guides/{name}.md", "python|sh") for name in ("tutorial", "sweeps")),
         *((f"docs/guides/{name}.md", "python") for name in ("python", "generative", "semi", "csm")),
         ("docs/reference/extending.md", "python"),
+        ("docs/reference/export.md", "python|sh"),
     ],
 )
 def test_code_runs(page, languages, tmp_path, monkeypatch):

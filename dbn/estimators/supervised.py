@@ -100,7 +100,8 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
             return super()._training_data(X)
         if not needs_encoding(X):
             matrix = super()._training_data(X)
-            self.medians_ = np.array([np.median(column.astype(float)) for column in matrix.T])
+            if isinstance(matrix, np.ndarray):  # and not sparse
+                self.medians_ = np.array([np.median(column.astype(float)) for column in matrix.T])
             return matrix
         encoding = fit_encoding(X)
         matrix = super()._training_data(encoding.apply_compactly(X))

@@ -43,6 +43,12 @@ def test_a_total_in_a_numeric_column_and_one_that_does_not_add_up(noise, tmp_pat
     assert "Total'" not in said(saved(tmp_path, noise.assign(place=["Partial", "Total"] * 30)))
 
 
+def test_new_rows_lose_their_dashes_but_not_a_category_called_average(noise, tmp_path):
+    text = "place,u,n\n-,-,\nx,0.1,7\nz,0.9,7\nx,0.2,7\nAverage,0.8,7\n"
+    (piece,) = pieces_of(write(tmp_path, text), read(noise))
+    assert piece.features.u.tolist() == [0.1, 0.9, 0.2, 0.8]
+
+
 @pytest.mark.parametrize("name", ["Unnamed: 0", "Unnamed: 0.1", "", "...1", "index", "level_0"])
 def test_an_old_index_is_left_out(noise, tmp_path, rng, name):
     noise.insert(0, name, rng.permutation(60))
@@ -71,7 +77,8 @@ def test_one_hot_labels(target, tmp_path):
 
 def test_one_hot_labels_from_pandas_and_other_bits(noise, tmp_path, rng):
     frame = pd.get_dummies(noise.assign(y=list("abc") * 20), columns=["y"])
-    assert "--target 4-6" in said(path := saved(tmp_path, frame))
+    path = saved(tmp_path, frame)
+    assert "--target 4-6" in said(path)
     assert read(path, target="y_a..y_c").target.tolist() == ["y_a", "y_b", "y_c"] * 20
     with pytest.raises(InputError, match="only 0 and 1, unlike 'n'"):
         read(path, target="3-6")
@@ -132,6 +139,7 @@ STAMPS = pd.Series(
         "%d/%m/%Y %H:%M",
         "%m/%d/%y %I:%M %p",
         "%b %d, %Y, %H:%M",
+        "%a, %d %b %Y %H:%M:%S CET",
     ],
 )
 def test_a_timestamp_is_a_quantity_with_weekday_and_hour(spelling):
@@ -157,6 +165,8 @@ def test_the_order_of_day_and_month_is_never_guessed(tmp_path, small_pieces):
     british, iso = read(training("14/03/2024", "01/02/2024")), read(training("2024-03-14"))
     assert months(british, "01/02/2024") == [2]
     assert months(british, "01/13/2024", *["01/02/2024"] * 9) == [1] * 10
+    with pytest.raises(InputError, match="another order than earlier dates"):
+        months(british, *["01/02/2024"] * 9, "01/13/2024")
     with pytest.raises(InputError, match=r"Line 2 has '01/02/2024'.*day or the month"):
         months(iso, "01/02/2024")
     with pytest.raises(InputError, match="Line 3 has '45352' among the dates"):

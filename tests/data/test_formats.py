@@ -254,6 +254,20 @@ def test_a_header_one_cell_short(tmp_path):
     assert cells(table) == [[1.5, 'a "b" c'], [None, "d, e"], [2, "d, e"]]
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["x", 1, "a"], ["# 5", 2, "b"], ["y\n# z", 3, "a"]],
+        [["1", 1, "2024-03-01 10:30"], ["2", 2, "2024-03-01 11:45"]],
+        [["[0-10)", 1, "a"], ["[10-20)", 2, "b"], ["[0-10)", 2, "b"]],
+    ],
+    ids=["comments", "LIBSVM", "JSON"],
+)
+def test_rows_that_look_like_another_format(tmp_path, rows):
+    pd.DataFrame(rows).to_csv(path := tmp_path / "a.csv", index=False, header=False)
+    assert _read(path, ReadOptions(has_header=False)).frame.x2.tolist() == [r[1] for r in rows]
+
+
 def test_a_first_row_that_counts_up(tmp_path):
     body = "".join(f"{5 * n},{7 * n},{3 * n}\n" for n in range(1, 9))
     with pytest.raises(InputError, match=r"counts up.*--header or --no-header"):
@@ -308,6 +322,28 @@ def test_a_far_cell_costs_no_memory(tmp_path, where):
     tracemalloc.stop()
     assert (cells(table), peak < 2**23) == (ROWS.tolist(), True)
     assert f"row {where[0]}" in table.notes[0]
+
+
+def test_a_far_cell_in_an_ods_file_is_named(tmp_path):
+    def ods(last):
+        cell = '<table:table-cell office:value-type="float" office:value="{}"></table:table-cell>'
+        gap = '<table:table-cell table:number-columns-repeated="1000"/>'
+        rows = "".join(
+            f"<table:table-row>{''.join(map(cell.format, row))}{gap}</table:table-row>"
+            for row in ROWS
+        )
+        rows += f'<table:table-row table:number-rows-repeated="1000000">{gap}</table:table-row>'
+        rows += f"<table:table-row>{gap}{cell.format(1) * last}</table:table-row>"
+        members = {
+            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "META-INF/manifest.xml": "<manifest:manifest></manifest:manifest>",
+            "content.xml": f'<o><table:table table:name="S">{rows}</table:table></o>',
+        }
+        return write(tmp_path, zipped(members), "a.ods")
+
+    assert cells(read(ods(False))) == ROWS.tolist()
+    with pytest.raises(InputError, match="far from the others, in row 1000013 and column 1001"):
+        read(ods(True))
 
 
 def test_a_libsvm_file_that_stops_short_of_the_training_columns(tmp_path):

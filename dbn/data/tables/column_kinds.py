@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -196,8 +195,12 @@ def fit_column(name: str, values: pd.Series) -> Column:
             name, values if pd.api.types.is_bool_dtype(values) else require_numbers(values)
         )
     if not is_declared(values) and is_mostly_times(values):
-        with suppress(OpenOrderError):
+        try:
             return TimeColumn.fit(name, values)
+        except OpenOrderError:
+            pass  # they stay text, which draws a warning
+        except InputError as error:
+            raise InputError(f"{error} Or make the column categorical.") from None
     return Column.fit(name, values)
 
 

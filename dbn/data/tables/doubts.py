@@ -24,8 +24,7 @@ def doubts_about(
         for marker in markers + ["-1"] * looks_like_a_marker(classes):
             yield f"Warning: {marker} is a class. If it marks missing labels, empty those cells."
         if len(classes) == 2 and y.name in raw.frame:
-            used = [name for name in raw.frame.columns if name == y.name or name in features]
-            block = block_around(raw.frame[used], str(y.name))
+            block = block_around(raw.frame, str(y.name), features.columns)
     if block:
         first, *_, last = places = [raw.frame.columns.get_loc(name) + 1 for name in block]
         whole = f"{first}-{last}" if last - first < len(block) else ",".join(map(str, places))

@@ -10,6 +10,7 @@ from dbn.data.labels import listed
 from dbn.errors import InputError
 
 from . import one_hot
+from .cells import place
 from .column_kinds import BlockColumn, Column, ImageColumn, TimeColumn
 from .columns import typed, with_text
 from .encoding import find_column
@@ -28,7 +29,7 @@ class Matcher:
     known: Sequence[str]  # all columns of the training file
     labels: Collection[Any] | None  # None for regression
     sources: dict[str, str] = field(default_factory=dict)  # each column's name in the new file
-    day_first: dict[str, bool | None] = field(default_factory=dict)
+    day_first: dict[str, bool] = field(default_factory=dict)
 
     @property
     def image_shape(self) -> list[int] | None:
@@ -61,8 +62,12 @@ class Matcher:
             typed(frame, [n for n in sources if n not in times], text, raw.decimal).items()
         )
         for name, column in times.items():
-            order = self.day_first.get(name, column.day_first)
-            seconds, self.day_first[name] = to_seconds(frame[name], order)
+            seconds, order = to_seconds(frame[name], self.day_first.get(name, column.day_first))
+            if order is not None and self.day_first.setdefault(name, order) != order:
+                raise InputError(
+                    f"{place(seconds)} or a later one has day and month of {name!r} in another "
+                    "order than earlier dates were read in. Write dates as in 2024-03-31."
+                )
             columns[name] = from_seconds(seconds)
         features = pd.DataFrame({c.name: columns[name] for name, c in sources.items()}, copy=False)
         return features, self._target(raw)

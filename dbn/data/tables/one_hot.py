@@ -1,6 +1,6 @@
 """A target that is spread over several columns of 0s and 1s, one for each class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -36,13 +36,13 @@ def labels_from(block: pd.DataFrame, names: Sequence[str]) -> pd.Series:
     return pd.Series(labels, block.index, object, joined_name(names))
 
 
-def block_around(frame: pd.DataFrame, target: str) -> list[str]:
-    """The columns that, with the target, mark each row once. None, if there are no such."""
+def block_around(frame: pd.DataFrame, target: str, features: Iterable[str]) -> list[str]:
+    """The target and those features that, with it, mark each row once, if there are such."""
     if (marked := _bits(frame[target])) is None:
         return []
     has_label, block = frame[target].notna().to_numpy(), {target}
-    distance = {n: abs(i - frame.columns.get_loc(target)) for i, n in enumerate(frame.columns)}
-    for name in sorted(distance, key=distance.__getitem__)[1:]:
+    position = frame.columns.get_loc
+    for name in sorted(features, key=lambda name: abs(position(name) - position(target))):
         if (bits := _bits(frame[name])) is not None and bits.any() and not (bits & marked).any():
             marked = marked | bits
             block.add(name)

@@ -21,7 +21,7 @@ def read_matching_pieces(
     path: Path, matcher: Matcher, options: ReadOptions, keep: Sequence[str] = ()
 ) -> Iterator[tuple[UserTable, pd.DataFrame]]:
     """Each piece, and its columns `keep` as they were spelt."""
-    is_first = True
+    is_first, kept = True, dict[str, str]()
     with about(path):
         for raw in read_pieces(TableFile(path, options, matcher.known, matcher.image_shape)):
             if tidy(raw, is_first).frame.empty:
@@ -29,7 +29,7 @@ def read_matching_pieces(
             features, y = matcher.take(raw := matcher.shaped(raw))
             names = list(matcher.sources)
             table = UserTable(features, y, matcher.labels is None, names, notes=raw.notes)
-            kept = {(name := _pick(r, names, "--keep")): matcher.sources[name] for r in keep}
+            kept = kept or {(n := _pick(r, names, "--keep")): matcher.sources[n] for r in keep}
             yield table, _as_spelt(raw, kept)
             is_first = False
         if is_first:

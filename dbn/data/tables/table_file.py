@@ -22,7 +22,7 @@ from dbn.errors import InputError
 from .raw_table import ReadOptions, check_bytes
 
 STDIN = Path("-")
-LONGEST_LINE = 2**24
+LONGEST_LINE = 2**22
 
 _PIECE_ROWS, _PIECE_CELLS = 20_000, 2**21
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

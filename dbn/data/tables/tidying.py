@@ -133,7 +133,7 @@ def _drop_totals(raw: RawTable) -> None:
 def _sums_up(
     row: pd.DataFrame, frame: pd.DataFrame, apart: list[int], decimal: str, is_named: bool
 ) -> bool:
-    """One sum or mean bears out a word such as Total. Without one, most cells must be sums."""
+    """Most of its numbers must be sums. Beside a word such as Total they may be means too."""
     cells = row.to_numpy(object)[0]
     names = [
         name for name, c in zip(frame.columns, cells, strict=True) if is_number(str(c).strip())
@@ -142,14 +142,11 @@ def _sums_up(
     for name in names:
         numbers = to_numbers(frame[name], decimal)[0]
         value, others = numbers.loc[row.index[0]], numbers.to_numpy()[is_other]
-        if not len(others := others[np.isfinite(others)]) or not value:
+        if not len(others := others[np.abs(others) < 1e100]) or not abs(value) < 1e100:
             continue
-        with np.errstate(over="ignore", invalid="ignore"):
-            is_sum, is_mean = np.abs([others.sum(), others.mean()] - value) < 0.002 * abs(value)
+        is_sum = abs(others.sum() - value) < 0.002 * abs(value)  # it may be rounded
         if is_named:
-            n_found += is_sum or is_mean
-        else:
-            n_found += (
-                is_sum and np.count_nonzero(others) >= 5 and abs(value) > np.abs(others).max()
-            )
-    return n_found > 0 and (is_named or 2 * n_found > len(names))
+            n_found += is_sum or abs(others.mean() - value) < 0.02 * others.std()
+        elif is_sum:
+            n_found += np.count_nonzero(others) >= 5 and abs(value) > np.abs(others).max()
+    return n_found > 0 and 2 * n_found + is_named > len(names)

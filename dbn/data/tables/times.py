@@ -13,8 +13,9 @@ from dbn.errors import InputError
 from .cells import DATE_ORDERS, MISSING_SPELLINGS, place
 
 _STAMP = re.compile(
+    r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
     r"(.{6,20}?)(?:(?:T|,? +)([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([AP]M)?"
-    r" ?(?:Z|UTC|GMT)?(?:[-+]\d\d(?::?\d\d)?)?)?",
+    r" ?(?:Z|UTC|GMT|[A-Z]{1,2}[SDE]T)?(?:[-+]\d\d(?::?\d\d)?)?)?",
     re.IGNORECASE,
 )
 _EPOCH = datetime(1970, 1, 1)

@@ -160,7 +160,10 @@ def _targets(raw: RawTable, reference: str | None, dropped: set[str]) -> list[st
     names = list(raw.frame.columns)
     if not reference:
         if not raw.has_target:
-            raise InputError("It has no targets. Save the arrays X and y in an .npz file.")
+            raise InputError(
+                "It has no targets. Save arrays as X and y in an .npz file, or images in a "
+                "subfolder for each class."
+            )
         passed_over = dropped | raw.ignored.keys()
         return [next((name for name in reversed(names) if name not in passed_over), names[-1])]
     if find_column(reference, names):

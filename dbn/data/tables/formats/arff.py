@@ -38,18 +38,18 @@ def read_arff(file: TableFile) -> Iterator[RawTable]:
     first_word = next((words[0] for _, line in body() if (words := tokens(line))), None)
     if first_word is None:
         raise InputError("It has no rows of data.")
-    if first_word == "{" and not header.inputs:
+    if first_word == "{" and not (header.inputs or header.outputs):
         pieces: Iterable[RawTable] = [_read_sparse(rows, body())]
     else:
         lines = chain(["\n"] * header.n_lines, (rows.as_csv(*line) for line in body()))
         layout = Layout(header.n_lines, names, len(names))
         pieces = read_rows(file.rewritten(lines), layout, ",", ".")
-    inputs = set(header.inputs or set(names) - set(header.outputs))
+    inputs = {SPARSE, *(header.inputs or set(names) - set(header.outputs))}
     for raw in pieces:
         raw.frame = raw.frame[sorted(raw.frame.columns, key=set(header.outputs).__contains__)]
         nominal = [a for a in header.attributes if a.kind == "nominal" and a.name in raw.frame]
         raw.nominal = {attribute.name for attribute in nominal}
-        others = [name for name in raw.frame.columns[:-1] if name not in {SPARSE} | inputs]
+        others = [name for name in raw.frame.columns[:-1] if name not in inputs]
         raw.ignored = dict.fromkeys(others, "not among the file's @inputs")
         raw.notes += ["Ignoring the rows' weights."] * rows.has_weights
         if not rows.is_keel:  # KEEL's own files stray from their declarations

@@ -31,7 +31,11 @@ def read_image_table(file: TableFile, paths: list[Path]) -> Iterator[RawTable]:
         }
         frame = numbered(pd.DataFrame(columns), start + 1)
         yield RawTable(
-            frame, nominal={"class"}, notes=[*notes], ignored={"file": "the images' names"}
+            frame,
+            nominal={"class"},
+            notes=[*notes],
+            has_target=any(columns["class"]),
+            ignored={"file": "the images' names"},
         )
 
 

@@ -12,14 +12,16 @@ from dbn.data.tables.raw_table import RawTable, numbered
 from dbn.data.tables.table_file import TableFile
 from dbn.errors import InputError
 
-_LINE = re.compile(r"[^\s:]+((?:\s+(?:qid|[0-9]+):[^\s,;]+)*+)")
+_LINE = re.compile(r"(?:[^\s:,;]+|[0-9,]+)((?:\s+(?:qid|[0-9]+):[^\s,;]+)*+)")
+_CLOCK = re.compile(r"[0-2]?[0-9]:[0-5][0-9](:[0-5][0-9].*)?")
 
 
 def is_libsvm(head: Sequence[str]) -> bool:
+    """Dialects that cannot be read count too, so that they do not pass for categories."""
     lines = [text for line in head if (text := line.partition("#")[0].strip())]
-    pairs = [match[1].split() for line in lines if (match := _LINE.fullmatch(line))]
-    are_times = all(len(found) < 2 for found in pairs) and len(pairs) < len(lines)  # under a header
-    return 2 * len(pairs) > len(lines) and any(pairs) and not are_times
+    found = [match[1].split() for line in lines if (match := _LINE.fullmatch(line))]
+    are_times = all(_CLOCK.fullmatch(pair) for pairs in found for pair in pairs)
+    return 2 * len(found) > len(lines) and not are_times
 
 
 def read_libsvm(file: TableFile) -> Iterator[RawTable]:

@@ -36,7 +36,9 @@ def read_parquet_folder(file: TableFile, paths: list[Path]) -> Iterator[RawTable
         for part in source.get_fragments()
         for batch in part.to_batches(source.schema, batch_size=size, use_threads=False)
     )
-    yield from _tables(file, source.schema, source.count_rows(), batches)
+    for raw in _tables(file, source.schema, source.count_rows(), batches):
+        raw.notes.append(f"Joining the folder's {len(paths):,} Parquet files.")
+        yield raw
 
 
 def _tables(

@@ -1,23 +1,18 @@
 """Reading a table from an Excel or OpenDocument workbook."""
 
-import re
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 from typing import IO
 
 import pandas as pd
 
 from dbn.data.tables.encoding import find_column
-from dbn.data.tables.raw_table import RawTable, check_bytes, check_size, column_names
+from dbn.data.tables.raw_table import RawTable, check_size, column_names
 from dbn.data.tables.table_file import TableFile
 from dbn.errors import InputError
 
 from .layout import find_layout
-
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,7})"[^>]*(?<!/)>')
-_SMALL_AREA, _AREA_PER_CELL = 2**18, 10
+from .sheet_extents import is_scattered
 
 
 def read_spreadsheet(file: TableFile) -> Iterator[RawTable]:
@@ -59,7 +54,7 @@ def _read_sheets(file: TableFile) -> dict[str, pd.DataFrame]:
 
     try:
         with file.open() as stream:
-            is_scattered = _is_scattered(stream)
+            has_far_cells = is_scattered(stream)
             stream.seek(0)
             with pd.ExcelFile(stream, engine="calamine") as book:
                 names, sheets = list(map(str, book.sheet_names)), book.book.sheets_metadata
@@ -69,36 +64,11 @@ def _read_sheets(file: TableFile) -> dict[str, pd.DataFrame]:
                     names = [found]
                 shown = {s.name for s in sheets if s.visible == SheetVisibleEnum.Visible}
                 names = [name for name in names if name in shown] or names
-                if is_scattered:
+                if has_far_cells:
                     return _read_filled_cells(stream, names)
                 return pd.read_excel(book, names, header=None, dtype=object, na_filter=False)
     except CalamineError as error:
         raise ValueError(error) from error
-
-
-def _is_scattered(stream: IO[bytes]) -> bool:
-    """Whether an .xlsx has a sheet that is mostly empty. Calamine would hold all of it."""
-    if not zipfile.is_zipfile(stream):
-        return False
-    from openpyxl.utils import column_index_from_string
-
-    with zipfile.ZipFile(stream) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()))
-        for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
-            height, letters, n_cells, rest = 0, {b"A"}, 0, b""
-            with archive.open(name) as sheet:
-                for part in iter(partial(sheet.read, 2**20), b""):
-                    whole, end, rest = (rest[-1000:] + part).rpartition(b">")
-                    found = _FILLED_CELL.findall(whole + end)
-                    height = max([height, *map(int, {row for _, row in found})])
-                    letters |= {column for column, _ in found}
-                    n_cells += len(found)
-            width = max(column_index_from_string(column.decode()) for column in letters)
-            if height * width > _SMALL_AREA + _AREA_PER_CELL * n_cells or width > 100 + 2 * len(
-                letters
-            ):
-                return True
-    return False
 
 
 def _read_filled_cells(stream: IO[bytes], names: list[str]) -> dict[str, pd.DataFrame]:

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-from dbn.data.tables.cells import LONGEST_NUMBER, MISSING_SPELLINGS
+from dbn.data.tables.cells import LONGEST_NUMBER, MISSING_SPELLINGS, is_number
 from dbn.data.tables.raw_table import RawTable, column_names, most_rows
 from dbn.data.tables.table_file import TableFile
 from dbn.errors import InputError
@@ -26,9 +26,14 @@ def read_text(file: TableFile, head: Sequence[str]) -> Iterator[RawTable]:
     if file.options.has_header is None:
         _refuse_keyed_cells(rows)
     layout = find_layout(rows, file.options.has_header, file.known)
-    decimal = file.options.decimal or _decimal_mark(rows[layout.first_data_row :], separator)
-    if separator is None or any(map(COMMENT.match, head)):
-        file = _plain(file, layout.first_data_row, separator)
+    rows = [row for row in rows[layout.first_data_row :] if row and not COMMENT.match(row[0])]
+    decimal = file.options.decimal or _decimal_mark(rows, separator)
+    # Where rows may start with text, so may they with #.
+    are_numbers = all(is_number(row[0]) for row in rows) and not any('"' in line for line in head)
+    if are_numbers and (separator is None or any(map(COMMENT.match, head))):
+        file = _mended(file, layout, lambda line: "\n" if COMMENT.match(line) else line)
+    elif separator is None:
+        file = _mended(file, layout, with_csv_quotes)
     yield from read_rows(file, layout, separator, decimal)
 
 
@@ -64,15 +69,11 @@ def _take(lines: Iterator[str], n_rows: int, separator: str | None) -> str:
     return "".join(taken)
 
 
-def _plain(file: TableFile, n_above: int, separator: str | None) -> TableFile:
-    """Without comments among the rows, and with R's escaped quotes spelt as in CSV."""
-
-    def plain(line: str) -> str:
-        return "\n" if COMMENT.match(line) else line if separator else with_csv_quotes(line)
-
-    if all(plain(line) == line for line in islice(file.lines(), n_above, None)):
+def _mended(file: TableFile, layout: Layout, mend: Callable[[str], str]) -> TableFile:
+    """It is copied only if a row changes."""
+    if all(mend(line) == line for line in islice(file.lines(), layout.first_data_row, None)):
         return file
-    return file.rewritten(map(plain, file.lines()))
+    return file.rewritten(map(mend, file.lines()))
 
 
 def _refuse_keyed_cells(rows: Sequence[Row]) -> None:
