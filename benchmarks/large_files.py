@@ -29,9 +29,9 @@ def measure(title: str, line: str, folder: Path) -> None:
 
 
 def categories(folder: Path, rng: np.random.Generator) -> None:
-    frame = pd.DataFrame(rng.integers(1000, size=(100_000, 20))).map("v{}".format).add_prefix("c")
+    frame = pd.DataFrame(rng.integers(100, size=(100_000, 20))).map("v{}".format).add_prefix("c")
     frame.assign(y=rng.choice(["a", "b"], 100_000)).to_csv(folder / "wide.csv", index=False)
-    title = "`fit`, 100,000 rows, 20 columns of 1,000 categories"
+    title = "`fit`, 100,000 rows, 20 columns of 100 categories"
     measure(title, f"fit wide.csv --out wide.dbn {TRAINING}", folder)
 
 

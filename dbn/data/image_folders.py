@@ -93,7 +93,7 @@ def read_images(paths: Sequence[Path], shape: Sequence[int]) -> NDArray[np.uint8
             image = image.convert("RGBA")
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
             image = image.convert("L" if channels == 1 else "RGB").resize((width, height))
-            images[number] = np.atleast_3d(image).transpose(2, 0, 1)
+            images[number] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
     return images
 
 

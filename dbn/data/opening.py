@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dbn.errors import InputError
 
@@ -136,6 +137,7 @@ def read_table(source: Source, given: Mapping[str, Any], tell: Tell) -> UserTabl
         lines = describe_training_table(_title(source), table)
     for line in lines:
         tell(line)
+    pa.default_memory_pool().release_unused()  # Arrow would keep what parsing took
     return table
 
 

@@ -60,7 +60,7 @@ class TorchNetwork(nn.Module):
 
     def encode(self, table: Any) -> torch.Tensor:
         """What `predict` takes, as the tensor that `forward` takes."""
-        rows = self.encoding.apply(table) if self.encoding else table
+        rows: Any = self.encoding.apply(table) if self.encoding else table
         rows = rows.toarray() if sparse.issparse(rows) else rows
         rows = np.asarray(rows) if self.medians is None else without_gaps(rows, self.medians)
         rows = np.array(rows, np.float32 if rows.dtype == np.float32 else float)

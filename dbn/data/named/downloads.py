@@ -30,7 +30,7 @@ def download(address: str, sha256: str, path: Path) -> None:
             part.unlink()
         cause = "its checksum is wrong"
     except requests.HTTPError as error:
-        cause = f"HTTP {error.response.status_code}"  # type: ignore[union-attr]
+        cause = f"HTTP {error.response.status_code}"
     except OSError as error:
         cause = error.strerror or "the connection failed"
     if not _size(part) and part.is_file():

@@ -148,5 +148,5 @@ def _sums_up(
         if is_named:
             n_found += is_sum or abs(others.mean() - value) < 0.02 * others.std()
         elif is_sum:
-            n_found += np.count_nonzero(others) >= 5 and abs(value) > np.abs(others).max()
+            n_found += bool(np.count_nonzero(others) >= 5 and abs(value) > np.abs(others).max())
     return n_found > 0 and 2 * n_found + is_named > len(names)
