@@ -95,6 +95,8 @@ def require_numbers(column: pd.Series, decimal: str = ".", remedy: str = "") -> 
 
 
 def is_mostly_numbers(column: pd.Series, decimal: str = ".") -> bool:
+    if column.dtype.kind == "O" and _are_words(pd.Series(column.dropna().unique())):
+        return False  # much sooner, for categories
     numbers, strays = to_numbers(column, decimal)
     if strays.empty:
         return True
@@ -105,6 +107,12 @@ def is_mostly_numbers(column: pd.Series, decimal: str = ".") -> bool:
         measurements = strays[units.eq(commonest[0]).fillna(False)]
         n_with_units = max(n_with_units, len(measurements) * (measurements.nunique() > 2))
     return bool(numbers.count() + n_with_units >= len(strays) - n_with_units)
+
+
+def _are_words(values: pd.Series) -> bool:
+    texts = values.astype("string").str.strip()
+    texts = texts[~texts.isin(MISSING_SPELLINGS)]
+    return len(texts) > 0 and not texts.str.match(r"(?i)[^a-z]*\d|[-+−]?(inf|nan)").any()
 
 
 def place(cells: pd.Series) -> str:
