@@ -12,10 +12,12 @@ from dbn import __version__
 from dbn.errors import DivergenceError, InputError, StorageError
 
 from .commands.csm import csm
+from .commands.export import export
 from .commands.fit import fit
 from .commands.predict import predict
 from .commands.sample import sample
 from .commands.study import datasets, diagnose, report, reproduce, run, sweep
+from .commands.transform import transform
 from .interrupts import stop_now
 
 
@@ -60,6 +62,8 @@ def commands() -> None:
 
 
 for command in (run, sweep, reproduce, report, fit, predict, sample, diagnose, csm, datasets):
+    commands.add_command(command)
+for command in (transform, export):
     commands.add_command(command)
 
 

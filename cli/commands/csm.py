@@ -95,7 +95,7 @@ def csm() -> None:
 @_training
 @runs_in("csm")
 def run() -> None:
-    """Train ResNets on DATASET, a name or an .npz file, with and without CSM.
+    """Train ResNets on DATASET, a name, an .npz or a folder of images, with and without CSM.
 
     \b
     dbn csm run optdigits8 --width 0.25 --epochs 5

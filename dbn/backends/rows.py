@@ -93,7 +93,8 @@ class Rows:
             is_extreme = max(factor.max(), np.abs(low).max()) > _LARGEST
             precision = np.promote_types(block.dtype, np.float64 if is_extreme else np.float32)
             with np.errstate(over="ignore", invalid="ignore"):
-                block = block - low.astype(precision)
+                block = block.astype(precision, copy=not sparse.issparse(self.source))
+                block -= low.astype(precision)
                 block *= factor.astype(precision)
         if block.dtype.kind == "f" and (self.scaling is not None or block.itemsize > 4):
             self._refuse_huge(block, which)

@@ -73,7 +73,7 @@ def sweep(
         ``momentum=[0, 0.5]``. `alpha` is `learning_rate`. Also the command's other options:
         `depth`, `width`, `labels`, `pretrain_layers`, `test`, `stratify`, `baselines`, `metric`,
         `compare`, `columns`, `device` and `data_dir`, and for a table `target`, `drop`,
-        `categorical`, `group`, `is_regression`, `has_header`, `decimal` and `sheet`.
+        `categorical`, `group`, `is_regression`, `has_header`, `decimal`, `sheet` and `encoding`.
 
     Returns
     -------

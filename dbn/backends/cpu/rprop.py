@@ -107,6 +107,7 @@ class RpropTrainer(NetworkTrainer):
             place = self._settings.seed, self._n_steps, chunk.start
             self._team.run(_backpropagate, *network, source, targets, loss, place, losses)
             total += losses.sum(dtype=float)
+            del source  # before the next chunk is made
         return total / len(self._rows)
 
     def _new_history(self, *shape: int) -> Record:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dbn.csm.training import check_device
 from dbn.data.dataset import Dataset
-from dbn.data.images import read_npz
+from dbn.data.images import read_own_images
 from dbn.data.label_noise import Noise
 from dbn.data.named.loader import load_named, load_or_imitate
 from dbn.data.opening import existing_file, is_name
@@ -74,4 +74,4 @@ def estimated_seconds(grid: Grid, jobs: int, rates: dict[str, float]) -> float:
 def _open_images(source: str, data_dir: Path | None, may_imitate: bool) -> Dataset:
     if is_name(source):
         return (load_or_imitate if may_imitate else load_named)(source, data_dir)
-    return read_npz(existing_file(source))
+    return read_own_images(existing_file(source))

@@ -52,7 +52,7 @@ class BaselineRun(SplitRun):
         y = np.full(len(rows), -1, float if data.is_regression else int)
         y[: len(split.supervised)] = data.y[split.supervised]
         X, X_test, X_scaling = (
-            data.features(which, split.for_preprocessing)
+            data.dense_features(which, split.for_preprocessing)
             for which in (rows, split.test, split.for_preprocessing)
         )
         if data.largest is None:
