@@ -18,10 +18,17 @@ from .commands.predict import predict
 from .commands.sample import sample
 from .commands.study import datasets, diagnose, report, reproduce, run, sweep
 from .commands.transform import transform
+from .config import with_config
 from .interrupts import stop_now
 
 
 class _Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, words = super().resolve_command(ctx, args)
+        if name and command and not ctx.resilient_parsing:
+            words = with_config(command, [name], words, ctx)
+        return name, command, words
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

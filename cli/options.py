@@ -78,25 +78,49 @@ def count(
     return click.option(name, type=kind, metavar="N", help=help, show_default=True, **more)
 
 
-def choice(name: str, values: list[str], help: str, **more: Any) -> Callable[[Any], Any]:
+def choice(name: str, values: list[str], help: str, *key: str, **more: Any) -> Callable[[Any], Any]:
     kind = click.Choice(values, case_sensitive=False)
-    return click.option(name, type=kind, help=help, show_default=True, **more)
+    return click.option(name, *key, type=kind, help=help, show_default=True, **more)
 
 
-output_format = click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "markdown", "latex", "csv", "json"], case_sensitive=False),
-    default="table",
-    show_default=True,
-    help="json has one object per run.",
+def _style(ctx: click.Context, param: click.Parameter, style: str) -> str:
+    if not ctx.meta.get("float"):
+        return style
+    if style not in ("latex", "table"):
+        raise click.UsageError(f"--float is for LaTeX. Leave out --format {style}, or --float.")
+    return "float"
+
+
+def _noted(ctx: click.Context, param: click.Parameter, value: bool) -> None:
+    ctx.meta[param.name or ""] = value
+
+
+output_format = bundle(
+    choice(
+        "--format",
+        ["table", "markdown", "latex", "csv", "json"],
+        "json has one object per run.",
+        "style",
+        default="table",
+        callback=_style,
+    ),
+    click.option(
+        "--float/--no-float",
+        is_eager=True,
+        expose_value=False,
+        callback=_noted,
+        help="LaTeX in a table environment, with a caption and a label.",
+    ),
 )
 
 metric = click.option(
     "--metric",
     metavar="NAME",
-    help="accuracy, balanced-accuracy or macro-f1; for regression r2 or rmse.",
+    help="accuracy, balanced-accuracy, macro-f1, auc, average-precision or log-loss; for "
+    "regression r2 or rmse.",
 )
+
+group = click.option("--group", metavar="COLUMN", help="Keep each group on one side of a split.")
 
 splits = bundle(
     click.option(
@@ -115,6 +139,7 @@ splits = bundle(
         metavar="official|FILE",
         help="Test on the data set's own test set, or on a file. The codes then have no T.",
     ),
+    count("--folds", 2, "Cross-validate, stratified or by --group. The codes then have no T."),
 )
 
 layers = click.option(
@@ -150,14 +175,19 @@ grid = bundle(
         "--traceback",
         is_flag=True,
         expose_value=False,
-        callback=lambda context, _, value: context.meta.update(traceback=value),
+        callback=_noted,
         help="Show where a run failed.",
     ),
     output_format,
 )
 
 execution = bundle(
-    click.option("--stratify", is_flag=True, help="Keep the class shares in S, U and T."),
-    click.option("--baselines", is_flag=True, help="Add SVC, MLP and label spreading."),
+    click.option("--stratify/--no-stratify", help="Keep the class shares in S, U and T."),
+    click.option(
+        "--baselines",
+        metavar="[NAMES]",
+        help="Compare with svc, mlp and spreading, or with a list of those and logistic, forest "
+        "and boosting, or with all.",
+    ),
     grid,
 )

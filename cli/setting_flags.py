@@ -30,7 +30,8 @@ def setting_flags(many: bool = False, without: Collection[str] = ()) -> Callable
 class TrainingCommand(click.Command):
     """Lists the settings apart from the other options, and lets a switch take yes or no."""
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+    def spelt_out(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """The words as click can read them."""
         words: list[str] = []
         for word in args:
             flag, _, text = word.partition("=")
@@ -40,9 +41,20 @@ class TrainingCommand(click.Command):
                 words += [flag if answer else _negated(flag) for answer in answers]
             else:
                 words.append(word)
+        for index in reversed(range(len(words))):
+            if words[index] == "--baselines" and self._is_bare(ctx, words, index):
+                words[index] += "=default"
+        return words
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words = self.spelt_out(ctx, args)
         flags = Counter(word.partition("=")[0] for word in words)
         for setting in SETTINGS.values():
-            if flags[setting.flag] > 1 and not setting.rule.switch and ctx.info_name == "sweep":
+            if (
+                flags[setting.flag] > 1
+                and not setting.rule.switch
+                and ctx.info_name in ("sweep", "fit")
+            ):
                 click.echo(
                     f"Warning: only the last {setting.flag} counts. Give one list.", err=True
                 )
@@ -59,6 +71,15 @@ class TrainingCommand(click.Command):
         for heading, entries in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(entries)
+
+    def _is_bare(self, ctx: click.Context, words: list[str], index: int) -> bool:
+        """What follows --baselines names them, unless the command needs it as its argument."""
+        if not re.match(r"[^-0-9]", "".join(words[index + 1 : index + 2])):
+            return True
+        named = [f"{word}=default" if word == "--baselines" else word for word in words[:index]]
+        found = self.make_parser(ctx).parse_args([*named, *words[index:]])[0]
+        argument = found.get(self.params[0].name or "")
+        return "config" not in found and not (isinstance(argument, str | tuple) and argument)
 
 
 def _flag(setting: Setting, many: bool) -> Callable[[Any], Any]:

@@ -9,23 +9,40 @@ from tqdm import tqdm
 
 from dbn import DBNClassifier, DBNRegressor, load, progress
 from dbn.data.opening import FILE_OPTIONS, read_table
+from dbn.data.tables.user_dataset import as_dataset
 from dbn.errors import InputError
 from dbn.estimators.table_model import TableModel
-from dbn.recipes import built_from, check_regression, refuse_idle, resolve
+from dbn.recipes import built_from, check_regression, effective, given_values, refuse_idle, resolve
+from dbn.settings import SETTINGS
 from dbn.storage.atomic import check_destination
 from dbn.study.execution import check_device
+from dbn.study.tracks.dbn.tables import score_table
+from dbn.study.tuning import Choice, choose
 from dbn_cli.options import given, take
 
 from .messages import tell
 
 
-def fit(file: Path, out: Path, layers: Any, seed: int, jobs: int | None, **options: Any) -> None:
+def fit(file: Path, out: Path, seed: int, jobs: int | None, **options: Any) -> None:
     _check_destination(out)
     check_device(options["device"])
-    refuse_idle([settings := resolve(options)])
+    lists, judging = take(options, ["layers", *SETTINGS]), take(options, ["folds", "metric"])
+    is_a_choice = any(len(set(values)) > 1 for values in lists.values())
+    chosen = {name: values[0] for name, values in lists.items()}
+    if not is_a_choice:
+        refuse_idle([resolve(chosen)])
     table = read_table(file, take(options, FILE_OPTIONS), tell)
+    if is_a_choice or judging:
+        data = as_dataset(file.name, table, None, None)
+        contest = lists | judging | given(options)
+        choice = choose(data, tell, is_a_choice, seed=seed, jobs=jobs, **contest)
+        _show(choice, is_a_choice)
+        # A list may hold a value that has no effect beside the other chosen ones.
+        chosen = given_values(effective(choice.run.settings)) | {"layers": choice.run.layers}
     if table.is_regression:
-        check_regression(settings)
+        check_regression(resolve(chosen))
+    layers = chosen.pop("layers", None)
+    options |= chosen
     options |= {"hidden_layer_sizes": layers, "random_state": seed, "n_threads": jobs}
     kind = DBNRegressor if table.is_regression else DBNClassifier
     estimator = built_from(given(options), kind, unlabeled=np.nan)
@@ -40,6 +57,16 @@ def fit(file: Path, out: Path, layers: Any, seed: int, jobs: int | None, **optio
     tell(*_choices(model.estimator_))
     model.save(out)
     tell(f"Wrote {out}.")
+
+
+def _show(choice: Choice, is_a_choice: bool) -> None:
+    if is_a_choice:
+        table = score_table(choice.contest)
+        table.caption = table.caption.replace("Test", "Validation", 1)
+        table.notes.append("These scores made the choice, so the best of them is too hopeful.")
+        click.echo(f"\n{table.render('table')}\n", err=True)
+    click.echo("\n".join(choice.summary))
+    tell("Training on all rows.")
 
 
 def _choices(model: Any) -> list[str]:

@@ -10,7 +10,7 @@ from dbn.data.labels import printable
 from dbn.study.execution import Study
 from dbn.study.grid import Grid
 from dbn.study.report.output import json_records, long_table, tables_of
-from dbn.study.report.rendering import Table, to_json
+from dbn.study.report.rendering import Table, render_all, to_json
 from dbn.study.store import View
 from dbn.study.track import Track
 
@@ -18,6 +18,7 @@ from .messages import tell
 
 
 def run_and_show(study: Study, jobs: int | None, scheduler: str | None, style: str) -> None:
+    study.invocation = click.get_current_context().meta["invocation"]
     try:
         study.run(jobs, scheduler, tell)
     except KeyboardInterrupt:
@@ -34,7 +35,7 @@ def show(views: Sequence[View], style: str, is_one_grid: bool = False) -> None:
     if style == "json":
         click.echo(to_json(json_records(views)))
     elif style != "csv":
-        click.echo("\n\n".join(table.render(style) for table in tables))
+        click.echo(render_all(tables, style))
         aside = []
     elif is_one_grid and (wide := Track(views[0].track).wide_table(views[0])):
         first, *others = tables
@@ -55,21 +56,26 @@ def show_plan(
     """Each part is a table's name, its data, its grid and its estimated seconds."""
     plan = [
         {"table": table, "dataset": data, "runs": len(grid.runs), "to_run": grid.n_missing}
-        | {"TFLOP": round(grid.work / 1e12, 1), "minutes": round(seconds / 60, 1)}
+        | {
+            "TFLOP": round(grid.work / 1e12, 1),
+            "minutes": round(seconds / 60, 1 if seconds > 60 else 2),
+        }
         for table, data, grid, seconds in parts
     ]
     if style == "json":
         click.echo(to_json(plan))
         return
     totals = [round(sum(row[name] for row in plan), 1) for name in list(plan[0])[2:]]
-    rows = [*(row.values() for row in plan), ["all", "", *totals]]
+    header, rows = list(plan[0]), [*([*row.values()] for row in plan), ["all", "", *totals]]
+    if plan[0]["table"] is None:  # a user's own grid
+        header, rows = header[1:], [rows[0][1:]]
     absent = {name for *_, grid, _ in parts for name, d in grid.datasets.items() if d.is_imitation}
     notes = ["Times come from a short trial on this machine.", *notes]
     notes += [
         f"{name} is not on this machine yet, and will be downloaded." for name in sorted(absent)
     ]
-    texts = [["" if value is None else str(value) for value in row] for row in rows]
-    click.echo(Table(list(plan[0]), texts, caption, notes).render(style))
+    texts = [list(map(str, row)) for row in rows]
+    click.echo(Table(header, texts, caption, notes).render(style))
 
 
 def raise_failures(study: Study) -> None:

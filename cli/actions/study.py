@@ -7,12 +7,13 @@ import click
 
 from dbn.data.opening import FILE_OPTIONS, open_data
 from dbn.settings import SETTINGS
-from dbn.study.execution import check_device, cores
+from dbn.study.execution import Study, check_device, cores
 from dbn.study.report.output import stored_views
 from dbn.study.report.page import write_report
 from dbn.study.store import Store, View
 from dbn.study.sweeps import column_key, plan_sweep
 from dbn.study.tracks.dbn.axes import axes_of
+from dbn.study.tracks.dbn.captions import shape_of
 from dbn.study.tracks.dbn.estimate import estimated_seconds
 from dbn.study.tracks.dbn.reproduction import plan_reproduction
 from dbn.study.tracks.diagnosis.runs import plan_diagnosis
@@ -24,8 +25,7 @@ from .output import raise_failures, run_and_show, show, show_plan
 
 def run(dataset: str, jobs: int | None, style: str, **options: Any) -> None:
     study = plan_sweep(dataset, tell, **given(options))
-    run_and_show(study, jobs, options["scheduler"], style)
-    raise_failures(study)
+    _run_or_plan(study, jobs, options["scheduler"], style, options)
 
 
 def sweep(depth: list[range] | None, **options: Any) -> None:
@@ -48,16 +48,7 @@ def reproduce(
     numbers = dict.fromkeys(n for argument in tables for item in argument for n in item)
     check_device(options["device"], None if options["dry_run"] else scheduler)
     study = plan_reproduction(numbers, take(options, SETTINGS), **options)
-    if options["dry_run"]:
-        n_cores = cores(jobs) if options["device"] == "cpu" else 1
-        plan = [
-            (number, grid.runs[0].dataset, grid, estimated_seconds(grid) / n_cores)
-            for number, grid in study.grids().items()
-        ]
-        show_plan(plan, f"Work, {n_cores} at a time", style)
-    else:
-        run_and_show(study, jobs, scheduler, style)
-        raise_failures(study)
+    _run_or_plan(study, jobs, scheduler, style, options)
 
 
 def diagnose(
@@ -91,8 +82,29 @@ def report(
             "only if they have the same data, split codes and seeds."
         )
     show(views, style)
+    invocation = click.get_current_context().meta["invocation"]
+    if metric or columns or compare or any(view.commands[1:] for view in views):
+        line = invocation.line()
+        views = [v._replace(commands=(*v.commands, line)) if v.commands else v for v in views]
     _write_report(store, views)
     tell(*store.damage_warnings())
+
+
+def _run_or_plan(
+    study: Study, jobs: int | None, scheduler: str | None, style: str, options: dict[str, Any]
+) -> None:
+    if not options["dry_run"]:
+        run_and_show(study, jobs, scheduler, style)
+        raise_failures(study)
+        return
+    tell(*(f"Warning: {warning}" for warning in study.grid.warnings()))
+    n_cores = min(cores(jobs), len(study.grid.runs)) if options["device"] == "cpu" else 1
+    plan = [
+        (number, grid.runs[0].dataset, grid, estimated_seconds(grid) / n_cores)
+        for number, grid in study.grids().items()
+    ]
+    shapes = [shape_of(view.records) for view in study.views if not view.paper_table]
+    show_plan(plan, f"Work, {n_cores} at a time", style, shapes)
 
 
 def _write_report(store: Store, views: list[View]) -> None:

@@ -28,8 +28,9 @@ _grid_options = options.bundle(
     options.count("--repeats", 1, "Runs per cell.", default=1),
     options.execution,
     file_options.file_columns,
-    click.option("--group", metavar="COLUMN", help="Keep each group on one side of the split."),
+    options.group,
     options.metric,
+    options.dry_run,
 )
 
 _layout = options.bundle(
@@ -38,7 +39,7 @@ _layout = options.bundle(
         metavar="SETTING",
         help="The swept setting that gives the columns. The others give groups of rows.",
     ),
-    click.option("--compare", is_flag=True, help="Compare each column with the first, by seed."),
+    click.option("--compare/--no-compare", help="Compare each column with the first, by seed."),
 )
 
 
@@ -54,6 +55,7 @@ def run() -> None:
 
     \b
     dbn run penbased --split S25-U75-T25,S25-T25 --layers 60-45-30 --repeats 5
+    dbn run penbased --split S25-U75 --folds 10 --baselines logistic,forest
     """
 
 
@@ -81,6 +83,7 @@ def sweep() -> None:
     \b
     dbn sweep penbased --split S08-U75-T25 --alpha 0.05,0.1,0.2 --depth 1-3 --width 60
     dbn sweep penbased --momentum 0,0.5,0.9 --centred no,yes --repeats 5 --compare
+    dbn sweep --config study.toml
     """
 
 

@@ -1,6 +1,5 @@
 """A study: tables of runs, trained as one grid, here or on a cluster."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-from tqdm import tqdm
 
 from dbn.backends import get_backend
 from dbn.data.dataset import Dataset
@@ -17,6 +15,8 @@ from dbn.memory import memory_available
 
 from .cluster import connect, run_on_cluster
 from .grid import Grid
+from .invocation import Invocation
+from .meter import Meter
 from .run import Run
 from .runner import run_locally
 from .store import Store, View
@@ -25,7 +25,6 @@ Tell = Callable[[str], object]
 
 MOST_RUNS = 100_000
 
-_BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}, {remaining} left]"
 _RUNS_PER_GPU = 8  # one of the study's networks is too small to fill it
 
 
@@ -40,7 +39,10 @@ class Study:
         **view_options: Any,
     ) -> None:
         self.runs_of, self.store = runs_of, Store(out) if out else None
-        self.grid = Grid(datasets, [run for runs in runs_of.values() for run in runs], self.store)
+        self.invocation: Invocation | None = None  # what a result folder records of the command
+        self._metric = view_options.get("metric")
+        everything = [run for runs in runs_of.values() for run in runs]
+        self.grid = Grid(datasets, everything, self.store, self._metric)
         records = iter(self.grid.records)
         self.views = [
             View([next(records) for _ in runs], table, **view_options)
@@ -49,8 +51,10 @@ class Study:
 
     def grids(self) -> dict[Any, Grid]:
         """Each table as if it ran alone."""
-        datasets = self.grid.datasets
-        return {table: Grid(datasets, runs, self.store) for table, runs in self.runs_of.items()}
+        return {
+            table: Grid(self.grid.datasets, runs, self.store, self._metric)
+            for table, runs in self.runs_of.items()
+        }
 
     def run(
         self, jobs: int | None, scheduler: str | None, tell: Tell, has_bar: bool = True
@@ -66,21 +70,20 @@ class Study:
             self._announce(tell)
             if not grid.missing:
                 return
-            bar = stack.enter_context(_progress_bar(grid, has_bar))
+            counts = len(grid.runs) - grid.n_missing, len(grid.runs)
+            meter = stack.enter_context(closing(Meter(grid.work, *counts, tell, has_bar)))
             if client:
-                outcomes = run_on_cluster(client, grid.roots, bar.update)
+                outcomes = run_on_cluster(client, grid.roots, meter.advance)
             else:
                 is_on_gpu = any(record.get("device") == "cuda" for record in grid.records)
                 n_workers = (jobs or _RUNS_PER_GPU) if is_on_gpu else cores(jobs)
-                outcomes = run_locally(grid.roots, n_workers, memory_available(), bar.update)
-            n_done = len(grid.runs) - grid.n_missing
+                outcomes = run_locally(grid.roots, n_workers, memory_available(), meter.advance)
             for outcome in stack.enter_context(closing(outcomes)):
                 was_stored = not grid.unstored
-                n_done += grid.enter(outcome)
+                meter.count(grid.enter(outcome))
                 if was_stored and grid.unstored:
                     tell(f"Warning: {grid.unstored[0]} Going on, to show the results.")
-                bar.set_description_str(f"{n_done}/{len(grid.runs)} runs", refresh=False)
-            bar.n = bar.total
+            meter.finish()
 
     def failures(self) -> list[str]:
         records, unstored = self.grid.records, self.grid.unstored
@@ -95,8 +98,11 @@ class Study:
             return
         for warning in self.store.damage_warnings():
             tell(warning)
+        commands = (self.invocation.line(),) if self.invocation else ()
         for view in self.views:
-            self.store.add_view(view)
+            self.store.add_view(view._replace(commands=commands))
+        if self.invocation:
+            self.store.add_study(self.invocation)
         if n_done := len(self.grid.runs) - self.grid.n_missing:
             tell(f"{n_done} of {len(self.grid.runs)} runs are in {self.store.folder}.")
 
@@ -116,14 +122,3 @@ def check_device(device: str, scheduler: str | None = None) -> None:
     """Before anything slow is read. On a cluster, only the workers need a GPU."""
     if device != "cpu" and not (scheduler and device == "cuda"):
         get_backend(device)
-
-
-def _progress_bar(grid: Grid, is_shown: bool) -> Any:
-    return tqdm(
-        total=grid.work + 0.5,  # above zero even when there are no epochs to run
-        desc=f"{len(grid.runs) - grid.n_missing}/{len(grid.runs)} runs",
-        bar_format=_BAR,
-        smoothing=0,
-        mininterval=0.2 if sys.stderr.isatty() else 10,
-        disable=not is_shown,
-    )

@@ -17,8 +17,13 @@ class Grid:
     """Building it checks every run, so that a mistake is found before any training."""
 
     def __init__(
-        self, datasets: Mapping[str, Dataset], runs: Sequence[Run], store: Store | None = None
+        self,
+        datasets: Mapping[str, Dataset],
+        runs: Sequence[Run],
+        store: Store | None = None,
+        metric: str | None = None,
     ) -> None:
+        """A stored run from before `metric` existed is made again."""
         self.datasets, self.runs, self.store = datasets, runs, store
         self.records: list[Record] = []
         self.roots: list[Task] = []
@@ -31,7 +36,7 @@ class Grid:
             data = datasets[run.dataset]
             record = identified(run, data)
             stored = store.record(record) if store else None
-            if stored and "error" not in stored:
+            if stored and "error" not in stored and (metric is None or metric in stored):
                 record = stored
             else:
                 self.missing.append((run, task := self._plan(run, data)))
@@ -63,25 +68,25 @@ class Grid:
         return len(records)
 
     def warnings(self) -> Iterator[str]:
-        lacking, untested = defaultdict(list), defaultdict(list)
+        lacking, untested = defaultdict(set), defaultdict(set)
         runs = [run for run in self.runs if isinstance(run, SplitRun)]
-        for run in {(run.dataset, run.split, run.seed): run for run in runs}.values():
+        for run in {(run.split, run.row_order): run for run in runs}.values():
             data = self.datasets[run.dataset]
             if len(np.unique(data.y[run.rows(data).supervised])) < data.n_outputs:
-                lacking[run.dataset, run.split].append(run.seed)
-            if len(np.unique(data.y[run.rows(data).test])) < data.n_outputs:
-                untested[run.dataset, run.split].append(run.seed)
+                lacking[run.dataset, run.split].add(run.seed)
+            if not run.fold and len(np.unique(data.y[run.rows(data).test])) < data.n_outputs:
+                untested[run.dataset, run.split].add(run.seed)
         for (name, split), seeds in untested.items():
             yield (
                 f"{split} leaves a class without test rows, so the scores say nothing of it "
-                f"({name}, seed {', '.join(map(str, seeds))})."
+                f"({name}, seed {', '.join(map(str, sorted(seeds)))})."
             )
         for split in dict.fromkeys(run.split for run in runs if 0 < run.split.test < 1):
             yield f"{split} tests on under 1% of the rows. Its numbers are percentages."
         for (name, split), seeds in lacking.items():
             yield (
                 f"{split} leaves a class without labelled rows, so it is never predicted "
-                f"({name}, seed {', '.join(map(str, seeds))})."
+                f"({name}, seed {', '.join(map(str, sorted(seeds)))})."
             )
 
     def _plan(self, run: Run, data: Dataset) -> Task:

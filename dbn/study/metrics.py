@@ -16,6 +16,15 @@ class Metric(NamedTuple):
     is_error: bool = False  # lower is better
 
     @property
+    def name(self) -> str:
+        return self.title.removesuffix(" (%)")
+
+    @property
+    def sign(self) -> int:
+        """Times this, higher is better."""
+        return -1 if self.is_error else 1
+
+    @property
     def gain_title(self) -> str:
         return f"{'Fall' if self.is_error else 'Gain'} in {self.title}"
 
@@ -24,12 +33,23 @@ METRICS = {
     "accuracy": Metric("accuracy (%)"),
     "balanced_accuracy": Metric("balanced accuracy (%)"),
     "macro_f1": Metric("macro-F1 (%)"),
+    "auc": Metric("AUC", 1, ".4f"),
+    "average_precision": Metric("average precision", 1, ".4f"),
+    "log_loss": Metric("log-loss", 1, ".4f", is_error=True),
     "r2": Metric("R²", 1, ".3f"),
     "rmse": Metric("RMSE", 1, ".4g", is_error=True),
 }
 _OTHER_NAMES = {"f1": "macro_f1", "f1_macro": "macro_f1", "balanced": "balanced_accuracy"}
+_OTHER_NAMES |= {"roc_auc": "auc", "ap": "average_precision", "logloss": "log_loss"}
 REGRESSION_METRICS = ("r2", "rmse")
 UNDEFINED_R2 = "R² is undefined where all test rows have the same target. Test on more rows."
+_UNDEFINED_RANKING = "A ranking has no score where all test rows have one class. Test on more rows."
+WHY_UNDEFINED = {
+    "r2": UNDEFINED_R2,
+    "auc": _UNDEFINED_RANKING,
+    "average_precision": _UNDEFINED_RANKING,
+    "log_loss": "The SVC gives no probabilities, so it has no log-loss.",
+}
 
 
 def metric_of(name: str) -> Metric:
@@ -47,8 +67,9 @@ def metric_named(text: str) -> str:
 def metric_for(text: str | None, is_regression: bool) -> str:
     name = metric_named(text or ("r2" if is_regression else "accuracy"))
     if (name in REGRESSION_METRICS) != is_regression:
-        fitting = "r2 or rmse" if is_regression else "accuracy, balanced-accuracy or macro-f1"
-        raise InputError(f"That --metric does not suit this target. Use {fitting}.")
+        *fitting, last = (key for key in METRICS if (key in REGRESSION_METRICS) == is_regression)
+        names = f"{', '.join(fitting)} or {last}".replace("_", "-")
+        raise InputError(f"That --metric does not suit this target. Use {names}.")
     return name
 
 

@@ -6,9 +6,15 @@ from typing import Any, ClassVar, NamedTuple
 
 from dbn.data.dataset import Dataset
 
+from .folds import Fold
 from .splits import Split, SplitCode
 
 Record = dict[str, Any]
+
+
+def trial_of(record: Record) -> Hashable:
+    """What pairs two runs: their seed, and their fold if they have one."""
+    return (record["seed"], record["fold"]) if "fold" in record else record["seed"]
 
 
 class Step(NamedTuple):
@@ -54,6 +60,17 @@ class SplitRun(Run):
 
     split: SplitCode
     stratify: bool = False
+    fold: Fold | None = None
+
+    @property
+    def model_seed(self) -> int:
+        """Folds that started from the same weights would share their luck."""
+        return self.seed * self.fold.n_folds + self.fold.number - 1 if self.fold else self.seed
+
+    @property
+    def row_order(self) -> Hashable:
+        """Runs that agree on this have the same test rows, and the same pool."""
+        return self.dataset, self.seed, self.stratify, self.split.test, self.fold
 
     def describe(self, data: Dataset) -> Record:
         rows = self.rows(data)
@@ -62,6 +79,7 @@ class SplitRun(Run):
             **data.roles,
             "split": str(self.split),
             "seed": self.seed,
+            **({"fold": self.fold.number, "folds": self.fold.n_folds} if self.fold else {}),
             "stratify": self.stratify,
             "n_supervised": len(rows.supervised),
             "n_unsupervised": len(rows.unsupervised),
@@ -69,4 +87,4 @@ class SplitRun(Run):
         }
 
     def rows(self, data: Dataset) -> Split:
-        return self.split.rows(data, self.seed, self.stratify)
+        return self.split.rows(data, self.seed, self.stratify, self.fold)

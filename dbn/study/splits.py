@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from dbn.data.dataset import Dataset
 from dbn.errors import InputError
 
+from .folds import Fold
+
 _PART = re.compile(r"[SULT][0-9]*\.?[0-9]+|N[0-9]+")
 
 
@@ -39,22 +41,24 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class SplitCode:
-    """Percentages of the data set or, if it has a separate test set, of its training set."""
+    """Percentages of the data set or, in a code without T, of its training rows."""
 
     supervised: Decimal
     unsupervised: Decimal
-    test: Decimal  # 0 stands for the separate test set
+    test: Decimal  # 0 stands for the separate test set, or a fold
     first_layer_only: bool = False  # L instead of U
     is_count: bool = False  # N instead of S: `supervised` is a number of rows
 
     @classmethod
     def parse(
-        cls, text: str, separate_test: bool = False, n_labels: int | None = None
-    ) -> "SplitCode":
+        cls, text: str, separate_test: bool = False, n_labels: int | None = None,
+        has_folds: bool = False,
+    ) -> "SplitCode":  # fmt: skip
         """Read a code. `n_labels` takes the place of its S."""
+        in_place_of_t = "--folds" if has_folds else "--test" if separate_test else None
 
         def refuse(cause: str) -> NoReturn:
-            example = "S25-U100" if separate_test else "S25-U75-T25"
+            example = "S25-U100" if in_place_of_t else "S25-U75-T25"
             raise InputError(f"Split code {text!r} {cause}. A valid one is {example}.")
 
         parts: dict[str, Decimal] = {}
@@ -77,9 +81,9 @@ class SplitCode:
             refuse("has both S (labels as a percentage) and N (as a count)")
         if not parts.get(labelled):
             refuse(f"has no labelled rows: {labelled} must be above 0")
-        if separate_test and "T" in parts:
-            refuse("has a T, but --test gives the test rows")
-        if not separate_test and not test:
+        if in_place_of_t and "T" in parts:
+            refuse(f"has a T, but {in_place_of_t} gives the test rows")
+        if not in_place_of_t and not test:
             refuse("has no test rows: T must be above 0")
         if parts.get(unlabelled) == 0:
             refuse(f"has {unlabelled}0; leave that part out for no pretraining")
@@ -104,14 +108,15 @@ class SplitCode:
             return min(override, depth)
         return 1 if self.first_layer_only else depth
 
-    def sizes(self, dataset: Dataset) -> Sizes:
+    def sizes(self, dataset: Dataset, n_in_fold: int = 0) -> Sizes:
         """Among the labelled rows, and before whole groups move the boundary."""
-        if not self.test and not dataset.n_separate_test:
+        n_apart = n_in_fold or dataset.n_separate_test
+        if not self.test and not n_apart:
             raise InputError(
                 f"{dataset.name} has no official test set. Leave out --test and give the code a "
                 "T, as in S25-U75-T25."
             )
-        n_rows = len(dataset.y) - (0 if self.test else dataset.n_separate_test)
+        n_rows = len(dataset.y) - (0 if self.test else n_apart)
         shares = (self.supervised, self.unsupervised, self.test)
         s, u, t = (int((share * n_rows / 100).to_integral(ROUND_HALF_UP)) for share in shares)
         pool = n_rows - t  # one row short when two halves round up
@@ -120,7 +125,7 @@ class SplitCode:
                 f"{self} asks for more labels than the {pool:,} training rows have. "
                 "Ask for fewer with --labels."
             )
-        sizes = Sizes(min(s, pool), min(u, pool), t if self.test else dataset.n_separate_test)
+        sizes = Sizes(min(s, pool), min(u, pool), t if self.test else n_apart)
         for name, share, size in zip(Sizes._fields, shares, sizes, strict=True):
             if share and not size:
                 raise InputError(
@@ -129,25 +134,28 @@ class SplitCode:
                 )
         return sizes
 
-    def rows(self, dataset: Dataset, seed: int, stratify: bool = False) -> Split:
+    def rows(
+        self, dataset: Dataset, seed: int, stratify: bool = False, fold: Fold | None = None
+    ) -> Split:
         """S and U are both the start of the pool, so one seed gives nested, paired splits."""
         if stratify and dataset.is_regression:
             raise InputError("--stratify keeps the shares of classes, and a regression has none.")
-        sizes, rng, n_rows = self.sizes(dataset), np.random.default_rng(seed), len(dataset.y)
+        rng, n_rows = np.random.default_rng([seed, fold.number] if fold else seed), len(dataset.y)
+        is_test = fold.members(dataset, seed) if fold else None
+        sizes = self.sizes(dataset, 0 if is_test is None else int(is_test[:n_rows].sum()))
+        if self.test and dataset.groups is not None:
+            is_test = _test_groups(dataset.groups, n_rows, sizes.test, rng)
         unlabelled = np.arange(n_rows, len(dataset.X))
-        if not self.test:
-            test, pool = (
-                np.arange(n_rows - sizes.test, n_rows),
-                rng.permutation(n_rows - sizes.test),
-            )
-        elif dataset.groups is None:
+        if is_test is not None:
+            test, pool = np.flatnonzero(is_test[:n_rows]), np.flatnonzero(~is_test[:n_rows])
+            pool, unlabelled = rng.permutation(pool), unlabelled[~is_test[n_rows:]]
+        elif self.test:
             order = rng.permutation(n_rows)
             order = _interleave_classes(order, dataset.y) if stratify else order
             test, pool = order[: sizes.test], order[sizes.test :]
         else:
-            is_test = _test_groups(dataset.groups, n_rows, sizes.test, rng)
-            test, pool = np.flatnonzero(is_test[:n_rows]), np.flatnonzero(~is_test[:n_rows])
-            pool, unlabelled = rng.permutation(pool), unlabelled[~is_test[n_rows:]]
+            test = np.arange(n_rows - sizes.test, n_rows)
+            pool = rng.permutation(n_rows - sizes.test)
         pool = _interleave_classes(pool, dataset.y) if stratify else pool
         unsupervised = np.concatenate([pool[: sizes.unsupervised], unlabelled])
         return Split(

@@ -19,6 +19,8 @@ from dbn.data.dataset import Dataset
 from dbn.errors import InputError, StorageError
 from dbn.storage.atomic import write_atomically
 
+from .class_scores import DETAILS
+from .invocation import STUDY_FILE, STUDY_HEADER, Invocation
 from .metrics import METRICS
 from .run import Record, Result, Run
 
@@ -37,6 +39,7 @@ class View(NamedTuple):
     metric: str = "accuracy"
     columns: str | None = None  # the swept setting that gives them
     compare: bool = False  # each column with the first
+    commands: tuple[str, ...] = ()  # that made it, for the shell
 
     @property
     def track(self) -> str:
@@ -71,10 +74,16 @@ class Store:
         self.damaged: set[Path] = set()
 
     def add_view(self, view: View) -> None:
-        outcomes = (*METRICS, "seconds", "error")
+        outcomes = (*METRICS, *DETAILS, "seconds", "error")
         planned = [{k: v for k, v in run.items() if k not in outcomes} for run in view.records]
         name = _digest(repr([view.paper_table, [run["id"] for run in planned]]).encode())
         self._write_json(f"tables/{name}.json", {**view._asdict(), "records": planned})
+
+    def add_study(self, invocation: Invocation) -> None:
+        """A study file that the user wrote is left alone."""
+        path = self.folder / STUDY_FILE
+        if not path.exists() or path.read_bytes().startswith(STUDY_HEADER.encode()):
+            self._write(STUDY_FILE, invocation.as_toml(self.folder).encode(errors="replace"))
 
     def add_run(self, record: Record, result: Result | None) -> None:
         versions = {**_versions(), **(result.libraries if result else {})}
@@ -144,6 +153,7 @@ class Store:
                 table["metric"],
                 table.get("columns"),
                 table.get("compare", False),
+                tuple(table.get("commands", ())),
             )
             for index, table in enumerate(tables)
             if not _is_superseded(index, tables, ids)

@@ -14,14 +14,18 @@ from typing import Any
 import pandas as pd
 
 from dbn import rules
-from dbn.data.opening import FILE_OPTIONS, open_data
+from dbn.data.dataset import Dataset
+from dbn.data.named.loader import load_or_imitate
+from dbn.data.opening import FILE_OPTIONS, is_name, open_data
 from dbn.defaults import hidden_layers
 from dbn.errors import InputError
 from dbn.recipes import check_values, refuse_idle, resolve
 from dbn.settings import SETTINGS, Settings, setting_named
 
 from .execution import Study, Tell, check_device, check_run_count
+from .folds import folds_of
 from .metrics import metric_for
+from .python_call import invocation_of
 from .report.output import json_records
 from .splits import SplitCode
 from .tracks.dbn.axes import axes_of
@@ -29,6 +33,7 @@ from .tracks.dbn.baselines import with_baselines
 from .tracks.dbn.runs import DBNRun
 
 _WIDTH = 100  # of each layer in a sweep of depths
+_OWN_OPTIONS = ("layers", "repeats", "folds", "baselines", "metric")
 _LEADING = ("dataset", "split", "model", "layers", "pretrain_layers")
 
 
@@ -54,7 +59,8 @@ def sweep(
     dataset : str, path-like, DataFrame or (X, y)
         The name of a data set, a file, or a table whose last column is the target.
     split : str or list of str, default=None
-        Split codes, such as "S08-U75-T25". None is "S75-U75-T25", or with `test` "S100-U100".
+        Split codes, such as "S08-U75-T25". None is "S75-U75-T25", or with `test` or `folds`
+        "S100-U100".
     layers : tuple of int, str, or a list of them, default=None
         Hidden layer sizes, such as (60, 45) or "60-45". None is the estimators' default.
     repeats : int, default=1
@@ -67,13 +73,14 @@ def sweep(
     scheduler : str or None, default=None
         The address of a Dask scheduler to run on.
     verbose : bool, default=True
-        Show what was read, and a progress bar, on stderr.
+        Show what was read, and the progress, on stderr.
     **options
         Any training setting of `DBNClassifier`, as one value or a list, such as
         ``momentum=[0, 0.5]``. `alpha` is `learning_rate`. Also the command's other options:
-        `depth`, `width`, `labels`, `pretrain_layers`, `test`, `stratify`, `baselines`, `metric`,
-        `compare`, `columns`, `device` and `data_dir`, and for a table `target`, `drop`,
-        `categorical`, `group`, `is_regression`, `has_header`, `decimal`, `sheet` and `encoding`.
+        `depth`, `width`, `labels`, `pretrain_layers`, `test`, `folds`, `stratify`, `baselines`
+        (True, or names such as ``["forest"]``), `metric`, `compare`, `columns`, `device` and
+        `data_dir`, and for a table `target`, `drop`, `categorical`, `group`, `is_regression`,
+        `has_header`, `decimal`, `sheet` and `encoding`.
 
     Returns
     -------
@@ -95,57 +102,68 @@ def sweep(
         elif verbose:
             print(line, file=sys.stderr)
 
+    if "dry_run" in options:
+        raise InputError("dry_run is for the command, as in dbn sweep --dry-run. Leave it out.")
     if jobs is not None:
         rules.whole(1, 2).check("jobs", jobs)
     cells = {"split": split, "layers": layers, "repeats": repeats, "seed": seed}
     study = plan_sweep(dataset, tell, out=out, scheduler=scheduler, **cells, **options)
+    study.invocation = invocation_of(dataset, cells | options | {"out": out})
     study.run(jobs, scheduler, tell, has_bar=verbose)
     for failure in study.failures():
         warnings.warn(failure, stacklevel=2)
     frame = pd.DataFrame(json_records(study.views))
-    first = [*_LEADING, *axes_of(study.grid.records), "seed", study.views[0].metric]
+    first = [*_LEADING, *axes_of(study.grid.records), "seed", *["fold"] * ("fold" in frame)]
+    first.append(study.views[0].metric)
     return frame[list(dict.fromkeys([*first, *frame.columns]))]
 
 
 def plan_sweep(
     dataset: Any, tell: Tell, *, split: Any = None, labels: Any = None, test: Any = None,
     layers: Any = None, depth: Any = None, width: int | None = None, pretrain_layers: Any = None,
-    repeats: int = 1, seed: int = 0, stratify: bool = False, baselines: bool = False,
+    repeats: int = 1, seed: int = 0, stratify: bool = False, baselines: Any = False,
     metric: str | None = None, columns: str | None = None, compare: bool = False,
     device: str = "cpu", scheduler: str | None = None, data_dir: Any = None, out: Any = None,
-    **options: Any,
+    folds: int | None = None, dry_run: bool = False, **options: Any,
 ) -> Study:  # fmt: skip
     """Everything is checked here, before any training."""
     rules.whole(1, 5).check("repeats", repeats)
     rules.whole(0, 0).check("seed", seed)
-    for name, value in [("stratify", stratify), ("baselines", baselines), ("compare", compare)]:
+    for name, value in [("stratify", stratify), ("compare", compare)]:
         rules.FLAG.check(name, value)
+    if folds is not None:
+        rules.whole(2, 10).check("folds", folds)
+        if test is not None:
+            raise InputError("--folds and --test both give the test rows. Leave out one of them.")
     of_file = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
     axes, networks = _axes(options), _networks(layers, depth, width)
-    splits, depths = _splits(split, labels, bool(test)), _listed("pretrain_layers", pretrain_layers)
+    splits = _splits(split, labels, test is not None, bool(folds))
+    depths = _listed("pretrain_layers", pretrain_layers)
     depths = [None if n in (None, "all") else _checked("pretrain_layers", n, 0) for n in depths]
     if any(depths) and not any(code.unsupervised for code in splits):
         raise InputError("--pretrain-layers needs a code with U or L, as in S25-U75-T25.")
-    check_run_count(prod(map(len, [splits, depths, networks, *axes.values()])) * repeats)
+    n_cells = prod(map(len, [splits, depths, networks, *axes.values()]))
+    check_run_count(n_cells * repeats * (folds or 1))
     variants = [resolve(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
     refuse_idle(variants)
-    check_device(device, scheduler)
-    data = open_data(dataset, test, data_dir and Path(data_dir), of_file, tell)
+    check_device(device, None if dry_run else scheduler)
+    data = _open(dataset, test, data_dir and Path(data_dir), of_file, tell, dry_run)
     metric = metric_for(metric, data.is_regression)
 
     # Recipes that are compared get the same network.
     default_recipe = "paper" if {s.recipe for s in variants} == {"paper"} else "standard"
     runs: dict[Any, DBNRun] = {}
-    for code, n, network, settings, repeat in product(
-        splits, depths, networks, variants, range(repeats)
+    parts: list[Any] = folds_of(int(folds)) if folds else [None]
+    for code, n, network, settings, repeat, fold in product(
+        splits, depths, networks, variants, range(repeats), parts
     ):
         sizes = hidden_layers(network, default_recipe, data.width)
         run = DBNRun(
             dataset=data.name, split=code, seed=int(seed) + repeat, stratify=bool(stratify),
-            layers=sizes, pretrain_layers=n, settings=settings, device=device,
+            fold=fold, layers=sizes, pretrain_layers=n, settings=settings, device=device,
         )  # fmt: skip
         # Several depths come to the same in a shallow network, or in a code without U or L.
-        runs[code, run.n_pretrained, sizes, _values(settings), repeat] = run
+        runs[code, run.n_pretrained, sizes, _values(settings), repeat, fold] = run
     swept = [SETTINGS[name].key for name, values in axes.items() if len(values) > 1]
     columns = column_key(columns) if columns else next(iter(swept), None)
     if columns and columns not in swept + ["layers"] * (len(networks) > 1):
@@ -154,7 +172,7 @@ def plan_sweep(
         raise InputError(
             "--compare needs several columns. Sweep a setting, as in --momentum 0,0.5."
         )
-    table = with_baselines(list(runs.values()), data) if baselines else list(runs.values())
+    table = with_baselines(list(runs.values()), data, baselines or False)
     shown = {"metric": metric, "columns": columns, "compare": bool(compare)}
     return Study({data.name: data}, {None: table}, out and Path(out), **shown)
 
@@ -170,6 +188,16 @@ def column_key(name: str) -> str:
     )
 
 
+def _open(
+    source: Any, test: Any, data_dir: Any, of_file: dict[str, Any], tell: Tell, dry_run: bool
+) -> Dataset:
+    if isinstance(source, Dataset):
+        return source
+    if dry_run and is_name(source) and not of_file and test in (None, "official"):
+        return load_or_imitate(source, data_dir)
+    return open_data(source, test, data_dir, of_file, tell)
+
+
 def _axes(options: dict[str, Any]) -> dict[str, list[Any]]:
     """Each given setting's values, as the types that a flag gives, so that ids agree."""
     axes: dict[str, list[Any]] = {}
@@ -178,7 +206,7 @@ def _axes(options: dict[str, Any]) -> dict[str, list[Any]]:
             likely = (
                 ["seed"]
                 if given == "random_state"
-                else get_close_matches(given, [*SETTINGS, *FILE_OPTIONS, "layers", "repeats"], 1)
+                else get_close_matches(given, [*SETTINGS, *FILE_OPTIONS, *_OWN_OPTIONS], 1)
             )
             raise InputError(
                 f"{given!r} is not an option." + "".join(f" Is it {n}?" for n in likely)
@@ -227,11 +255,13 @@ def _networks(layers: Any, depth: Any, width: int | None) -> list[tuple[int, ...
     )
 
 
-def _splits(codes: Any, labels: Any, has_test_set: bool) -> list[SplitCode]:
-    codes = _listed("split", codes or ("S100-U100" if has_test_set else "S75-U75-T25"))
+def _splits(codes: Any, labels: Any, has_test_set: bool, has_folds: bool) -> list[SplitCode]:
+    codes = _listed("split", codes or ("S100-U100" if has_test_set or has_folds else "S75-U75-T25"))
     counts = [n and _checked("labels", n, 1) for n in _listed("labels", labels)]
     parts = [part for code in codes for part in str(code).split(",")]
-    return list(dict.fromkeys(SplitCode.parse(p, has_test_set, n) for n in counts for p in parts))
+    return list(
+        dict.fromkeys(SplitCode.parse(p, has_test_set, n, has_folds) for n in counts for p in parts)
+    )
 
 
 def _listed(name: str, values: Any) -> list[Any]:

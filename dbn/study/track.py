@@ -15,7 +15,7 @@ from .store import Store, View
 
 @dataclass(frozen=True)
 class Track:
-    """These methods are functions of the track's modules `tables` and `figures`."""
+    """These methods are functions of the track's modules `tables`, `findings` and `figures`."""
 
     name: str
 
@@ -39,9 +39,17 @@ class Track:
         """The views as a report shows them. By default they stay apart."""
         return getattr(self._module("tables"), "joined", list)(views)
 
-    def figures_of(self, view: View, store: Store) -> Iterator[tuple[str, str, Any]]:
-        """A file name, a title, and a figure or None."""
-        return self._module("figures").figures_of(view, store)
+    def details_of(self, view: View) -> list[Table]:
+        """Tables that only the report's page has room for."""
+        return getattr(self._module("tables"), "details_of", lambda view: [])(view)
+
+    def findings_of(self, view: View) -> list[str]:
+        """Sentences."""
+        return self._module("findings").findings_of(view)
+
+    def figures_of(self, view: View, store: Store, width: float) -> Iterator[tuple[str, str, Any]]:
+        """A file name, a title, and a figure of so many inches or None."""
+        return self._module("figures").figures_of(view, store, width)
 
     def _module(self, part: str) -> Any:
         """Imported late, since only reports need matplotlib."""

@@ -1,6 +1,7 @@
 """Showing views, whichever tracks they belong to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from dbn.errors import InputError
@@ -13,7 +14,8 @@ from .rendering import Table
 
 
 def tables_of(view: View) -> list[Table]:
-    return Track(view.track).tables_of(view)
+    tables = Track(view.track).tables_of(view)
+    return [replace(table, subject=view.records[0]["dataset"]) for table in tables]
 
 
 def stored_views(

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from dbn.study.metrics import METRICS, metric_of
@@ -12,9 +12,10 @@ from .verdicts import Gain
 
 Runs = Sequence[Record]
 Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 
-def grouped(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
+def grouped(records: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for record in records:
         groups[key(record)].append(record)
@@ -26,6 +27,15 @@ def shown_scores(runs: Runs, metric: str = "accuracy") -> list[float]:
     if any(run.get(metric) is None for run in runs):
         return []
     return [metric_of(metric).factor * run[metric] for run in runs]
+
+
+def best_of(cells: Mapping[Key, Runs], metric: str) -> list[Key]:
+    """The cells with the best mean, as it is shown. The very best comes first."""
+    style, sign = METRICS[metric].number_format, METRICS[metric].sign
+    scores = {key: shown_scores(runs, metric) for key, runs in cells.items()}
+    means = {key: sign * statistics.mean(values) for key, values in scores.items() if values}
+    ranked = sorted(means, key=lambda key: -means[key])
+    return [key for key in ranked if f"{means[key]:{style}}" == f"{means[ranked[0]]:{style}}"]
 
 
 def summarise(runs: Runs, metric: str) -> str:
@@ -42,6 +52,10 @@ def summarise(runs: Runs, metric: str) -> str:
 
 def describe_spread(runs: Runs) -> str:
     n_seeds = len({run["seed"] for run in runs})
+    if n_folds := runs[0].get("folds"):
+        return f"mean ± standard deviation of {n_folds} folds" + f" × {n_seeds} seeds" * (
+            n_seeds > 1
+        )
     return f"mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "one seed"
 
 
@@ -56,10 +70,16 @@ def describe_gain(gain: Gain | None, metric: str = "accuracy") -> str:
 def gain_note(found: Collection[Gain]) -> str:
     if not any(gain.verdict for gain in found):
         return "One repeat gives no verdict. Use --repeats 5."
+    first, pairing = next(iter(found)), "paired by seed"
+    if first.is_by_folds:
+        pairing = "paired by fold and widened for the overlap of training sets (Nadeau & Bengio)"
     note = (
-        "Brackets are 95% intervals, paired by seed. Verdicts are Holm-corrected over this "
+        f"Brackets are 95% intervals, {pairing}. Verdicts are Holm-corrected over this "
         "table, and speak of this data set only."
     )
+    if first.has_too_few:
+        things, flag = ("folds", "--folds 10") if first.is_by_folds else ("seeds", "--repeats 5")
+        return f"{note} {first.n_pairs} {things} are too few for a verdict. Use {flag} or more."
     if any(gain.verdict == "unclear" and gain.excludes_zero for gain in found):
         note += " The correction leaves some intervals unclear that exclude 0: add repeats."
     return note

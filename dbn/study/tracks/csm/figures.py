@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,59 +10,63 @@ from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
-from dbn.study.report.style import COLOURS, Named
+from dbn.study.report import style
+from dbn.study.report.style import COLOURS, ONE_COLUMN, Named
 from dbn.study.report.summaries import Runs, grouped, shown_scores
 from dbn.study.run import Record
 from dbn.study.store import Store, View
 
 from .stored import FEATURES
-from .tables import Row, row_of
+from .tables import row_of, row_words
 
 _MOST_EMBEDDINGS = 3  # settings; t-SNE takes seconds for each picture
 
 
-def figures_of(view: View, store: Store) -> Iterator[Named]:
-    yield "lambda", "Accuracy against λ", against_lambda(view.records)
-    yield "curves", "Training and test accuracy", accuracy_curves(view.records, store)
-    yield "tsne", "t-SNE of test images' features, by class", embeddings(view.records, store)
+def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
+    runs = view.records
+    yield "lambda", "Test accuracy against CSM's weight", against_lambda(runs, width)
+    yield "curves", "Training and test accuracy", accuracy_curves(runs, store, width)
+    yield "tsne", "t-SNE of test images' features, by class", embeddings(runs, store, width)
 
 
-def against_lambda(records: Runs) -> Figure | None:
+def against_lambda(records: Runs, width: float) -> Figure | None:
     if len(weights := sorted({run["lambda"] for run in records})) < 2:
         return None
-    figure, panels = _panels(records)
+    figure, panels = _panels(records, width)
     for axes, runs in panels:
         scores = {weight: shown_scores(cell) for weight, cell in _by_lambda(runs).items()}
         if done := [weight for weight in scores if scores[weight]]:
             places = [weights.index(weight) for weight in done]
             _band(axes, places, np.array([scores[w] for w in done]).T, COLOURS[0], marker="o")
-        axes.set_xticks(range(len(weights)), [f"{weight:g}" for weight in weights], size=8)
-        axes.set(xlabel="λ", ylabel="test accuracy (%)")
+        axes.set_xticks(range(len(weights)), [f"{weight:g}" for weight in weights])
+        axes.tick_params("x", rotation=90 * (len(weights) > 5))
+    style.label_edges(figure.axes, "CSM's weight λ", "test accuracy (%)")
     return figure
 
 
-def accuracy_curves(records: Runs, store: Store) -> Figure | None:
-    (figure, panels), lines = _panels(records), {}
+def accuracy_curves(records: Runs, store: Store, width: float) -> Figure | None:
+    (figure, panels), lines = _panels(records, width), {}
     weights = sorted({run["lambda"] for run in records})
     for axes, runs in panels:
         for weight, cell in _by_lambda(runs).items():
             if not all(curves := [store.run(run["id"]).get("curves") for run in cell]):
                 continue
             colour = COLOURS[weights.index(weight) % len(COLOURS)]
-            for name, style in [("training", "--"), ("test", "-")]:
+            for name, dashes in [("training", "--"), ("test", "-")]:
                 values = 100 * np.array([curve[name] for curve in curves if curve])
                 epochs = range(1, values.shape[1] + 1)
-                lines[f"λ={weight:g}, {name}"] = _band(
-                    axes, epochs, values, colour, linestyle=style
+                lines[f"λ = {weight:g}, {name}"] = _band(
+                    axes, epochs, values, colour, linestyle=dashes
                 )
-        axes.set(xlabel="epoch", ylabel="accuracy (%)")
+        style.whole_numbers(axes)
     if not lines:
         return None
-    figure.legend(lines.values(), lines, loc="outside right upper", frameon=False, fontsize="small")
+    style.label_edges(figure.axes, "epoch", "accuracy (%)")
+    style.add_legend(figure, lines)
     return figure
 
 
-def embeddings(records: Runs, store: Store) -> Figure | None:
+def embeddings(records: Runs, store: Store, width: float) -> Figure | None:
     """The first seed, without CSM and with the λ nearest to 1."""
     rows = []
     for runs in list(grouped(records, row_of).values())[:_MOST_EMBEDDINGS]:
@@ -72,18 +77,24 @@ def embeddings(records: Runs, store: Store) -> Figure | None:
             rows.append(found)
     if not rows:
         return None
-    figure = Figure((9, 4.2 * len(rows)), layout="constrained")
-    for down, found in enumerate(rows):
-        for across, (run, (features, labels)) in enumerate(found, 1):
-            perplexity = min(30, (len(labels) - 1) / 3)
-            tsne = TSNE(perplexity=perplexity, init="random", max_iter=500, random_state=0)
-            axes = figure.add_subplot(len(rows), 2, 2 * down + across, xticks=[], yticks=[])
-            palette = "tab10" if labels.max() < 10 else "turbo"
-            with threadpool_limits(1):  # for so few points, threads mostly wait for each other
-                xs, ys = tsne.fit_transform(features).T
-            axes.scatter(xs, ys, c=labels, s=8, cmap=palette)
-            axes.set_title(f"{_title(row_of(run))}, λ={run['lambda']:g}", size=10, parse_math=False)
+    across = 2 if width > ONE_COLUMN or len(rows) > 1 else 1
+    down = math.ceil(2 * len(rows) / across)
+    figure = Figure((width, (0.85 * width / across + 0.3) * down), layout="constrained")
+    for number, found in enumerate(rows):
+        for place, (run, (features, labels)) in enumerate(found, 2 * number + 1):
+            axes = figure.add_subplot(down, across, place, xticks=[], yticks=[])
+            xs, ys = _embedded(features.tobytes(), features.dtype, len(features))
+            axes.scatter(xs, ys, c=labels, s=5, cmap="tab10" if labels.max() < 10 else "turbo")
+            title = f"{row_words(row_of(run))}, λ = {run['lambda']:g}"
+            axes.set_title(style.wrapped(title, width / across), parse_math=False)
     return figure
+
+
+@lru_cache(2 * _MOST_EMBEDDINGS)  # for the figure's second width
+def _embedded(content: bytes, dtype: np.dtype, n_rows: int) -> np.ndarray:
+    tsne = TSNE(perplexity=min(30, (n_rows - 1) / 3), init="random", max_iter=500, random_state=0)
+    with threadpool_limits(1):  # for so few points, threads mostly wait for each other
+        return tsne.fit_transform(np.frombuffer(content, dtype).reshape(n_rows, -1)).T
 
 
 def _features(store: Store, run: Record) -> list[np.ndarray] | None:
@@ -94,28 +105,15 @@ def _by_lambda(runs: Runs) -> dict[float, list[Record]]:
     return dict(sorted(grouped(runs, lambda run: run["lambda"]).items()))
 
 
-def _title(row: Row) -> str:
-    dataset, model, percent, noise = row
-    return f"{dataset}, {model}, {percent:g}%" + f", {noise}" * (noise != "none")
-
-
-def _panels(records: Runs) -> tuple[Figure, list[tuple[Any, Runs]]]:
+def _panels(records: Runs, width: float) -> tuple[Figure, list[tuple[Any, Runs]]]:
     rows = grouped(records, row_of)
-    across = 2 if len(rows) == 4 else min(3, len(rows))
-    down = math.ceil(len(rows) / across)
-    figure = Figure((1.6 + 3.6 * across, 3.2 * down), layout="constrained")
-    panels: list[tuple[Any, Runs]] = []
-    for index, (row, runs) in enumerate(rows.items(), 1):
-        axes = figure.add_subplot(down, across, index)
-        axes.set_title(_title(row), size=10, parse_math=False)
-        axes.grid(alpha=0.3)
-        panels.append((axes, runs))
-    return figure, panels
+    figure, panels = style.panel_grid(list(map(row_words, rows)), width)
+    return figure, list(zip(panels, rows.values(), strict=True))
 
 
-def _band(axes: Any, xs: Any, by_seed: np.ndarray, colour: str, **style: Any) -> Any:
+def _band(axes: Any, xs: Any, by_seed: np.ndarray, colour: str, **look: Any) -> Any:
     """The mean over the seeds, within one standard deviation."""
     mean = by_seed.mean(axis=0)
     spread = by_seed.std(axis=0, ddof=1) if len(by_seed) > 1 else 0
     axes.fill_between(xs, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
-    return axes.plot(xs, mean, color=colour, **style)[0]
+    return axes.plot(xs, mean, color=colour, **look)[0]

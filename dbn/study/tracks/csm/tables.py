@@ -7,6 +7,7 @@ from dbn.study.report.departures import departures
 from dbn.study.report.rendering import Table
 from dbn.study.report.summaries import (
     Runs,
+    best_of,
     describe_gain,
     describe_spread,
     gain_keys,
@@ -28,6 +29,11 @@ _HEADER = ["data", "model", "training %", "noise"]
 
 def row_of(run: Record) -> Row:
     return run["dataset"], run["model"], run["train_percent"], run["noise"]
+
+
+def row_words(row: Row) -> str:
+    dataset, model, percent, noise = row
+    return f"{model} on {percent:g}% of {dataset}" + f", noise {noise}" * (noise != "none")
 
 
 def cell_of(run: Record) -> Cell:
@@ -52,12 +58,13 @@ def tables_of(view: View) -> list[Table]:
         titles, theirs = _tabulate(records, lambda runs: _paper(published[cell_of(runs[0])]))
         header += [f"paper, {title}" for title in titles[len(_HEADER) :]]
         rows = [ours + paper[len(_HEADER) :] for ours, paper in zip(rows, theirs, strict=True)]
-    tables = [Table(header, rows, _caption(view), _notes(view))]
+    marks: Record = {"best": set(_best(records)), "best_note": "Bold is the best mean of its row."}
+    tables = [Table(header, rows, _caption(view), _notes(view), n_keys=len(_HEADER), **marks)]
     if found:
         regularised = [run for run in records if run["lambda"]]
         parts = _tabulate(regularised, lambda runs: describe_gain(found.get(cell_of(runs[0]))))
         caption = "Gain in accuracy (%) over λ = 0, with the same images and first weights"
-        tables.append(Table(*parts, caption, [gain_note(found.values())]))
+        tables.append(Table(*parts, caption, [gain_note(found.values())], n_keys=len(_HEADER)))
     return tables
 
 
@@ -100,6 +107,12 @@ def _tabulate(records: Runs, text: Callable[[Runs], str]) -> tuple[list[str], li
         for row in grouped(records, row_of)
     ]
     return [*_HEADER, *(f"λ={weight:g}" for weight in weights)], rows
+
+
+def _best(records: Runs) -> Iterator[tuple[int, int]]:
+    for number, runs in enumerate(grouped(records, row_of).values()):
+        cells = dict(enumerate(grouped(runs, cell_of).values(), len(_HEADER)))
+        yield from ((number, column) for column in best_of(cells, "accuracy") if len(cells) > 1)
 
 
 def _caption(view: View) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 
 from dbn.settings import SETTINGS
 from dbn.study.report.departures import asked_value, changed_keys
-from dbn.study.report.summaries import Runs, grouped
+from dbn.study.report.summaries import Runs, best_of, grouped
 from dbn.study.run import Record
+from dbn.study.store import View
 
 KEYS = ("layers", *(setting.key for setting in SETTINGS.values()))
 
@@ -56,11 +57,17 @@ def axes_of(records: Runs) -> list[str]:
     ]
 
 
-def column_axis(axes: Sequence[str], wanted: str | None) -> str:
+def column_of(view: View) -> str:
     """Networks have long names, so they give the columns only if nothing else does."""
-    if wanted and wanted in axes:
-        return wanted
+    if view.columns in (axes := axes_of(view.records)):
+        return str(view.columns)
     return next((key for key in axes if key != "layers"), "layers")
+
+
+def best_cell(runs: Runs, metric: str) -> list[Record]:
+    """Of DBNs. It is empty if no cell is whole, and on a tie the first."""
+    cells = grouped(runs, cell_of)
+    return next((cells[key] for key in best_of(cells, metric)), [])
 
 
 def title_of(key: str) -> str:
@@ -80,9 +87,14 @@ def name_of(run: Record, keys: Sequence[str]) -> str:
     )
 
 
-def cells_of(records: Runs, keys: Sequence[str] = ()) -> dict[str, dict[str, list[Record]]]:
-    """Group runs by row and column, in their own order. By default all axes name the columns."""
-    runs, keys = dbn_runs(records), keys or axes_of(records) or ["layers"]
+def cells_of(
+    records: Runs, keys: Sequence[str] = (), whole: Runs = ()
+) -> dict[str, dict[str, list[Record]]]:
+    """Group runs by row and column, in their own order. By default all axes name the columns.
+
+    If the runs are part of a `whole` table, their rows are named as they are there.
+    """
+    runs, keys = dbn_runs(whole or records), keys or axes_of(records) or ["layers"]
     has_one_row_per_code = len({*map(row_of, runs)}) == len({run["split"] for run in runs})
     cells: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:

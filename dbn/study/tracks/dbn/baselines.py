@@ -4,27 +4,25 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
-from sklearn.semi_supervised import LabelSpreading
-from sklearn.svm import SVC, SVR
 from threadpoolctl import threadpool_limits
 
 from dbn import progress
 from dbn.data.dataset import Dataset
-from dbn.study.metrics import scores
+from dbn.study.class_scores import tested
 from dbn.study.run import Record, Result, SplitRun, Step
 
-_NEIGHBOURS = 7
+from .baseline_models import estimator_for, models_named
+
+_WORK_PER_CELL = {"MLP": 2e5, "random forest": 5e4, "gradient boosting": 2e5}
+_WORK_PER_CELL |= {"logistic regression": 2e3, "ridge regression": 2e2}
 
 
-def with_baselines(runs: Sequence[SplitRun], data: Dataset) -> Sequence[SplitRun]:
-    models = ("SVR", "MLP") if data.is_regression else ("SVC", "MLP", "label spreading")
+def with_baselines(runs: Sequence[SplitRun], data: Dataset, asked: object) -> Sequence[SplitRun]:
+    models = models_named(asked, data.is_regression)
     shared = [{field.name: getattr(run, field.name) for field in fields(SplitRun)} for run in runs]
     return [*runs, *dict.fromkeys(BaselineRun(model=m, **rows) for m in models for rows in shared)]
 
@@ -38,8 +36,7 @@ class BaselineRun(SplitRun):
         return {**super().describe(data), "model": self.model, **not_a_dbn}
 
     def steps(self, data: Dataset) -> list[Step]:
-        counts = tuple(map(len, self.rows(data)))
-        rows = (self.dataset, self.seed, self.stratify, self.split.test, counts)
+        rows = self.row_order, tuple(map(len, self.rows(data)))
         return [
             Step((self.model, rows), self.evaluate, self._work(data), 8 * len(data.X) * data.width)
         ]
@@ -59,25 +56,11 @@ class BaselineRun(SplitRun):
             X, X_test = map(StandardScaler().fit(X_scaling).transform, (X, X_test))
         else:
             X, X_test = X / np.float32(data.largest), X_test / np.float32(data.largest)
-        model = self._estimator(len(rows), data.is_regression).fit(X, y)
+        model = estimator_for(self.model, len(rows), data.is_regression, self.model_seed).fit(X, y)
         with np.errstate(invalid="ignore"):  # 0/0 for a row that no label has spread to
-            found = scores(data.y[split.test], model.predict(X_test), data.is_regression)
+            found = tested(model, X_test, data.y[split.test], data)
         progress.report(self._work(data))
         return Result({**found, "seconds": round(time.perf_counter() - start, 3)}, {})
-
-    def _estimator(self, n_rows: int, is_regression: bool) -> Any:
-        if self.model == "label spreading":
-            return LabelSpreading("knn", n_neighbors=min(_NEIGHBOURS, n_rows), alpha=0.8)
-        if self.model == "MLP":
-            kind = MLPRegressor if is_regression else MLPClassifier
-            model = kind(max_iter=1000, random_state=self.seed % 2**32)
-        else:
-            model = SVR() if is_regression else SVC(C=10)
-        return (
-            TransformedTargetRegressor(model, transformer=StandardScaler())
-            if is_regression
-            else model
-        )
 
     def _training_rows(self, data: Dataset) -> np.ndarray:
         split = self.rows(data)
@@ -86,4 +69,4 @@ class BaselineRun(SplitRun):
     def _work(self, data: Dataset) -> float:
         """A rough guess, for the progress bar."""
         n_rows, n_features = len(self._training_rows(data)), data.width
-        return n_rows * (n_features + 100.0) * (2e5 if self.model == "MLP" else 2 * n_rows)
+        return n_rows * (n_features + 100.0) * _WORK_PER_CELL.get(self.model, 2 * n_rows)

@@ -4,7 +4,7 @@ from dbn.study.metrics import METRICS
 from dbn.study.report.departures import changed_keys, departures
 from dbn.study.report.summaries import Runs, describe_spread
 
-from .axes import axes_of, dbn_runs
+from .axes import axes_of, dbn_runs, row_of, value_of
 from .gains import twins
 
 
@@ -16,8 +16,20 @@ def caption_of(records: Runs, metric: str) -> str:
     facts += [f"α={first['alpha']}"] * ("alpha" not in axes and "alpha" in changed_keys(first))
     facts += [f"layers {first['layers']}"] * (bool(axes) and "layers" not in axes)
     facts += departures(runs, without=axes)
-    facts += ["separate test set"] * ("T" not in first["split"] and not first.get("test_file"))
+    is_official = "T" not in first["split"] and not (first.get("test_file") or "folds" in first)
+    facts += ["separate test set"] * is_official
     return f"Test {METRICS[metric].title}: {', '.join(facts)}; {describe_spread(runs)}"
+
+
+def shape_of(records: Runs) -> str:
+    """What a grid's runs multiply out from."""
+    runs, counts = dbn_runs(records), {"splits": len({*map(row_of, records)})}
+    for key in axes_of(runs):
+        counts[f"values of {key.replace('_', ' ')}"] = len({value_of(run, key) for run in runs})
+    counts |= {"seeds": len({run["seed"] for run in runs}), "folds": runs[0].get("folds", 1)}
+    factors = " × ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
+    baselines = ", ".join(dict.fromkeys(run["model"] for run in records if run["model"] != "dbn"))
+    return f"DBNs: {factors or 'one'}." + f" Baselines: {baselines}." * bool(baselines)
 
 
 def notes_on(records: Runs) -> list[str]:

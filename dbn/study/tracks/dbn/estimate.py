@@ -10,6 +10,7 @@ from dbn.study.grid import Grid
 from .runs import DBNRun
 
 _TRIAL_WORK = 2e10
+_MOST_EPOCHS = 100  # on a few rows an epoch costs more than its arithmetic
 
 
 def estimated_seconds(grid: Grid) -> float:
@@ -35,7 +36,7 @@ def _work_per_second(run: DBNRun, data: Dataset) -> float:
 
     trial(replace(shortened(1), layers=(2,)))  # compiles
     epoch_work = sum(step.work for step in shortened(1).steps(data))
-    epochs = max(1, round(_TRIAL_WORK / epoch_work))
+    epochs = min(max(1, round(_TRIAL_WORK / epoch_work)), _MOST_EPOCHS)
     setup = trial(shortened(0))
     total = trial(shortened(epochs))
     return epochs * epoch_work / max(total - setup, total / 2)

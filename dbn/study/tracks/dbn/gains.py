@@ -1,19 +1,22 @@
-"""Paired comparisons: with and without pretraining, and each column with the first."""
+"""Paired comparisons: with and without pretraining, with the first column, and with baselines."""
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from dbn.study.metrics import METRICS
-from dbn.study.report.summaries import Runs
+from dbn.study.report.summaries import Runs, grouped
 from dbn.study.report.verdicts import Gain, judged
-from dbn.study.run import Record
+from dbn.study.run import Record, trial_of
+from dbn.study.store import View
 
-from .axes import Cell, axes_of, cell_of, dbn_runs, row_of, value_of, variant_of
+from .axes import Cell, axes_of, cell_of, column_of, dbn_runs, row_of, value_of, variant_of
 
-Pairs = Mapping[Cell, list[tuple[Record, Record]]]
+Key = TypeVar("Key")
+Pairs = Mapping[Key, list[tuple[Record, Record]]]
 
 
-def twins(records: Runs) -> Pairs:
+def twins(records: Runs) -> Pairs[Cell]:
     """Each pretrained run with its twin, which has the same network, settings, seed, S and T.
 
     The twin is the run that has the same U rows and pretrains no layer, since then nothing else
@@ -22,7 +25,7 @@ def twins(records: Runs) -> Pairs:
 
     def key(record: Record, n_unsupervised: object) -> tuple[object, ...]:
         sizes = record["n_supervised"], n_unsupervised, record["n_test"]
-        return variant_of(record), record["seed"], sizes
+        return variant_of(record), trial_of(record), sizes
 
     plain = {
         key(record, record.get("n_unsupervised")): record
@@ -38,13 +41,13 @@ def twins(records: Runs) -> Pairs:
     return pairs
 
 
-def with_the_first_column(records: Runs, column: str) -> Pairs:
+def with_the_first_column(records: Runs, column: str) -> Pairs[Cell]:
     """Each run with the one of the same row and seed that has the column's first value."""
     runs, others = dbn_runs(records), [key for key in axes_of(records) if key != column]
     first = value_of(runs[0], column)
 
     def place(run: Record) -> tuple[object, ...]:
-        return row_of(run), run["seed"], *(value_of(run, key) for key in others)
+        return row_of(run), trial_of(run), *(value_of(run, key) for key in others)
 
     firsts = {place(run): run for run in runs if value_of(run, column) == first}
     pairs = defaultdict(list)
@@ -54,22 +57,46 @@ def with_the_first_column(records: Runs, column: str) -> Pairs:
     return pairs
 
 
-def differences(pairs: Pairs, metric: str = "accuracy") -> dict[Cell, dict[int, float]]:
-    """Each seed's gain. A cell with a failed or missing run on either side is left out whole."""
-    factor = METRICS[metric].factor * (-1 if METRICS[metric].is_error else 1)
+def with_the_baselines(records: Runs) -> Pairs[tuple[str, Cell]]:
+    """Each DBN with each baseline on the same rows."""
+    others = (run for run in records if run["model"] != "dbn")
+    by_rows, pairs = grouped(others, lambda run: (run["split"], trial_of(run))), defaultdict(list)
+    for run in dbn_runs(records):
+        for other in by_rows.get((run["split"], trial_of(run)), ()):
+            pairs[other["model"], cell_of(run)].append((run, other))
+    return pairs
+
+
+def differences(pairs: Pairs[Key], metric: str = "accuracy") -> dict[Key, dict[Any, float]]:
+    """Each trial's gain. A cell with a failed or missing run on either side is left out whole."""
+    factor = METRICS[metric].factor * METRICS[metric].sign
     return {
-        cell: {a["seed"]: factor * (a[metric] - b[metric]) for a, b in runs}
+        cell: {trial_of(a): factor * (a[metric] - b[metric]) for a, b in runs}
         for cell, runs in pairs.items()
         if all(run.get(metric) is not None for pair in runs for run in pair)
     }
 
 
-def judge(pairs: Pairs, metric: str) -> dict[Cell, Gain]:
+def judge(pairs: Pairs[Key], metric: str) -> dict[Key, Gain]:
     one_row = {cell: METRICS[metric].factor / runs[0][0]["n_test"] for cell, runs in pairs.items()}
     found = {cell: [*by_seed.values()] for cell, by_seed in differences(pairs, metric).items()}
-    return judged(found, one_row)
+    return judged(found, one_row, max((p[0][0].get("folds", 0) for p in pairs.values()), default=0))
 
 
 def gains(records: Runs, metric: str = "accuracy") -> dict[Cell, Gain]:
     """From pretraining."""
     return judge(twins(records), metric)
+
+
+def column_gains(view: View) -> dict[Cell, Gain]:
+    if not view.compare:
+        return {}
+    return judge(with_the_first_column(view.records, column_of(view)), view.metric)
+
+
+def baseline_gains(view: View) -> dict[str, dict[Cell, Gain]]:
+    """The DBN's over each baseline. They are judged together, as one table."""
+    found: dict[str, dict[Cell, Gain]] = defaultdict(dict)
+    for (model, cell), gain in judge(with_the_baselines(view.records), view.metric).items():
+        found[model][cell] = gain
+    return dict(found)

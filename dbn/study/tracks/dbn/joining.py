@@ -5,7 +5,7 @@ from math import prod
 
 from dbn.study.report.departures import OF_THE_ROWS
 from dbn.study.report.summaries import grouped
-from dbn.study.run import Record
+from dbn.study.run import Record, trial_of
 from dbn.study.store import View
 
 from .axes import axes_of, dbn_runs, row_of, value_of, variant_of
@@ -21,7 +21,7 @@ def joined(views: Sequence[View]) -> list[View]:
 
 def _frame_of(view: View) -> Hashable:
     """All but the settings."""
-    names = ("dataset", "data_hash", "target", "device", "method_revision", *OF_THE_ROWS)
+    names = ("dataset", "data_hash", "target", "device", "method_revision", "folds", *OF_THE_ROWS)
     first = dbn_runs(view.records)[0]
     rows = frozenset((row_of(run), run["seed"]) for run in dbn_runs(view.records))
     return repr([first.get(name) for name in names]), view.metric, rows
@@ -47,12 +47,16 @@ def _largest_unions(views: list[View]) -> list[View]:
 def _union(views: list[View]) -> View:
     records: dict[str, Record] = {run["id"]: run for view in views for run in view.records}
     ordered = sorted(records.values(), key=lambda run: run["model"] != "dbn")
-    return views[0]._replace(records=ordered, compare=any(view.compare for view in views))
+    lines = dict.fromkeys(line for view in views for line in view.commands)
+    # Some of the commands would not reproduce the table.
+    commands = tuple(lines) if all(view.commands for view in views) else ()
+    compare = any(view.compare for view in views)
+    return views[0]._replace(records=ordered, compare=compare, commands=commands)
 
 
 def _is_full(view: View) -> bool:
     """Every combination of the axes' values is there, once."""
     runs, axes = dbn_runs(view.records), axes_of(view.records)
-    places = grouped(runs, lambda run: (row_of(run), run["seed"], variant_of(run)))
+    places = grouped(runs, lambda run: (row_of(run), trial_of(run), variant_of(run)))
     n_combinations = prod(len({value_of(run, key) for run in runs}) for key in axes)
     return len(places) == len(runs) and len({*map(variant_of, runs)}) == n_combinations

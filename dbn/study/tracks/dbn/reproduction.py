@@ -16,7 +16,7 @@ from .runs import DBNRun
 
 def plan_reproduction(
     numbers: Iterable[int], given: Mapping[str, Any], *, repeats: int, seed: int, stratify: bool,
-    baselines: bool, device: str, data_dir: Path | None, out: Path | None, dry_run: bool,
+    baselines: str | None, device: str, data_dir: Path | None, out: Path | None, dry_run: bool,
 ) -> Study:  # fmt: skip
     papers, given = [paper_table(number) for number in numbers], {"recipe": "paper", **given}
     check_run_count(repeats * sum(len(paper.cells) for paper in papers))
@@ -37,5 +37,5 @@ def plan_reproduction(
             )
             for cell, repeat in product(paper.cells, range(repeats))
         ]
-        runs_of[paper.number] = with_baselines(runs, datasets[paper.dataset]) if baselines else runs
+        runs_of[paper.number] = with_baselines(runs, datasets[paper.dataset], baselines or False)
     return Study(datasets, runs_of, out)

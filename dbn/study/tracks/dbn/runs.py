@@ -26,7 +26,7 @@ from dbn.recipes import (
 )
 from dbn.settings import SETTINGS, Phase, Settings
 from dbn.study import store
-from dbn.study.metrics import scores
+from dbn.study.class_scores import tested
 from dbn.study.run import Record, Result, SplitRun, Step
 
 # A record has these as they were run, and under "asked" as they were set, such as "auto".
@@ -79,7 +79,7 @@ class DBNRun(SplitRun):
         check_memory(*extent)
         memory = memory_needed(*extent)
 
-        rows = self.dataset, self.seed, self.stratify, self.split.test, n_test, n_unlabelled
+        rows = self.row_order, n_test, n_unlabelled
         inputs = rows, self.device, self._has_fixed_scale(data), values_in(settings, Phase.INPUT)
         steps = [Step(inputs, partial(self.pretrain, 0), 0, memory)] if n_unlabelled else []
         for depth in range(1, self.n_pretrained + 1):
@@ -123,7 +123,7 @@ class DBNRun(SplitRun):
     def evaluate(self, data: Dataset, stack: Trained | None, n_threads: int) -> Result:
         model, seconds = self.fine_tune(data, stack, n_threads)
         rows = self.rows(data).test
-        found = scores(data.y[rows], model.predict(self.features(data, rows)), data.is_regression)
+        found = tested(model, self.features(data, rows), data.y[rows], data)
         outcome: Record = {**found, "seconds": round(seconds, 3)}
         outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
@@ -148,7 +148,7 @@ class DBNRun(SplitRun):
             "pretrain_layers": self.n_pretrained,
             "scale": self.settings.scale and not self._has_fixed_scale(data),
             "pretrained": pretrained.model if pretrained else None,
-            "random_state": self.seed,
+            "random_state": self.model_seed,
             "device": self.device,
             "n_threads": n_threads,
         }

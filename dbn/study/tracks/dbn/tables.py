@@ -6,12 +6,13 @@ Further swept settings give groups of rows.
 import statistics
 from collections.abc import Callable, Iterator, Mapping
 
-from dbn.study.metrics import METRICS, REGRESSION_METRICS, UNDEFINED_R2
+from dbn.study.metrics import METRICS, REGRESSION_METRICS, WHY_UNDEFINED
 from dbn.study.published import PaperCell, paper_table
 from dbn.study.report.departures import departures
 from dbn.study.report.rendering import Table
 from dbn.study.report.summaries import (
     Runs,
+    best_of,
     describe_gain,
     gain_keys,
     gain_note,
@@ -29,7 +30,7 @@ from .axes import (
     axes_of,
     cell_of,
     cells_of,
-    column_axis,
+    column_of,
     dbn_runs,
     name_of,
     text_of,
@@ -37,12 +38,17 @@ from .axes import (
     value_of,
 )
 from .captions import caption_of, notes_on, what_else_differs
-from .gains import gains, judge, with_the_first_column
+from .classes import details_of
+from .gains import baseline_gains, column_gains, gains
 from .joining import joined
+from .words import labels_words
 
-__all__ = ["annotated", "joined", "long_rows", "tables_of", "wide_table"]
+__all__ = ["annotated", "details_of", "joined", "long_rows", "tables_of", "wide_table"]
 
 Text = Callable[[Runs], str]
+Row = tuple[list[str], list[list[Record]]]  # its names, and the runs in each column
+
+_GAIN_COLUMNS = ("gain", "gain_low", "gain_high", "verdict")
 
 
 def tables_of(view: View) -> list[Table]:
@@ -58,15 +64,39 @@ def tables_of(view: View) -> list[Table]:
         )
         tables[-1].notes += what_else_differs(runs)
     if found := column_gains(view):
-        first = name_of(runs[0], [_column_of(view)])
+        first = name_of(runs[0], [column_of(view)])
         tables.append(_gain_table(view, found, f"{title} over {first}, on the same rows"))
+    if over_baselines := baseline_gains(view):
+        tables.append(_baseline_table(view, over_baselines))
     return tables
 
 
 def score_table(view: View) -> Table:
-    header, rows = _tabulate(view, view.records, lambda runs: summarise(runs, view.metric))
-    notes = [UNDEFINED_R2] * any("undefined" in row for row in rows) + notes_on(view.records)
-    return Table(header, rows, caption_of(view.records, view.metric), notes)
+    keys, columns, rows = _arranged(view, view.records)
+    texts = [
+        [*names, *(summarise(runs, view.metric) if runs else "" for runs in cells)]
+        for names, cells in rows
+    ]
+    is_undefined = any("undefined" in row[len(keys) :] for row in texts)
+    notes = ([WHY_UNDEFINED[view.metric]] if is_undefined else []) + notes_on(view.records)
+    cells = {
+        (row, column): runs
+        for row, (_, of_row) in enumerate(rows)
+        for column, runs in enumerate(of_row, len(keys))
+        if runs
+    }
+    rivals = grouped(cells, lambda place: labels_words(cells[place][0])).values()
+    best = {
+        place
+        for places in rivals
+        if len(places) > 1
+        for place in best_of({place: cells[place] for place in places}, view.metric)
+    }
+    note = f"Bold is the best mean{' for each number of labels' * (len(rivals) > 1)}."
+    caption = caption_of(view.records, view.metric)
+    return Table(
+        [*keys, *columns], texts, caption, notes, n_keys=len(keys), best=best, best_note=note
+    )
 
 
 def wide_table(view: View) -> Table | None:
@@ -76,24 +106,19 @@ def wide_table(view: View) -> Table | None:
     return Table(*_flat(view.records, lambda runs: summarise(runs, view.metric)))
 
 
-def column_gains(view: View) -> dict[Cell, Gain]:
-    if not view.compare:
-        return {}
-    return judge(with_the_first_column(view.records, _column_of(view)), view.metric)
-
-
 def long_rows(view: View) -> Iterator[tuple[Record, Record]]:
     found, published = gains(view.records, view.metric), published_cells(view)
-    axes, over_first = axes_of(view.records), column_gains(view)
+    compared = {"column": column_gains(view)} if view.compare else {}
+    for model, over in baseline_gains(view).items():
+        compared[f"over_{model.lower().replace(' ', '_')}"] = over
+    axes = axes_of(view.records)
     for runs in (runs for row in cells_of(view.records).values() for runs in row.values()):
         paper = published.get((cell := cell_of(runs[0]))[:3])
         scores = score_columns(runs, view.metric, paper and paper.accuracy, found.get(cell))
         scores["doubtful"] = paper and paper.is_doubtful
-        if view.compare:
-            compared = score_columns(runs, view.metric, gain=over_first.get(cell))
-            scores |= {
-                f"column_{k}": compared[k] for k in ("gain", "gain_low", "gain_high", "verdict")
-            }
+        for prefix, over in compared.items():
+            columns = score_columns(runs, view.metric, gain=over.get(cell))
+            scores |= {f"{prefix}_{name}": columns[name] for name in _GAIN_COLUMNS}
         yield settings_columns(runs) | {key: value_of(runs[0], key) for key in axes}, scores
 
 
@@ -105,6 +130,7 @@ def settings_columns(runs: Runs) -> Record:
 def annotated(view: View) -> list[Record]:
     found, published, result = gains(view.records, view.metric), published_cells(view), []
     factor, over_first = METRICS[view.metric].factor, column_gains(view)
+    over_baselines = baseline_gains(view)
     for record in view.records:
         extra: Record = {name: record.get(name) for name in ("accuracy", view.metric, "seconds")}
         extra["departures"], cell = departures([record]), cell_of(record)
@@ -114,6 +140,8 @@ def annotated(view: View) -> list[Record]:
             extra["doubtful"] = paper and paper.is_doubtful
         extra |= gain_keys(found.get(cell), factor)
         extra |= {f"column_{k}": v for k, v in gain_keys(over_first.get(cell), factor).items()}
+        if over := {m: gain_keys(g[cell], factor) for m, g in over_baselines.items() if cell in g}:
+            extra["baseline_gains"] = over
         result.append(record | extra)
     return result
 
@@ -165,46 +193,55 @@ def _beside_the_paper(view: View) -> Table:
         notes.append(f"Unlike the paper: {'; '.join(changes)}.")
     altered = " (NOT the paper's settings)" if changes else ""
     caption = f"Table {view.paper_table}{altered}. {table.caption}"
-    return Table(["split", "", *table.header[1:]], rows, caption, notes + table.notes)
+    header, best = ["split", "", *table.header[1:]], {(3 * r, c + 1) for r, c in table.best}
+    notes += table.notes
+    return Table(header, rows, caption, notes, n_keys=2, best=best, best_note=table.best_note)
 
 
 def _gain_table(view: View, found: Mapping[Cell, Gain], caption: str) -> Table:
     """Rows and columns that have no gain are left out."""
-    runs = dbn_runs(view.records)
-    header, rows = _tabulate(
-        view, runs, lambda cell: describe_gain(found.get(cell_of(cell[0])), view.metric), False
-    )
-    kept = [any(column) for column in zip(*rows, strict=True)]
-    header, *rows = (
-        [text for text, is_kept in zip(r, kept, strict=True) if is_kept] for r in [header, *rows]
-    )
-    return Table(header, rows, caption, [gain_note(found.values())])
+    runs = [run for run in dbn_runs(view.records) if cell_of(run) in found]
+    keys, columns, rows = _arranged(view, runs)
+    texts = [
+        [*names, *(describe_gain(found[cell_of(c[0])], view.metric) if c else "" for c in cells)]
+        for names, cells in rows
+    ]
+    return Table([*keys, *columns], texts, caption, [gain_note(found.values())], n_keys=len(keys))
 
 
-def _column_of(view: View) -> str:
-    return column_axis(axes_of(view.records), view.columns)
+def _baseline_table(view: View, found: Mapping[str, Mapping[Cell, Gain]]) -> Table:
+    """A row for each of the DBN's cells."""
+    axes, rows = axes_of(view.records), []
+    for split, cells in cells_of(dbn_runs(view.records)).items():
+        for run, *_ in cells.values():
+            texts = [describe_gain(over.get(cell_of(run)), view.metric) for over in found.values()]
+            rows.append([split, *(text_of(value_of(run, key)) for key in axes), *texts])
+            split = ""
+    caption = f"{METRICS[view.metric].gain_title} with the DBN in place of each baseline"
+    note = gain_note([gain for over in found.values() for gain in over.values()])
+    keys = ["split", *map(title_of, axes)]
+    return Table([*keys, *found], rows, f"{caption}, on the same rows", [note], n_keys=len(keys))
 
 
-def _tabulate(
-    view: View, records: Runs, text: Text, keeps_empty_rows: bool = True
-) -> tuple[list[str], list[list[str]]]:
-    """Baselines do not depend on the settings, and so recur in every group of rows."""
-    column, baselines = _column_of(view), [run for run in records if run["model"] != "dbn"]
-    others = [key for key in axes_of(records) if key != column]
+def _arranged(view: View, records: Runs) -> tuple[list[str], list[str], list[Row]]:
+    """The titles of the rows' names, the columns and the rows, as far as `records` fill them.
+
+    Baselines do not depend on the settings, and so recur in every group of rows.
+    """
+    column, baselines = column_of(view), [run for run in records if run["model"] != "dbn"]
+    others = [key for key in axes_of(view.records) if key != column]
     groups = grouped(
         dbn_runs(records), lambda run: tuple(text_of(value_of(run, k)) for k in others)
     )
     columns = list(
         dict.fromkeys(name for row in cells_of(records, [column]).values() for name in row)
     )
-    rows = []
+    rows: list[Row] = []
     for values, runs in groups.items():
-        for split, cells in cells_of([*runs, *baselines], [column]).items():
-            texts = [text(cells[name]) if name in cells else "" for name in columns]
-            if keeps_empty_rows or any(texts):
-                rows.append([*values, split, *texts])
-                values = ("",) * len(values)
-    return [*map(title_of, others), "split", *columns], rows
+        for split, cells in cells_of([*runs, *baselines], [column], view.records).items():
+            rows.append(([*values, split], [cells.get(name, []) for name in columns]))
+            values = ("",) * len(values)
+    return [*map(title_of, others), "split"], columns, rows
 
 
 def _flat(records: Runs, text: Text) -> tuple[list[str], list[list[str]]]:

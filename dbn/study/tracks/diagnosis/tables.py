@@ -54,7 +54,7 @@ def tables_of(view: View) -> list[Table]:
     facts = [first["dataset"], f"layers {first['layers']}", f"recipe {first['recipe']}"]
     spread = f"mean of {n_seeds} seeds" if n_seeds > 1 else "one seed"
     caption = f"Before and after fine-tuning: {', '.join(facts + departures([first]))}; {spread}"
-    return [Table(header, rows, caption, _NOTES)]
+    return [Table(header, rows, caption, _NOTES, n_keys=2)]
 
 
 def annotated(view: View) -> list[Record]:

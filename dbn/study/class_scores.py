@@ -1,0 +1,84 @@
+"""A classifier's scores beyond its share of right answers: by class, and from its confidence."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import metrics
+
+from dbn.data.dataset import Dataset
+
+from .metrics import scores
+from .run import Record
+
+DETAILS = ("classes", "confusion_matrix", "per_class")  # keys of a record
+
+_LEAST_PROBABILITY = 1e-15  # keeps the loss finite for a class that a model rules out
+
+
+def tested(model: Any, X: NDArray[Any], truth: NDArray[Any], data: Dataset) -> Record:
+    """All of a run's scores on its test rows."""
+    predicted = model.predict(X)
+    found = scores(truth, predicted, data.is_regression)
+    if data.is_regression:
+        return found
+    counts = np.bincount(data.y)
+    names = getattr(data, "class_names", None) or map(str, range(len(counts)))
+    matrix = np.zeros((len(counts), len(counts)), int)
+    np.add.at(matrix, (truth, predicted), 1)
+    confidence, is_probability = _confidence(model, X, len(counts))
+    aucs = _each_against_the_rest(metrics.roc_auc_score, truth, confidence)
+    precisions = _each_against_the_rest(metrics.average_precision_score, truth, confidence)
+    # Of two classes the rarer is the one to find, and on a tie the second.
+    sought = [precisions[int(counts[1] <= counts[0])]] if len(counts) == 2 else precisions
+    of_truth = confidence[np.arange(len(truth)), truth].clip(_LEAST_PROBABILITY)
+    return found | {
+        "auc": _mean(aucs),
+        "average_precision": _mean(sought),
+        "log_loss": float(-np.log(of_truth).mean()) if is_probability else None,
+        "classes": list(names),
+        "confusion_matrix": matrix.tolist(),
+        "per_class": by_class(matrix) | {"auc": aucs, "average_precision": precisions},
+    }
+
+
+def by_class(matrix: NDArray[Any]) -> dict[str, list[Any]]:
+    """From a confusion matrix, whose rows are the true classes. 0 of 0 is None."""
+    right, n_true, n_predicted = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+
+    def shares(parts: NDArray[Any], wholes: NDArray[Any]) -> list[float | None]:
+        return [float(a / b) if b else None for a, b in zip(parts, wholes, strict=True)]
+
+    return {
+        "precision": shares(right, n_predicted),
+        "recall": shares(right, n_true),
+        "f1": shares(2 * right, n_true + n_predicted),
+        "support": n_true.tolist(),
+    }
+
+
+def _confidence(model: Any, X: NDArray[Any], n_classes: int) -> tuple[NDArray[Any], bool]:
+    """A column for every class, though the model may have seen only some."""
+    if is_probability := hasattr(model, "predict_proba"):
+        # Label spreading gives NaN for a row that no label has reached.
+        known = np.nan_to_num(model.predict_proba(X), nan=1 / len(model.classes_))
+    else:
+        known = model.decision_function(X)
+        known = np.column_stack([-known, known]) if known.ndim == 1 else known
+    confidence = np.zeros((len(X), n_classes))
+    confidence[:, model.classes_] = known
+    return confidence, is_probability
+
+
+def _each_against_the_rest(
+    score: Any, truth: NDArray[Any], confidence: NDArray[Any]
+) -> list[float | None]:
+    return [
+        float(score(truth == label, column)) if 0 < np.sum(truth == label) < len(truth) else None
+        for label, column in enumerate(confidence.T)
+    ]
+
+
+def _mean(values: list[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return float(np.mean(defined)) if defined else None

@@ -1,0 +1,132 @@
+"""A table as LaTeX that fits the page of an `article`. It needs only the package booktabs."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from dbn.data.labels import printable
+
+from .layout import Layout, Room, fitted
+from .table import Content, with_minus_signs
+
+_TEXT_WIDTH = 330  # in points: 345, less the indent of a paragraph
+_MOST_LINES = 36  # of a table, beside its caption and notes
+# Each size's command and its width of an em, in points. A column has a gap of 0.8 em beside it.
+_SIZES = {"": 10.0, r"\small": 9.25, r"\footnotesize": 8.5, r"\scriptsize": 7.97}
+_GAP = 0.8
+# Computer Modern's widths in ems, rounded up. Any other character counts as 1.05.
+_EMS = {" ()rI-": 0.4, ".,:;[]il!'": 0.28, "fjst": 0.4, "0123456789acegoz/_": 0.5}
+_EMS |= {"bdhknpquvxyJS": 0.56, "ABCDEFGHKLNOPQRTUVXYZ+−±=w": 0.79, "m%": 0.84}
+_EM_OF = {character: em for characters, em in _EMS.items() for character in characters}
+_BOLD = 1.16
+
+_GREEK = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi"
+_SYMBOLS = {chr(ord("α") + n): rf"$\{name}$" for n, name in enumerate(_GREEK.split())}
+_SYMBOLS |= {"σ": r"$\sigma$", "±": r"$\pm$", "×": r"$\times$", "²": "$^2$", "‖": r"$\|$"}
+_SYMBOLS |= {"−": "$-$", "–": "--", "°": r"$^\circ$", "µ": r"$\mu$", '"': "''", "`": "{}`"}
+_SYMBOLS |= {character: f"\\{character}" for character in "#$%&_{}"}
+_SYMBOLS |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+_SYMBOLS |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+_ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆøØœŒłŁ]")
+
+
+def as_latex(table: Content, label: str | None = None) -> str:
+    """With a label it is a float. Without, its caption and notes are comments."""
+    header, *rows = ([_plain(text) for text in row] for row in [table.header, *table.rows])
+    bold = {rows[row][column] for row, column in table.best}
+
+    def measure(text: str) -> float:
+        is_bold = bool(text) and any(text in cell for cell in bold)
+        return sum(_EM_OF.get(character, 1.05) for character in text) * (_BOLD if is_bold else 1)
+
+    rooms = {size: Room(_TEXT_WIDTH / em, _GAP, measure) for size, em in _SIZES.items()}
+    *readable, smallest = rooms.values()
+    if (layout := fitted(header, rows, table.n_keys, *readable)).flaws[0]:
+        layout = fitted(header, rows, table.n_keys, smallest)
+    size = next(size for size, room in rooms.items() if room == layout.room)
+    setup = size + rf"\setlength{{\tabcolsep}}{{{_GAP / 2}em}}"
+    pages = ["\n\n\\medskip\n".join(page) for page in _pages(table, layout)]
+    if label is None:
+        comments = [
+            f"% {printable(line)}" for line in (table.caption, *table.notes_with_bold) if line
+        ]
+        return "\n".join([*comments, "{" + setup, "\n\n\\medskip\n".join(pages), "}"])
+    notes = " ".join(_escaped(_plain(note)) for note in table.notes_with_bold)
+    floats = []
+    for number, page in enumerate(pages):
+        caption = _escaped(_showable(table.caption)) + " (continued)" * bool(number)
+        lines = [r"\begin{table}[htbp]", r"\centering", rf"\caption{{{caption}}}"]
+        lines += [rf"\label{{{label}}}"] * (not number) + [rf"\smallskip{setup}", page]
+        if notes and number == len(pages) - 1:
+            lines += [
+                "",
+                r"\smallskip",
+                rf"\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}",
+            ]
+        floats.append("\n".join([*lines, r"\end{table}"]))
+    return "\n\n".join(floats)
+
+
+def _pages(table: Content, layout: Layout) -> list[list[str]]:
+    """Each page's tabulars."""
+    pages: list[list[str]] = [[]]
+    for columns in layout.blocks:
+        head = list(_lines([layout.header[c] for c in columns], [False] * len(columns)))
+        kinds = "l" + table.align[0] * (len(columns) - 1)
+        for body in _bodies(table, layout, columns):
+            lines = [rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\toprule", *head, r"\midrule"]
+            tabular = "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}"])
+            if pages[-1] and "".join([*pages[-1], tabular]).count("\\\\\n") > _MOST_LINES:
+                pages.append([])
+            pages[-1].append(tabular)
+    return pages
+
+
+def _bodies(table: Content, layout: Layout, columns: list[int]) -> Iterator[list[str]]:
+    """A block's lines, cut where a page is full: before a group of rows, if it can be."""
+    body: list[str] = []
+    group_start = 0
+    for number, row in enumerate(layout.rows):
+        group_start = len(body) if any(row[0]) else group_start
+        lines = list(
+            _lines([row[c] for c in columns], [(number, c) in table.best for c in columns])
+        )
+        if body and len(body) + len(lines) > _MOST_LINES:
+            cut, group_start = group_start or len(body), 0
+            yield body[:cut]
+            body = body[cut:]
+        body += lines
+    yield body
+
+
+def _lines(cells: list[list[str]], are_bold: list[bool]) -> Iterator[str]:
+    for line in zip_longest(*cells, fillvalue=""):
+        texts = [
+            rf"\textbf{{\boldmath {_escaped(text)}}}" if is_bold and text else _escaped(text)
+            for text, is_bold in zip(line, are_bold, strict=True)
+        ]
+        # The command before a line would take a leading [ or * for its argument.
+        yield "{}" * texts[0].startswith(("[", "*")) + " & ".join(texts) + r" \\"
+
+
+def _plain(text: str) -> str:
+    return _showable(with_minus_signs(text))
+
+
+def _showable(text: str) -> str:
+    """pdfLaTeX stops at a character that it has no glyph for."""
+
+    def has_glyph(character: str) -> bool:
+        is_latin = character < "\u0180" and _ACCENTED.fullmatch(
+            unicodedata.normalize("NFD", character)
+        )
+        return character.isascii() or character in _SYMBOLS or bool(is_latin)
+
+    composed = unicodedata.normalize("NFC", printable(text))
+    return "".join(c if has_glyph(c) else f"[U+{ord(c):04X}]" for c in composed)
+
+
+def _escaped(text: str) -> str:
+    apart = re.split("(?<=-)(?=-)", text)  # or --seed would get a dash
+    return "{}".join("".join(_SYMBOLS.get(c, c) for c in part) for part in apart)
