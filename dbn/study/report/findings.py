@@ -16,12 +16,12 @@ def finding(subject: str, gains: Collection[Gain], metric: Metric) -> str:
     change = f"the {'fall' if metric.is_error else 'gain'} in {metric.name}"
     first, *others = gains
     if any(gain.has_too_few for gain in gains):
-        size = _span([gain.mean for gain in gains], f"+{style}")
+        size = _span([gain.mean for gain in gains], f"+z{style}")
         return f"{subject} has too few runs for a verdict: {change} is {size}{unit}."
     if not others:
         return (
-            f"{subject} {_VERBS[str(first.verdict)]}: {change} is {first.mean:+{style}}{unit}, "
-            f"with a 95% interval from {first.low:+{style}} to {first.high:+{style}}."
+            f"{subject} {_VERBS[str(first.verdict)]}: {change} is {first.mean:+z{style}}{unit}, "
+            f"with a 95% interval from {first.low:+z{style}} to {first.high:+z{style}}."
         )
     by_verdict, clauses = grouped(gains, lambda gain: gain.verdict), list[str]()
     for verdict in (verdict for verdict in _VERBS if verdict in by_verdict):

@@ -56,7 +56,8 @@ def as_latex(table: Content, label: str | None = None) -> str:
     floats = []
     for number, page in enumerate(pages):
         caption = _escaped(_showable(table.caption)) + " (continued)" * bool(number)
-        lines = [r"\begin{table}[htbp]", r"\centering", rf"\caption{{{caption}}}"]
+        lines = [r"\begin{table}[htbp]", r"\centering"]
+        lines += [r"\addtocounter{table}{-1}"] * bool(number) + [rf"\caption{{{caption}}}"]
         lines += [rf"\label{{{label}}}"] * (not number) + [rf"\smallskip{setup}", page]
         if notes and number == len(pages) - 1:
             lines += [
@@ -72,7 +73,9 @@ def _pages(table: Content, layout: Layout) -> list[list[str]]:
     """Each page's tabulars."""
     pages: list[list[str]] = [[]]
     for columns in layout.blocks:
-        head = list(_lines([layout.header[c] for c in columns], [False] * len(columns)))
+        titles = [layout.header[c] for c in columns]
+        titles = [[""] * (max(map(len, titles)) - len(title)) + title for title in titles]
+        head = list(_lines(titles, [False] * len(columns)))
         kinds = "l" + table.align[0] * (len(columns) - 1)
         for body in _bodies(table, layout, columns):
             lines = [rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\toprule", *head, r"\midrule"]
@@ -103,7 +106,7 @@ def _bodies(table: Content, layout: Layout, columns: list[int]) -> Iterator[list
 def _lines(cells: list[list[str]], are_bold: list[bool]) -> Iterator[str]:
     for line in zip_longest(*cells, fillvalue=""):
         texts = [
-            rf"\textbf{{\boldmath {_escaped(text)}}}" if is_bold and text else _escaped(text)
+            rf"\textbf{{{_escaped(text)}}}" if is_bold and text else _escaped(text)
             for text, is_bold in zip(line, are_bold, strict=True)
         ]
         # The command before a line would take a leading [ or * for its argument.

@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     rows: list[list[Lines]]
     blocks: list[list[int]]  # each one's columns
     room: Room
-    flaws: tuple[bool, bool, int, bool]  # the worst first
+    flaws: tuple[bool, bool, int, int]  # the worst first
 
 
 def fitted(header: Lines, rows: Sequence[Lines], n_keys: int, *rooms: Room) -> Layout:
@@ -55,7 +55,8 @@ def _layout(
         if not (overflows := max(map(width_of, blocks)) > room.width):
             break
     is_cramped = limit is not None and limit < _LEAST_READABLE
-    return Layout(head, body, blocks, room, (overflows, is_cramped, len(blocks), bool(limit)))
+    n_lines = sum(max(map(len, row)) for row in [head, *body])
+    return Layout(head, body, blocks, room, (overflows, is_cramped, len(blocks), n_lines))
 
 
 def _broken(text: str, limit: int | None) -> Lines:

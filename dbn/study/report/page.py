@@ -46,6 +46,8 @@ img {{ max-width: 100%; height: auto }}
 <h1>What was found</h1>
 {findings}
 {sections}
+<p class="note">Error bars and bands are standard deviations over the seeds and folds. The figures
+are in figures/ and figures/one-column/, as PDF and PNG.</p>
 </html>
 """
 

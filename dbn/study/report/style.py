@@ -1,6 +1,7 @@
 """What the figures of all tracks share: their widths, their type, and grids of panels."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from textwrap import fill
@@ -43,7 +44,13 @@ def for_print() -> Iterator[None]:
 
 
 def wrapped(text: str, inches: float) -> str:
-    return fill(text, max(8, int(inches * CHARACTERS_PER_INCH)), break_on_hyphens=False)
+    """After a comma, where that takes no more lines."""
+    room = max(8, int(inches * CHARACTERS_PER_INCH))
+    plain = fill(text, room, break_on_hyphens=False)
+    # textwrap does not break at a no-break space.
+    phrases = fill(re.sub("(?<!,) ", "\xa0", text), room, break_on_hyphens=False)
+    is_as_good = phrases.count("\n") == phrases.count(",\n") == plain.count("\n")
+    return phrases.replace("\xa0", " ") if is_as_good else plain
 
 
 def panel_grid(

@@ -62,7 +62,7 @@ def describe_spread(runs: Runs) -> str:
 def describe_gain(gain: Gain | None, metric: str = "accuracy") -> str:
     if gain is None:
         return ""
-    style = "+" + METRICS[metric].number_format
+    style = "+z" + METRICS[metric].number_format
     interval = f" [{gain.low:{style}}, {gain.high:{style}}] {gain.verdict}" if gain.verdict else ""
     return f"{gain.mean:{style}}{interval}"
 

@@ -1,6 +1,7 @@
 """How long a grid will take, from a short trial on this machine."""
 
 import time
+import warnings
 from dataclasses import replace
 
 from dbn.data.dataset import Dataset
@@ -18,7 +19,8 @@ def estimated_seconds(grid: Grid) -> float:
     runs = [run for run in grid.runs if isinstance(run, DBNRun)]
     first_row = [run for run in runs if run.split == runs[0].split]
     typical = first_row[len(first_row) // 2]
-    return grid.work and grid.work / _work_per_second(typical, grid.datasets[typical.dataset])
+    with warnings.catch_warnings(action="ignore"):  # of networks that the trial hardly trains
+        return grid.work and grid.work / _work_per_second(typical, grid.datasets[typical.dataset])
 
 
 def _work_per_second(run: DBNRun, data: Dataset) -> float:

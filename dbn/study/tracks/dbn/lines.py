@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -116,17 +116,17 @@ def _namers(runs: Runs, key: str | None) -> tuple[Namer, Namer]:
 def _baselines(records: Runs) -> dict[str, list[Record]]:
     """Codes that differ only in U or L give one line, except to the model that learns from them."""
 
-    def rows_of(run: Record) -> str:
-        letters = "ULT" if run["model"] == "label spreading" else "T"
-        return "-".join(p for p in run["split"].replace("L", "U").split("-") if p[0] in letters)
+    def name_of(run: Record) -> str:
+        shares = {part[0]: float(part[1:]) for part in run["split"].replace("L", "U").split("-")}
+        name = run["model"]
+        if name == "label spreading":
+            name += f" on {shares['U']:g}%" if "U" in shares else " on the labelled rows"
+        return name + (f", tested on {shares['T']:g}%" if len(tests) > 1 else "")
 
-    lines = {}
-    others = (run for run in records if run["model"] != "dbn")
-    for model, runs in grouped(others, lambda run: run["model"]).items():
-        for rows, line in (kinds := grouped(runs, rows_of)).items():
-            first: dict[Hashable, str] = {labels_words(run): run["split"] for run in line[::-1]}
-            name = f"{model} ({rows or 'S alone'})" if len(kinds) > 1 else model
-            lines[name] = [run for run in line if run["split"] == first[labels_words(run)]]
+    lines, tests = {}, {run["split"].partition("T")[2] for run in records}
+    for name, line in grouped((run for run in records if run["model"] != "dbn"), name_of).items():
+        first = {labels_words(run): run["split"] for run in line[::-1]}
+        lines[name] = [run for run in line if run["split"] == first[labels_words(run)]]
     return lines
 
 
