@@ -24,3 +24,8 @@ def runs_of(line, *paths):
 
 def accuracies(line, *paths):
     return [run["accuracy"] for run in runs_of(line, *paths)]
+
+
+def prose(text):
+    """Without the breaks that fit it to a terminal."""
+    return " ".join(text.split())

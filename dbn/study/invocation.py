@@ -25,7 +25,7 @@ class Invocation(NamedTuple):
 
     def line(self) -> str:
         words = ["dbn", *self.command.split()]
-        for key, value in sorted(self._study().items(), key=lambda o: o[0] not in _ARGUMENTS):
+        for key, value in self._study().items():
             if key in _ARGUMENTS:
                 words.append(as_text(value))
             elif isinstance(value, bool):
@@ -49,7 +49,8 @@ class Invocation(NamedTuple):
         return "\n".join([*lines, ""])
 
     def _study(self) -> dict[str, Any]:
-        return {key: value for key, value in self.options.items() if key not in _INCIDENTAL}
+        keys = sorted(self.options, key=lambda key: key not in _ARGUMENTS)
+        return {key: self.options[key] for key in keys if key not in _INCIDENTAL}
 
 
 def as_text(value: Any) -> str:

@@ -38,7 +38,13 @@ def test_sweeps(swept, header):
 
 
 @pytest.mark.parametrize(
-    ("style", "mark"), [("table", " ± "), ("markdown", "|:--"), ("latex", r"\begin{tabular}")]
+    ("style", "mark"),
+    [
+        ("table", " ± "),
+        ("markdown", "|:--"),
+        ("latex", r"\begin{tabular}"),
+        ("latex --float", r"\label{tab:penbased-"),
+    ],
 )
 def test_formats(style, mark):
     assert mark in dbn(f"run penbased --layers 5 --repeats 2 {QUICK} --format {style}").stdout
@@ -96,6 +102,14 @@ def test_divergence_is_shown_and_the_rest_goes_on():
     assert (result.exit_code, failed) == (1, "failed (1 of 1)")
     assert float(fine) > 0
     assert "diverged" in result.stderr
+
+
+def test_progress_in_a_log_is_a_few_plain_lines(monkeypatch):
+    monkeypatch.setattr("dbn.study.meter._LEAST_PAUSE_SECONDS", 0)
+    said = dbn(f"run penbased --split S03-U08-T05 --layers 5 --repeats 9 {QUICK} --l2 1").stderr
+    first, *middle, last = said.split("\n")[:-1]
+    assert (first, len(middle), last[:14]) == ("Training 9 runs.", 4, "100%: 9/9 runs")
+    assert said.replace("\n", "").isprintable()
 
 
 def test_datasets_are_listed_with_credits():

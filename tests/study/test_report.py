@@ -1,6 +1,6 @@
 import re
 
-from commands import QUICK, dbn
+from commands import QUICK, dbn, runs_of
 
 
 def test_the_page_is_self_contained_and_has_every_figure(tmp_path):
@@ -11,13 +11,26 @@ def test_the_page_is_self_contained_and_has_every_figure(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert all(cell in page for cell in re.findall(r"[\d.]+ ± [\d.]+", printed))
     links = re.findall(r'(?:src|href)="(.{1,5})', page)
-    assert sorted(links) == ["#part", *["data:"] * 6]
-    for name in ("labels", "depth", "alpha", "gain", "curves", "filters"):
-        assert (tmp_path / "figures" / f"1-{name}.png").read_bytes().startswith(b"\x89PNG")
-        assert (tmp_path / "figures" / f"1-{name}.pdf").read_bytes().startswith(b"%PDF")
+    assert sorted(links) == ["#part", *["data:"] * 7]
+    assert (
+        page.index("Pretraining gets no verdict")
+        < page.index("<pre>dbn sweep")
+        < page.index("<table")
+    )
+    for name in ("labels", "depth", "alpha", "gain", "curves", "filters", "confusion"):
+        for folder, points in [("figures", b"496.8"), ("figures/one-column", b"237.6")]:
+            assert (tmp_path / folder / f"1-{name}.png").read_bytes().startswith(b"\x89PNG")
+            pdf = (tmp_path / folder / f"1-{name}.pdf").read_bytes()
+            assert b"/MediaBox [ 0 0 " + points in pdf
+            assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)
 
 
 def test_a_single_run_without_pretraining(tmp_path):
-    dbn(f"run penbased --split S03-T25 --layers 8 {QUICK} --out", tmp_path)
+    (run,) = runs_of(f"run penbased --split S03-T25 --layers 8 {QUICK} --out", tmp_path)
     assert dbn("report", tmp_path).exit_code == 0
-    assert [path.name for path in tmp_path.glob("figures/*.png")] == ["1-curves.png"]
+    assert {path.stem for path in tmp_path.glob("figures/*.png")} == {"1-curves", "1-confusion"}
+    counts = run["confusion_matrix"][3]
+    row = (
+        f"<td>3</td><td>{sum(counts)}</td><td>[0-9.]*</td><td>{100 * counts[3] / sum(counts):.2f}<"
+    )
+    assert re.search(row, (tmp_path / "report.html").read_text("utf-8"))

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from commands import DBN, QUICK, accuracies, dbn, runs_of
+from commands import DBN, QUICK, accuracies, dbn, prose, runs_of
 from paths import STORED
 
 from dbn.study.tracks.dbn.runs import DBNRun
@@ -170,12 +170,16 @@ def test_a_folder_without_results(tmp_path):
 
 def test_a_folder_of_format_1_still_opens(tmp_path):
     folder = shutil.copytree(STORED / "results-1", tmp_path / "results")
-    assert dbn("report", folder).stdout == (STORED / "results-1.txt").read_text("utf-8")
+    stored = (STORED / "results-1.txt").read_text("utf-8")
+    too_few = "2 seeds are too few for a verdict. Use --repeats 5 or more."
+    assert prose(dbn("report", folder).stdout) == prose(stored) + f" {too_few}"
     assert (folder / "figures" / "1-filters.png").exists()
 
 
 def test_csm_and_diagnosis_runs_of_format_1_still_open(tmp_path):
     folder = shutil.copytree(STORED / "tracks-1", tmp_path / "results")
-    assert dbn("report", folder).stdout == (STORED / "tracks-1.txt").read_text("utf-8")
+    assert prose(dbn("report", folder).stdout) == prose(
+        (STORED / "tracks-1.txt").read_text("utf-8")
+    )
     assert len(list(folder.glob("figures/*.png"))) == 3
     assert dbn("report --format csv", folder).stdout.count("\n") == 24

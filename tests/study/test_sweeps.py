@@ -13,7 +13,7 @@ from sklearn.datasets import load_wine
 from dbn import load_dataset, sweep
 from dbn.errors import InputError
 from dbn.estimators.tied import TiedLayer
-from dbn.study.tracks.dbn.figures import against_setting
+from dbn.study.tracks.dbn.lines import against_setting
 
 SMALL = f"penbased --split S03-U08-T25 --layers 8 {QUICK}"
 SHORT = {"cd_epochs": 2, "top_epochs": 3, "epochs": 5, "verbose": False}
@@ -188,8 +188,8 @@ def test_a_report_refuses_what_no_table_can_show(tmp_path, option):
 def test_a_figure_has_its_numbers_in_order():
     figure = against_setting(runs_of(f"sweep {SMALL} --radius 5,none,1"), "accuracy", "radius")
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == [
-        "1.0",
-        "5.0",
+        "1",
+        "5",
         "none",
     ]
 

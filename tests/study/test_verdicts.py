@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
-from commands import QUICK, accuracies, dbn, runs_of
+from commands import QUICK, accuracies, dbn, prose, runs_of
 from scipy import stats
 from sklearn.svm import SVC
 
+from dbn.study.metrics import METRICS
+from dbn.study.report.findings import finding
 from dbn.study.report.summaries import gain_note
-from dbn.study.report.verdicts import holm
+from dbn.study.report.verdicts import Gain, holm
 from dbn.study.splits import SplitCode
 from dbn.study.tracks.dbn.gains import gains
 
@@ -65,6 +67,27 @@ def test_equal_differences_of_a_row_or_none_are_unclear(values):
     assert only_gain(cell(values, True) + cell([0.9, 0.8], False)).verdict == "unclear"
 
 
+@pytest.mark.parametrize(("n_seeds", "verdict"), [(2, "unclear"), (3, "unclear"), (4, "helps")])
+def test_too_few_seeds_get_no_verdict_and_are_told_so(n_seeds, verdict):
+    gain = only_gain(cell([0.9, 0.91, 0.9, 0.91][:n_seeds], True) + cell([0.5] * n_seeds, False))
+    assert (gain.verdict, gain.excludes_zero) == (verdict, True)
+    assert (f"{n_seeds} seeds are too few" in gain_note([gain])) == (verdict == "unclear")
+
+
+def test_findings_follow_the_verdicts():
+    helps, hurts = Gain(2, 1, 3, "helps", 5), Gain(-1, -1.5, -0.5, "hurts", 5)
+    unclear, metric = Gain(0.2, -1, 1.4, "unclear", 5), METRICS["accuracy"]
+    assert finding("It", [unclear], metric) == (
+        "It makes no clear difference: the gain in accuracy is +0.20 points, with a 95% interval "
+        "from -1.00 to +1.40."
+    )
+    assert finding("It", [hurts, helps, unclear, helps], metric, "X") == (
+        "It beats X in 2 of 4 cells (by 2.00 points in accuracy), loses to it in 1 (by 1.00 points "
+        "in accuracy) and does not clearly differ from it in 1."
+    )
+    assert "seeds are too few" in finding("It", [Gain(2, 1, 3, "unclear", 3)], metric)
+
+
 def test_no_gain_without_a_whole_twin():
     assert not gains(cell([0.9, 0.8], True) + cell([0.5, 0.6], False, n_supervised=50))
     assert not gains(cell([0.9, 0.8, 0.7], True) + cell([0.5, 0.6, None], False))
@@ -92,7 +115,7 @@ def test_the_twin_is_the_run_with_the_same_preprocessing_in_any_order():
 
 def test_a_gain_says_what_else_differs():
     line = f"run optdigits8 --layers 9 {QUICK} --split S25-U0.2-T25,S25-T25"
-    assert "features in use differ in 1 of 1 pairs" in dbn(line).stdout
+    assert "features in use differ in 1 of 1 pairs" in prose(dbn(line).stdout)
     assert "fitted on U" not in dbn(f"{line} --recipe paper").stdout
 
 

@@ -7,34 +7,47 @@ from dbn.study.metrics import Metric
 from .summaries import grouped
 from .verdicts import Gain
 
-_VERBS = {"helps": "helps", "hurts": "hurts", "unclear": "makes no clear difference"}
+_OF_A_CHANGE = {"helps": "helps", "hurts": "hurts", "unclear": "makes no clear difference"}
+_OF_A_RIVAL = {"helps": "beats {}", "hurts": "loses to {}"}
+_OF_A_RIVAL |= {"unclear": "does not clearly differ from {}"}
 
 
-def finding(subject: str, gains: Collection[Gain], metric: Metric) -> str:
-    """`subject` is the change, such as "Pretraining". It has a gain in each of a table's cells."""
+def finding(subject: str, gains: Collection[Gain], metric: Metric, rival: str = "") -> str:
+    """`subject` is a change, such as "Pretraining", or a model that has a `rival`."""
     style, unit = metric.number_format, " points" * (metric.factor == 100)
     change = f"the {'fall' if metric.is_error else 'gain'} in {metric.name}"
-    first, *others = gains
-    if any(gain.has_too_few for gain in gains):
+    verbs, (first, *others) = _OF_A_RIVAL if rival else _OF_A_CHANGE, gains
+    if first.has_too_few:
         size = _span([gain.mean for gain in gains], f"+z{style}")
-        return f"{subject} has too few runs for a verdict: {change} is {size}{unit}."
+        return (
+            f"{subject}{f' against {rival}' * bool(rival)} gets no verdict, since the "
+            f"{'folds' if first.is_by_folds else 'seeds'} are too few: {change} is {size}{unit}."
+        )
     if not others:
         return (
-            f"{subject} {_VERBS[str(first.verdict)]}: {change} is {first.mean:+z{style}}{unit}, "
-            f"with a 95% interval from {first.low:+z{style}} to {first.high:+z{style}}."
+            f"{subject} {verbs[str(first.verdict)].format(rival)}: {change} is "
+            f"{first.mean:+z{style}}{unit}, with a 95% interval from {first.low:+z{style}} to "
+            f"{first.high:+z{style}}."
         )
     by_verdict, clauses = grouped(gains, lambda gain: gain.verdict), list[str]()
-    for verdict in (verdict for verdict in _VERBS if verdict in by_verdict):
-        count = str(n := len(by_verdict[verdict]))
-        if n == len(gains):
-            count = f"{'any of the' if verdict == 'unclear' else 'all'} {n} cells"
-        elif not clauses:
-            count += f" of {len(gains)} cells"
-        size = _span([abs(gain.mean) for gain in by_verdict[verdict]], style)
-        by = f" (by {size}{unit} in {metric.name})" * (verdict != "unclear")
-        clauses.append(f"{_VERBS[verdict]} in {count}{by}")
-    *earlier, last = clauses
-    return f"{subject} {', '.join(earlier)}{' and ' * bool(earlier)}{last}."
+    for verdict in (verdict for verdict in verbs if verdict in by_verdict):
+        sizes = [abs(gain.mean) for gain in by_verdict[verdict]]
+        where = str(len(sizes)) if clauses else _share(len(sizes), len(gains), verdict)
+        by = f" (by {_span(sizes, style)}{unit} in {metric.name})" * (verdict != "unclear")
+        clauses.append(f"{verbs[verdict].format('it' if clauses else rival)} in {where}{by}")
+    return f"{subject} {listing(clauses)}."
+
+
+def listing(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def _share(n_cells: int, n_all: int, verdict: str) -> str:
+    if n_cells < n_all:
+        return f"{n_cells} of {n_all} cells"
+    if verdict == "unclear":
+        return "either cell" if n_all == 2 else f"any of the {n_all} cells"
+    return "both cells" if n_all == 2 else f"all {n_all} cells"
 
 
 def _span(values: Sequence[float], style: str) -> str:

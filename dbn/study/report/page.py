@@ -30,6 +30,7 @@ body {{ font: 16px/1.45 system-ui, sans-serif; max-width: 58rem; margin: 2rem au
        color: #1a1a1a; background: white; overflow-wrap: anywhere }}
 h2 {{ font-size: 1.25rem; margin-top: 3rem; border-bottom: 2px solid }}
 h3 {{ font-size: 1rem; margin: 2rem 0 .5rem }}
+ul {{ padding-left: 1.2rem }}
 pre {{ background: #f3f3f3; padding: .6rem; white-space: pre-wrap; font-size: .85rem }}
 table {{ border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums }}
 th, td {{ padding: .15rem 1ch; white-space: nowrap; border-bottom: 1px solid #e3e3e3;
@@ -84,7 +85,7 @@ def _findings(view: View) -> Iterator[str]:
     sentences = Track(view.track).findings_of(view)
     if n_lacking := sum(run.get("seconds") is None for run in view.records):
         sentences.append(f"{n_lacking} of {len(view.records)} runs failed or are unfinished.")
-    yield f"<p>{text_as_html(' '.join(sentences))}</p>"
+    yield "<ul>" + "".join(f"<li>{text_as_html(sentence)}</li>" for sentence in sentences) + "</ul>"
     if view.commands:
         lines = "\n".join(html.escape(printable(line)) for line in view.commands)
         yield f'<p class="note">To reproduce it:</p><pre>{lines}</pre>'

@@ -61,7 +61,7 @@ def panel_grid(
     if width > ONE_COLUMN:
         across = 2 if n == 4 else 4 if n > 9 else min(n, 3)
     else:
-        across = 2 if n > 3 and is_shared else 1
+        across = 2 if n > 3 else 1
     down, inches = math.ceil(n / across), (width - 0.6) / across - 0.15 * (not is_shared)
     titles = [wrapped(title, inches) for title in titles]
     title_height = LINE_HEIGHT * max(len(title.splitlines()) for title in titles)

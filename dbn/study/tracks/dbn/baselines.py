@@ -17,8 +17,9 @@ from dbn.study.run import Record, Result, SplitRun, Step
 
 from .baseline_models import estimator_for, models_named
 
-_WORK_PER_CELL = {"MLP": 2e5, "random forest": 5e4, "gradient boosting": 2e5}
-_WORK_PER_CELL |= {"logistic regression": 2e3, "ridge regression": 2e2}
+# Rough guesses: the work of any fit, and for each of its rows and features.
+_WORK = {"MLP": (1e10, 2e5), "random forest": (1e10, 3e4), "gradient boosting": (2e10, 2e5)}
+_WORK |= {"logistic regression": (1e9, 2e3), "ridge regression": (1e8, 2e2)}
 
 
 def with_baselines(runs: Sequence[SplitRun], data: Dataset, asked: object) -> Sequence[SplitRun]:
@@ -67,6 +68,6 @@ class BaselineRun(SplitRun):
         return split.for_self_training if self.model == "label spreading" else split.supervised
 
     def _work(self, data: Dataset) -> float:
-        """A rough guess, for the progress bar."""
-        n_rows, n_features = len(self._training_rows(data)), data.width
-        return n_rows * (n_features + 100.0) * _WORK_PER_CELL.get(self.model, 2 * n_rows)
+        n_rows = len(self._training_rows(data))
+        fixed, per_cell = _WORK.get(self.model, (1e8, 2 * n_rows))
+        return fixed + per_cell * n_rows * (data.width + 100.0)

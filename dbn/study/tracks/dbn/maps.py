@@ -55,9 +55,11 @@ def gain_map(view: View, width: float = TWO_COLUMNS) -> Figure | None:
     verdicts = {gain.verdict for gain in found.values()}
     label = f"{metric.gain_title} from pretraining"
     label += ". Grey is unclear" * ("unclear" in verdicts) + ". No verdicts" * (None in verdicts)
-    figure.colorbar(picture, location="bottom", aspect=9 * width, fraction=0.5, pad=0.03)
-    figure.supxlabel(style.wrapped(label, width), size=8)
-    style.heighten(figure, 0.7)
+    label, pad = style.wrapped(label, inches * len(columns)), 0.1 / figure.get_figheight()
+    figure.colorbar(
+        picture, location="bottom", label=label, aspect=7 * width, fraction=0.5, pad=pad
+    )
+    style.heighten(figure, 0.45 + LINE_HEIGHT * len(label.splitlines()))
     return figure
 
 

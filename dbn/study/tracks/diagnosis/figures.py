@@ -57,7 +57,8 @@ def _figure(view: View, store: Store, width: float) -> Figure | None:
     style.whole_numbers(spectrum)
     for axes in figure.axes:  # colours tell the starts apart, and dashes the rest
         kinds = {str(line.get_label()): line.get_linestyle() for line in axes.lines}
-        axes.legend([Line2D([], [], color="grey", linestyle=k) for k in kinds.values()], kinds)
+        samples = [Line2D([], [], color="grey", linestyle=kind) for kind in kinds.values()]
+        axes.legend(samples, kinds, fontsize=6, handlelength=1.6)
     style.add_legend(figure, handles)
     return figure
 

@@ -1,0 +1,79 @@
+"""dbn fit with lists of settings."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import dbn
+
+from dbn import load
+from dbn.study.tracks.dbn.runs import DBNRun
+
+FIT = "fit t.csv --out m.dbn --cd-epochs 2 --top-epochs 0 --l2 0.1"
+
+
+@pytest.fixture(autouse=True)
+def frame(rng, tmp_path, monkeypatch):
+    """A fifth of the rows have no label."""
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"a": rng.normal(size=250), "b": rng.normal(size=250)})
+    frame["site"] = rng.integers(20, size=250)
+    frame["y"] = np.where(np.arange(250) < 200, np.where(frame.a > frame.b, "up", "down"), None)
+    frame.to_csv("t.csv", index=False)
+    return frame
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--metric log-loss", "--target a --drop y", "--target a --metric rmse"]
+)
+def test_the_best_model_is_saved_and_equals_a_plain_fit(frame, options):
+    said = dbn(f"{FIT} --layers 6 --epochs 0,40,1 {options}").stdout
+    assert said.startswith("Chose epochs 40, by 5 folds")
+    chosen = load("m.dbn").estimator_.coefs_
+    dbn(f"{FIT} --layers 6 --epochs 40 {options.partition('--metric')[0]}")
+    np.testing.assert_equal(chosen, load("m.dbn").estimator_.coefs_)
+
+
+@pytest.mark.parametrize("key", ["a", "site"])
+def test_the_scored_rows_take_no_part_in_the_choice(frame, monkeypatch, key):
+    seen, evaluate = [], DBNRun.evaluate
+
+    def spy(run, data, *rest):
+        result, keys = (
+            evaluate(run, data, *rest),
+            dict(zip(frame.a.round(9), frame[key], strict=True)),
+        )
+        parts = [{keys[a] for a in data.X.a.iloc[rows].round(9)} for rows in run.rows(data)]
+        seen.append((*parts, result.outcome["accuracy"]))
+        return result
+
+    monkeypatch.setattr(DBNRun, "evaluate", spy)
+    said = dbn(
+        f"{FIT} --layers 3,6 --epochs 9 --folds 3" + " --group site" * (key == "site")
+    ).stdout
+    *contest, (_, trained, scored, accuracy) = seen
+    assert len(contest) == 6
+    assert not scored & trained.union(*(part for run in contest for part in run[:3]))
+    assert float(re.search(r"in the choice: ([0-9.]+)\.", said)[1]) == round(100 * accuracy, 2)
+
+
+def test_a_setting_that_the_winner_has_no_use_for():
+    result = dbn(f"{FIT} --layers 4 --optimizer rprop,adam --fine-tuning-rate 1e-9 --epochs 30")
+    assert (result.exit_code, load("m.dbn").estimator.optimizer) == (0, "rprop")
+
+
+def test_a_candidate_that_fails_is_passed_over():
+    result = dbn(f"{FIT} --layers 4 --alpha 1e9,0.1 --epochs 5")
+    assert "5 of 10 runs failed" in result.stderr
+    assert load("m.dbn").estimator.learning_rate == 0.1
+
+
+def test_folds_alone_score_one_model():
+    assert "over 4 folds" in dbn(f"{FIT} --layers 4 --epochs 5 --folds 4").stdout
+    assert dbn(f"{FIT} --layers 4 --epochs 5").stdout == ""
+
+
+def test_too_few_rows_to_choose(frame):
+    frame[:4].assign(y=list("pqpq")).to_csv("t.csv", index=False)
+    assert "at least 5 labelled rows" in dbn(f"{FIT} --layers 3,4").stderr

@@ -1,0 +1,142 @@
+"""Study files, and the one that a result folder keeps."""
+
+import html
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from commands import QUICK, dbn, runs_of
+from paths import ROOT, STORED
+from sklearn.datasets import load_wine
+
+from dbn import load, sweep
+from dbn_cli.main import commands
+
+STUDY = """dataset = "penbased"
+split = ["S01-U03-T05"]
+layers = [[6, 4]]
+optimizer = ["rprop", "adam"]
+centred = [false, true]
+learning_rate = 0.2
+cd-epochs = 2
+top_epochs = 3
+epochs = 5
+l2 = 1
+stratify = true
+"""
+FLAGS = "penbased --split S01-U03-T05 --layers 6-4 --optimizer rprop,adam --centred no,yes"
+FLAGS += f" --alpha 0.2 {QUICK} --l2 1 --stratify"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study.toml").write_text(STUDY)
+    load_wine(as_frame=True).frame.to_csv("my wine.csv", index=False)
+
+
+def ids(line, *words):
+    return [run["id"] for run in runs_of(line, *words)]
+
+
+def test_a_file_equals_its_flags():
+    assert dbn("sweep --config study.toml").stdout == dbn(f"sweep {FLAGS}").stdout != ""
+
+
+def test_flags_override_it():
+    flags = "optdigits8 --no-centred --no-stratify --optimizer sgd --baselines logistic"
+    run, baseline = runs_of(f"sweep --config study.toml {flags}")
+    keys = ("dataset", "centred", "stratify", "optimizer", "alpha")
+    assert [run[key] for key in keys] == ["optdigits8", False, False, "sgd", 0.2]
+    assert baseline["model"] == "logistic regression"
+
+
+def test_every_command_takes_it():
+    names = [*(n for n in commands.commands if n != "csm"), "csm run", "csm reproduce"]
+    assert all("--config FILE" in dbn(f"{name} --help").stdout for name in names)
+
+
+def test_paths_count_from_the_file():
+    Path("in").mkdir()
+    lines = 'file = "../my wine.csv"\nout = "m.dbn"\nlayers = [5, 4]\nclassification = true\nl2 = 1'
+    Path("in/fit.toml").write_text(lines)
+    assert dbn(f"fit --config in/fit.toml {QUICK}").exit_code == 0
+    assert load("in/m.dbn").estimator.hidden_layer_sizes == (5, 4)
+    Path("p.toml").write_text('model = "in/m.dbn"\nproba = true\nfile = "my wine.csv"')
+    assert dbn("predict --config p.toml").stdout.startswith("prediction,probability_0")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("momentun = [0]", "'momentun' is not an option of dbn sweep. Is it momentum?"),
+        ("split = S25", "line 1"),
+        ("stratify = 'yes'", "true or false"),
+        ("momentum = []", "needs a value"),
+        ("alpha = 0.1\nlearning_rate = 0.2", "second time"),
+        ("[sweep]\nl2 = 1", "no sections"),
+        ("version = 2", "Upgrade"),
+        ("command = 'csm run'\nlambda = 1", "is for dbn csm run"),
+        ("momentum = [0, 7]", "below 1"),
+        (None, "No such file"),
+    ],
+)
+def test_mistakes(content, cause):
+    if content:
+        Path("bad.toml").write_text(content)
+    result = dbn("sweep penbased --config bad.toml")
+    (message,) = result.stderr.splitlines()
+    assert (result.exit_code, cause in message) == (2, True), message
+
+
+def test_a_folder_reruns_from_its_file_and_from_its_reports_command(monkeypatch):
+    line = f"sweep --radius none,1 --balanced --classification --drop 1,2 --folds 2 {QUICK} --l2 1"
+    expected = ids(f"{line} --layers 4 --baselines logistic --jobs 1 --out a/b", "my wine.csv")
+    dbn("report a/b")
+    page = Path("a/b/report.html").read_text("utf-8")
+    command = html.unescape(re.search("<pre>dbn (.*)</pre>", page)[1])
+    assert ids("", *shlex.split(command)) == expected
+    monkeypatch.chdir("a")
+    assert ids("sweep --config b/study.toml") == expected
+
+
+def test_python_records_its_study_too():
+    options = {"layers": [(4, 3), "5"], "class_weight": [None, "balanced"], "radius": None, "l2": 1}
+    options |= {"cd_epochs": 1, "epochs": 2, "is_regression": False, "pretrain_layers": [None, 0]}
+    runs = sweep(Path("my wine.csv"), out="results", verbose=False, **options)
+    assert ids("sweep --config results/study.toml") == runs.id.tolist()
+
+
+def test_a_users_own_file_is_not_replaced():
+    assert dbn("sweep --config study.toml --out .").exit_code == 0
+    assert Path("study.toml").read_text() == STUDY
+
+
+def test_a_study_file_of_version_1_still_opens():
+    shutil.copytree(STORED / "folds-1", "results")
+    stored = runs_of("report results")
+    assert dbn("report results").stdout == (STORED / "folds-1.txt").read_text("utf-8")
+    assert Path("results/figures/1-confusion.pdf").exists()
+    keys = ("split", "model", "fold", "n_test", "metric")
+    again = runs_of("run --config results/study.toml")
+    assert [[run[k] for k in keys] for run in again] == [[run[k] for k in keys] for run in stored]
+
+
+def test_the_worked_example():
+    path, page = (
+        ROOT / "docs/examples/study.toml",
+        (ROOT / "docs/guides/study.md").read_text("utf-8"),
+    )
+    assert tomllib.loads(re.search("```toml\n(.*?)```", page, re.DOTALL)[1]) == tomllib.loads(path.read_text())  # fmt: skip
+    (plan,) = runs_of("sweep --dry-run --out results --config", path)
+    assert (plan["runs"], plan["minutes"] > 0, Path("results").exists()) == (60, True, False)
+
+
+def test_a_dry_run_counts_what_is_stored_and_downloads_nothing():
+    dbn("sweep --config study.toml --out results")
+    (plan,) = runs_of("sweep --config study.toml --out results --repeats 3 --dry-run")
+    assert (plan["runs"], plan["to_run"], len([*Path("results/runs").iterdir()])) == (12, 8, 4)
+    assert "will be downloaded" in dbn("run optdigits --layers 4 --dry-run").stdout
