@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import metrics
 
 from dbn.data.dataset import Dataset
 
@@ -27,8 +26,8 @@ def tested(model: Any, X: NDArray[Any], truth: NDArray[Any], data: Dataset) -> R
     matrix = np.zeros((len(counts), len(counts)), int)
     np.add.at(matrix, (truth, predicted), 1)
     confidence, is_probability = _confidence(model, X, len(counts))
-    aucs = _each_against_the_rest(metrics.roc_auc_score, truth, confidence)
-    precisions = _each_against_the_rest(metrics.average_precision_score, truth, confidence)
+    ranked = (_ranking_scores(truth == label, column) for label, column in enumerate(confidence.T))
+    aucs, precisions = map(list, zip(*ranked, strict=True))
     # Of two classes the rarer is the one to find, and on a tie the second.
     sought = [precisions[int(counts[1] <= counts[0])]] if len(counts) == 2 else precisions
     of_truth = confidence[np.arange(len(truth)), truth].clip(_LEAST_PROBABILITY)
@@ -70,13 +69,18 @@ def _confidence(model: Any, X: NDArray[Any], n_classes: int) -> tuple[NDArray[An
     return confidence, is_probability
 
 
-def _each_against_the_rest(
-    score: Any, truth: NDArray[Any], confidence: NDArray[Any]
-) -> list[float | None]:
-    return [
-        float(score(truth == label, column)) if 0 < np.sum(truth == label) < len(truth) else None
-        for label, column in enumerate(confidence.T)
-    ]
+def _ranking_scores(is_sought: NDArray[np.bool_], confidence: NDArray[Any]) -> tuple[Any, Any]:
+    """One class's AUC and average precision, from one sort.
+
+    scikit-learn's functions give the same, but for ten classes take as long as a small run.
+    """
+    if is_sought.all() or not is_sought.any():
+        return None, None
+    _, level = np.unique(-confidence, return_inverse=True)  # ties share a threshold
+    hits, misses = np.bincount(level, is_sought), np.bincount(level, ~is_sought)
+    found, mistaken = hits.cumsum(), misses.cumsum()
+    auc = np.sum(misses * (found - hits / 2)) / (found[-1] * mistaken[-1])
+    return float(auc), float(np.sum(hits * found / (found + mistaken)) / found[-1])
 
 
 def _mean(values: list[float | None]) -> float | None:

@@ -4,7 +4,6 @@ import html
 import re
 import shlex
 import shutil
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -61,7 +60,9 @@ def test_every_command_takes_it():
 
 def test_paths_count_from_the_file():
     Path("in").mkdir()
-    lines = 'file = "../my wine.csv"\nout = "m.dbn"\nlayers = [5, 4]\nclassification = true\nl2 = 1'
+    lines = (
+        'file = "../my wine.csv"\nout = "m.dbn"\nlayers = [[5, 4]]\nclassification = true\nl2 = 1'
+    )
     Path("in/fit.toml").write_text(lines)
     assert dbn(f"fit --config in/fit.toml {QUICK}").exit_code == 0
     assert load("in/m.dbn").estimator.hidden_layer_sizes == (5, 4)
@@ -130,7 +131,7 @@ def test_the_worked_example():
         ROOT / "docs/examples/study.toml",
         (ROOT / "docs/guides/study.md").read_text("utf-8"),
     )
-    assert tomllib.loads(re.search("```toml\n(.*?)```", page, re.DOTALL)[1]) == tomllib.loads(path.read_text())  # fmt: skip
+    assert f"```toml\n{path.read_text()}```" in page
     (plan,) = runs_of("sweep --dry-run --out results --config", path)
     assert (plan["runs"], plan["minutes"] > 0, Path("results").exists()) == (60, True, False)
 

@@ -58,13 +58,18 @@ def test_epochs_are_whole(figures):
     assert all(tick % 1 == 0 for axes in figures["curves"].axes for tick in axes.get_xticks())
 
 
-@pytest.mark.parametrize(("gain", "noise", "is_strong"), [(0.0019, 0.01, False), (0.0019, 0, False), (0.2, 0, True)])  # fmt: skip
+@pytest.mark.parametrize(
+    ("gain", "noise", "is_strong"), [(0.0019, 0.01, False), (0.0019, 0, False), (0.2, 0, True)]
+)
 def test_only_a_clear_and_large_gain_is_dark(store, gain, noise, is_strong):
     (view,) = store.views()
-    records = [
-        run | {"accuracy": 0.7 + bool(run.get("pretrain_layers")) * (gain + (noise + 1e-5) * (-1) ** run["seed"])}
-        for run in view.records
-    ]  # fmt: skip
+
+    def accuracy(run):
+        return 0.7 + bool(run.get("pretrain_layers")) * (
+            gain + (noise + 1e-5) * (-1) ** run["seed"]
+        )
+
+    records = [run | {"accuracy": accuracy(run)} for run in view.records]
     (picture,) = gain_map(view._replace(records=records)).axes[0].images
     darkest = picture.to_rgba(picture.get_array())[..., :3].mean(axis=-1).min()
     assert (darkest < 0.5) == is_strong

@@ -10,7 +10,9 @@ from scipy import stats
 from dbn.data.dataset import Dataset
 from dbn.errors import InputError
 from dbn.study.folds import folds_of
+from dbn.study.report.output import stored_views
 from dbn.study.splits import SplitCode
+from dbn.study.store import Store
 
 LINE = f"run penbased --split S03-U08 --layers 6 {QUICK} --l2 1"
 
@@ -71,7 +73,7 @@ def test_the_interval_is_that_of_nadeau_and_bengio():
 def test_a_report_joins_only_the_same_folds(tmp_path):
     for change in ("2 --momentum 0", "2 --momentum 0.9", "3 --momentum 0.5"):
         dbn(f"{LINE} --folds {change} --out", tmp_path)
-    assert [run["grid"] for run in runs_of("report", tmp_path)] == [1] * 4 + [2] * 3
+    assert [len(view.records) for view in stored_views(Store(tmp_path))] == [4, 3]
 
 
 @pytest.mark.parametrize(

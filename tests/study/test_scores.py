@@ -87,7 +87,9 @@ def test_the_further_baselines_are_scikit_learns(penbased):
     for run, model in zip(runs, models, strict=True):
         chances = model.fit(X[labelled], y[labelled]).predict_proba(X[test])
         assert run["accuracy"] == model.score(X[test], y[test])
-        assert run["auc"] == pytest.approx(metrics.roc_auc_score(y[test], chances, multi_class="ovr"), abs=1e-4)  # fmt: skip
+        auc = metrics.roc_auc_score(y[test], chances, multi_class="ovr")
+        precision = metrics.average_precision_score(y[test], chances)
+        assert [run["auc"], run["average_precision"]] == pytest.approx([auc, precision], abs=1e-5)
 
 
 def test_a_baseline_is_compared_by_paired_seeds():
