@@ -3,11 +3,9 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Sequence
 from itertools import product
 from math import prod
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,7 @@ from dbn.data.named.loader import load_or_imitate
 from dbn.data.opening import FILE_OPTIONS, is_name, open_data
 from dbn.defaults import hidden_layers
 from dbn.errors import InputError
-from dbn.recipes import check_values, refuse_idle, resolve
+from dbn.recipes import refuse_idle, resolve
 from dbn.settings import SETTINGS, Settings, setting_named
 
 from .execution import Study, Tell, check_device, check_run_count
@@ -27,13 +25,11 @@ from .folds import folds_of
 from .metrics import metric_for
 from .python_call import invocation_of
 from .report.output import json_records
-from .splits import SplitCode
+from .sweep_options import checked, listed, networks_in, settings_in, splits_in
 from .tracks.dbn.axes import axes_of
 from .tracks.dbn.baselines import with_baselines
 from .tracks.dbn.runs import DBNRun
 
-_WIDTH = 100  # of each layer in a sweep of depths
-_OWN_OPTIONS = ("layers", "repeats", "folds", "baselines", "metric")
 _LEADING = ("dataset", "split", "model", "layers", "pretrain_layers")
 
 
@@ -136,10 +132,10 @@ def plan_sweep(
         if test is not None:
             raise InputError("--folds and --test both give the test rows. Leave out one of them.")
     of_file = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
-    axes, networks = _axes(options), _networks(layers, depth, width)
-    splits = _splits(split, labels, test is not None, bool(folds))
-    depths = _listed("pretrain_layers", pretrain_layers)
-    depths = [None if n in (None, "all") else _checked("pretrain_layers", n, 0) for n in depths]
+    axes, networks = settings_in(options), networks_in(layers, depth, width)
+    splits = splits_in(split, labels, test is not None, bool(folds))
+    depths = listed("pretrain_layers", pretrain_layers)
+    depths = [None if n in (None, "all") else checked("pretrain_layers", n, 0) for n in depths]
     if any(depths) and not any(code.unsupervised for code in splits):
         raise InputError("--pretrain-layers needs a code with U or L, as in S25-U75-T25.")
     n_cells = prod(map(len, [splits, depths, networks, *axes.values()]))
@@ -196,85 +192,6 @@ def _open(
     if dry_run and is_name(source) and not of_file and test in (None, "official"):
         return load_or_imitate(source, data_dir)
     return open_data(source, test, data_dir, of_file, tell)
-
-
-def _axes(options: dict[str, Any]) -> dict[str, list[Any]]:
-    """Each given setting's values, as the types that a flag gives, so that ids agree."""
-    axes: dict[str, list[Any]] = {}
-    for given, values in options.items():
-        if not (setting := setting_named(given)):
-            likely = (
-                ["seed"]
-                if given == "random_state"
-                else get_close_matches(given, [*SETTINGS, *FILE_OPTIONS, *_OWN_OPTIONS], 1)
-            )
-            raise InputError(
-                f"{given!r} is not an option." + "".join(f" Is it {n}?" for n in likely)
-            )
-        if setting.name in axes:
-            raise InputError(f"{setting.name} is given twice, once as {given}.")
-        axes[setting.name] = []
-        for value in _listed(given, values):
-            if given == "balanced" or (value is False and setting.name == "class_weight"):
-                value = "balanced" if value else None
-            if isinstance(value, str) and "," in value:
-                raise InputError(f"Give {given} a list of values, not the text {value!r}.")
-            if isinstance(value, dict):
-                raise InputError('A sweep weighs classes only as "balanced", or not at all (None).')
-            if value is not None:
-                check_values({setting.name: value})
-                value = (
-                    bool(value)
-                    if value in (True, False) and setting.rule.switch
-                    else setting.rule.parse(str(value))
-                )
-            axes[setting.name].append(value)
-    return {name: list(dict.fromkeys(values)) for name, values in axes.items()}
-
-
-def _networks(layers: Any, depth: Any, width: int | None) -> list[tuple[int, ...] | None]:
-    if depth is not None and layers is not None:
-        raise InputError("Give either --layers or --depth, as in --depth 1-6 --width 100.")
-    if depth is not None:
-        depths = [_checked("depth", n, 1) for n in _listed("depth", depth)]
-        layers = [(width or _WIDTH,) * min(n, rules.MOST_LAYERS + 1) for n in depths]
-    elif width:
-        raise InputError("--width goes with --depth, as in --depth 1-6 --width 100.")
-    if layers is None:
-        return [None]
-    are_sizes = not isinstance(layers, str) and all(
-        isinstance(n, Integral) for n in _listed("layers", layers)
-    )
-    if are_sizes and isinstance(layers, list) and len(layers) > 1:
-        raise InputError(
-            f"layers={layers} may be one network or several. Write {tuple(layers)} for one, or "
-            f"{[(size,) for size in layers]} to compare them."
-        )
-    return list(
-        dict.fromkeys(map(rules.parse_layers, [layers] if are_sizes else _listed("layers", layers)))
-    )
-
-
-def _splits(codes: Any, labels: Any, has_test_set: bool, has_folds: bool) -> list[SplitCode]:
-    codes = _listed("split", codes or ("S100-U100" if has_test_set or has_folds else "S75-U75-T25"))
-    counts = [n and _checked("labels", n, 1) for n in _listed("labels", labels)]
-    parts = [part for code in codes for part in str(code).split(",")]
-    return list(
-        dict.fromkeys(SplitCode.parse(p, has_test_set, n, has_folds) for n in counts for p in parts)
-    )
-
-
-def _listed(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str | dict) or not isinstance(values, Iterable):
-        return [values]
-    if not (result := list(values)):
-        raise InputError(f"{name} is empty. Give at least one value.")
-    return result
-
-
-def _checked(name: str, value: Any, least: int) -> int:
-    rules.whole(least, least + 1).check(name, value)
-    return int(value)
 
 
 def _values(settings: Settings) -> tuple[Any, ...]:

@@ -85,7 +85,7 @@ def test_resuming_after_kill_9(tmp_path, trained):
 
 
 def test_resuming_after_a_full_disk(tmp_path, monkeypatch):
-    room = iter(range(4))
+    room = iter(range(5))  # the table, the study file and three runs
 
     def fill_up(descriptor):
         if next(room, None) is None:
