@@ -35,10 +35,10 @@ def finding(subject: str, gains: Collection[Gain], metric: Metric, rival: str = 
         where = str(len(sizes)) if clauses else _share(len(sizes), len(gains), verdict)
         by = f" (by {_span(sizes, style)}{unit} in {metric.name})" * (verdict != "unclear")
         clauses.append(f"{verbs[verdict].format('it' if clauses else rival)} in {where}{by}")
-    return f"{subject} {listing(clauses)}."
+    return f"{subject} {_listing(clauses)}."
 
 
-def listing(parts: Sequence[str]) -> str:
+def _listing(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 

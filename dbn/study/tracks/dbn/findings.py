@@ -1,7 +1,7 @@
 """What a grid of DBNs found, in sentences."""
 
 from dbn.study.metrics import METRICS
-from dbn.study.report.findings import finding, listing
+from dbn.study.report.findings import finding
 from dbn.study.report.summaries import describe_spread, grouped, summarise
 from dbn.study.store import View
 
@@ -34,7 +34,7 @@ def _scores(view: View) -> list[str]:
         sentences.append(
             f"The DBN's {'best ' * bool(cell)}test {METRICS[view.metric].title} is "
             f"{summarise(best, view.metric)} ({describe_spread(best)})"
-            + (f", with {listing(cell.split(', '))}." if cell else ".")
+            + (f", in the cell “{cell}”." if cell else ".")
         )
     if view.paper_table and (means := means_beside_the_paper(view)):
         sentences.append("The cells average {:.2f}% here, and {:.2f}% in the paper.".format(*means))
