@@ -9,6 +9,7 @@ from pathlib import Path
 from commands import dbn
 from pages import DOCS, fill
 
+from dbn.study.report.style import TWO_COLUMNS, for_print
 from dbn.study.store import Store, View
 from dbn.study.tracks.diagnosis.figures import figures_of
 from dbn.study.tracks.diagnosis.tables import tables_of
@@ -20,5 +21,6 @@ if __name__ == "__main__":
         table.caption, table.notes = "", []
         print(text := table.render("markup"), flush=True)
         fill("theory.md", name, text)
-        ((_, _, figure),) = figures_of(view, Store(Path(sys.argv[1])))
-        figure.savefig(DOCS / "figures" / f"theory-{name}.png", dpi=80)
+        with for_print():
+            ((_, _, figure),) = figures_of(view, Store(Path(sys.argv[1])), TWO_COLUMNS)
+            figure.savefig(DOCS / "figures" / f"theory-{name}.png", dpi=140)

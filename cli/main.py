@@ -17,6 +17,7 @@ from .commands.fit import fit
 from .commands.predict import predict
 from .commands.sample import sample
 from .commands.study import datasets, diagnose, report, reproduce, run, sweep
+from .commands.tables import impute, score
 from .commands.transform import transform
 from .config import with_config
 from .interrupts import stop_now
@@ -68,9 +69,9 @@ def commands() -> None:
     """
 
 
-for command in (run, sweep, reproduce, report, fit, predict, sample, diagnose, csm, datasets):
+for command in (run, sweep, reproduce, report, diagnose, csm, datasets):
     commands.add_command(command)
-for command in (transform, export):
+for command in (fit, predict, transform, export, sample, impute, score):
     commands.add_command(command)
 
 

@@ -21,11 +21,17 @@ from dbn.study.tuning import Choice, choose
 from dbn_cli.options import given, take
 
 from .messages import tell
+from .tables import fit_joint
 
 
-def fit(file: Path, out: Path, seed: int, jobs: int | None, **options: Any) -> None:
+def fit(file: Path, out: Path, joint: bool, seed: int, jobs: int | None, **options: Any) -> None:
     _check_destination(out)
     check_device(options["device"])
+    (fit_joint if joint else _fit_target)(file, seed, jobs, **given(options)).save(out)
+    tell(f"Wrote {out}.")
+
+
+def _fit_target(file: Path, seed: int, jobs: int | None, **options: Any) -> TableModel:
     lists, judging = take(options, ["layers", *SETTINGS]), take(options, ["folds", "metric"])
     is_a_choice = any(len(set(values)) > 1 for values in lists.values())
     chosen = {name: values[0] for name, values in lists.items()}
@@ -55,8 +61,7 @@ def fit(file: Path, out: Path, seed: int, jobs: int | None, **options: Any) -> N
     ):
         model.fit(table.features, y.where(y.notna(), np.nan).to_numpy())
     tell(*_choices(model.estimator_))
-    model.save(out)
-    tell(f"Wrote {out}.")
+    return model
 
 
 def _show(choice: Choice, is_a_choice: bool) -> None:

@@ -31,7 +31,7 @@ def load_table_model(path: Path, file: Path, jobs: int | None, device: str) -> T
     if not isinstance(model := load(path), TableModel):
         raise click.UsageError(
             f"{path} holds a {type(model).__name__}, not a model of a file's target. Use dbn.load "
-            "in Python, or train with dbn fit."
+            "in Python, or train with dbn fit, without --joint."
         )
     model.estimator_.set_params(device=device, n_threads=jobs)
     return model

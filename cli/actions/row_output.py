@@ -21,7 +21,7 @@ Write = Callable[[pd.DataFrame], None]
 _CELLS_AT_ONCE = 2**18  # as text
 
 
-def check_output(out: Path, source: Path, column: str) -> None:
+def check_output(out: Path, source: Path, column: str | None) -> None:
     """Only an earlier output, which has `column`, is replaced. Anything else may be data."""
     if out.suffix.lower() not in (".csv", *PARQUET):
         raise click.UsageError(f"--out names a .csv or a .parquet, and {out} is neither.")

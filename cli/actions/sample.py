@@ -8,9 +8,10 @@ from typing import Any
 import click
 import pandas as pd
 
-from dbn import load
+from dbn import TableRBM, load
 from dbn.data.named.catalogue import catalogue
 from dbn.data.named.loader import load_named
+from dbn.estimators.joint_estimator import pick
 from dbn.pictures import as_png, filter_sheet, pixels_for, sheet, stretched
 from dbn.storage.atomic import check_destination, write_file
 from dbn.study.report.rendering import inert
@@ -23,6 +24,7 @@ _MOST_PICTURES = 10_000
 def sample(
     model_file: Path,
     n: int,
+    given: tuple[str, ...],
     steps: int | None,
     out: Path | None,
     shape: str | None,
@@ -40,13 +42,27 @@ def sample(
         if out.exists():
             raise click.UsageError(f"{out} exists. Remove it, or choose another --out.")
 
-    model, drawing = load(model_file), {"random_state": seed}
+    model, values = load(model_file), _pairs(given)
+    drawing: dict[str, Any] = {"random_state": seed}
+    if isinstance(model, TableRBM):
+        if steps or suffix == ".png":
+            raise click.UsageError("A model from --joint takes no --steps, and draws no images.")
+        drawing["given"] = values
+    elif not hasattr(model, "sample"):
+        raise click.UsageError(f"{model_file} only fills gaps. Draw from a TableRBM.")
+    else:
+        drawing |= _for_a_stack(model, values)
     if steps:
         drawing["n_steps"] = steps
     if suffix == ".png":
         content = _sheet(getattr(model, "estimator_", model), n, shape, filters, drawing)
     else:
         content = _csv(model.sample(n, **drawing)).encode()
+        if _is_for_prediction(model):
+            tell(
+                "Warning: this model was trained to predict, and its rows can be unrealistic. For "
+                "rows like the data, use dbn fit --joint."
+            )
     if not out:
         click.echo(content.decode(), nl=False)
         return
@@ -54,8 +70,42 @@ def sample(
     tell(f"Wrote {out}.")
 
 
-def _csv(rows: Any) -> str:
+def _pairs(given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [part.partition("=") for text in given for part in re.split(",(?=[^,=]+=)", text)]
+    for name, sign, value in pairs:
+        if not (name.strip() and sign and value.strip()):
+            raise click.UsageError(
+                f"--given takes COLUMN=VALUE, and {name + sign + value!r} is none."
+            )
+    values = {name.strip(): value.strip() for name, _, value in pairs}
+    if len(values) < len(pairs):
+        raise click.UsageError("--given names a column twice. Give each one value.")
+    return values
 
+
+def _for_a_stack(model: Any, values: dict[str, str]) -> dict[str, Any]:
+    """Only the class can be given."""
+    if not values:
+        return {}
+    stack, target = getattr(model, "estimator_", model), getattr(model, "target", "label")
+    if not hasattr(stack, "label_rbm_") or len(values) > 1:
+        raise click.UsageError(
+            "--given needs a model from dbn fit --joint, or from --recipe generative for the class "
+            "alone."
+        )
+    ((name, value),), classes = values.items(), stack.label_rbm_.classes_.tolist()
+    pick(name, [target], "--given")
+    by_spelling = {f"{c:g}" if isinstance(c, float) else str(c).casefold(): c for c in classes}
+    return {"label": by_spelling.get(value.casefold(), value)}
+
+
+def _is_for_prediction(model: Any) -> bool:
+    stack = getattr(model, "estimator_", model)
+    is_generative = getattr(stack, "recipe", None) == "generative"
+    return hasattr(stack, "coefs_") and not (is_generative and stack.visible_units_ != "gaussian")
+
+
+def _csv(rows: Any) -> str:
     table = pd.DataFrame(rows).map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
     header = [inert(name) if isinstance(name, str) else f"x{name + 1}" for name in table.columns]
     return table.to_csv(index=False, header=header, float_format="%.12g", lineterminator="\n")

@@ -12,6 +12,7 @@ from dbn_cli.setting_flags import TrainingCommand, setting_flags
 @click.command(cls=TrainingCommand)
 @click.argument("file", type=DATA_FILE)
 @click.option("--out", type=NEW_FILE, required=True, help="The model file, such as model.dbn.")
+@click.option("--joint", is_flag=True, help="Model the whole table, for impute, score and sample.")
 @file_options.file_columns
 @click.option(
     "--layers",
@@ -34,4 +35,5 @@ def fit() -> None:
     \b
     dbn fit train.csv --target species --out model.dbn
     dbn fit train.csv --layers 50,200 --pretrain rbm,autoencoder --out model.dbn
+    dbn fit table.csv --joint --out table.dbn
     """

@@ -10,6 +10,12 @@ from dbn_cli.lazy import runs_in
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
 @click.option("-n", "--rows", "n", type=click.IntRange(1), default=100, help="100 by default.")
+@click.option(
+    "--given",
+    multiple=True,
+    metavar="COLUMN=VALUE",
+    help="A value that every row shall have, or a class under the recipe generative. Repeat it.",
+)
 @options.count("--steps", 1, "Gibbs steps for each row: 1,000, or 10 for a stack on measurements.")
 @click.option(
     "--out",
@@ -25,5 +31,6 @@ def sample() -> None:
 
     \b
     dbn sample model.dbn -n 20
+    dbn sample table.dbn -n 100 --given sex=FEMALE
     dbn sample digits.dbn --out sheet.png --shape 8x8
     """

@@ -25,6 +25,7 @@ class Dataset:
     is_imitation: bool = False
     channels: int = 1  # of images; the features run through one channel after the other
     roles: dict[str, Any] = field(default_factory=dict)  # of a file's columns, for a run's record
+    class_names: tuple[str, ...] = ()  # by class number, where the numbers are not the names
 
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
         """These rows as a dense or sparse matrix. What that takes is learned from `fitted_on`."""

@@ -20,7 +20,8 @@ from dbn.storage.model_files import storable
 
 from .base import Data
 from .docstrings import documented
-from .supervised import NETWORK_STATE, SupervisedDBN, normalised, row_weights
+from .row_weights import normalised, row_weights
+from .supervised import NETWORK_STATE, SupervisedDBN
 
 
 @storable(*NETWORK_STATE, "classes_")
@@ -115,6 +116,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
         self.classes_ = classes
         targets = Targets(labels.astype(np.int32), normalised(weights))
         self._fit_network(X, labelled, targets, settings, cast(Loss, settings.loss))
+        self._fit_labels(X, y, labelled)
         return self
 
     @property

@@ -120,6 +120,8 @@ def _rows(
 
 
 def _width(model: Any) -> int:
+    if hasattr(model, "encoding_"):
+        return model.encoding_.width
     return model._n_features if isinstance(model, TiedLayer) else model.n_features_in_
 
 

@@ -14,12 +14,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from dbn import rules
-from dbn.backends.interface import Doubles
+from dbn.backends.interface import Doubles, Mask
+from dbn.data.labels import listed
 from dbn.data.tables.encoding import find_column
-from dbn.data.tables.user_tables import listed
 from dbn.errors import InputError
+from dbn.joint.bins import UNKNOWN
 from dbn.joint.calibration import CalibratedModel, Fitter
-from dbn.joint.fields import Field, choose_field
+from dbn.joint.fields import Field, choose_field, with_cells
 from dbn.joint.filling import Posterior, posteriors
 from dbn.joint.training import Schedule
 from dbn.memory import check_memory
@@ -156,10 +157,22 @@ class JointEstimator(Estimator):
         result = frame.copy()
         for i, (field, place) in enumerate(zip(self.fields_, self._places(frame), strict=True)):
             if (gaps := is_gap[:, i]).any():
-                result.isetitem(
-                    place, field.filled(frame.iloc[:, place], gaps, values[gaps, i]).array
-                )
+                column = with_cells(frame.iloc[:, place], gaps, field.cells(values[gaps, i]))
+                result.isetitem(place, column)
         return result
+
+    def _gaps(self, frame: pd.DataFrame) -> dict[Any, Mask]:
+        """Those that filling closes, by the frame's columns."""
+        pairs = zip(frame.columns[self._places(frame)], np.isnan(self._read(frame)).T, strict=True)
+        return {name: is_gap for name, is_gap in pairs if is_gap.any()}
+
+    def _unknown_categories(self, frame: pd.DataFrame) -> dict[Any, list[Any]]:
+        found = {}
+        for field, place in zip(self.fields_, self._places(frame), strict=True):
+            column = frame.iloc[:, place]
+            if field.categories and (is_new := field.read(column) == UNKNOWN).any():
+                found[field.name] = list(column[is_new].unique())
+        return found
 
 
 def like(X: Data, frame: pd.DataFrame) -> Data:

@@ -16,7 +16,8 @@ from dbn.storage.model_files import storable
 
 from .base import Data
 from .docstrings import documented
-from .supervised import NETWORK_STATE, SupervisedDBN, magnitude, normalised, row_weights
+from .row_weights import magnitude, normalised, row_weights
+from .supervised import NETWORK_STATE, SupervisedDBN
 
 
 @storable(*NETWORK_STATE, "target_mean_", "target_scale_")

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from dbn import defaults
 from dbn.backends.interface import Layer
 from dbn.backends.rows import Rows, Scaling
-from dbn.data.tables.user_tables import listed
+from dbn.data.labels import listed
 from dbn.errors import InputError
 from dbn.memory import check_memory
 from dbn.recipes import built_from, effective, refuse_idle, resolve

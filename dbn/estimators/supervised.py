@@ -29,6 +29,7 @@ from dbn.units import LINEAR, units_named
 
 from .base import Data, Transformer
 from .frames import fit_encoding, needs_encoding, without_gaps
+from .row_weights import Labelled
 from .stack import STACK_STATE, StackEstimator, layers_of
 
 NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
@@ -41,8 +42,6 @@ NETWORK_STATE += (
     "encoding_",
     "medians_",
 )
-
-Labelled = NDArray[np.intp] | slice
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -72,6 +71,8 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
 
     @wraps(StackEstimator.sample)
     def sample(self, *arguments: Any, **options: Any) -> Any:
+        if hasattr(self, "encoding_") and options.keys() & {"given", "start"}:
+            raise InputError("To complete rows that have text or gaps, use TableRBM.")
         rows = super().sample(*arguments, **options)
         return self.encoding_.decode(rows) if hasattr(self, "encoding_") else rows
 
@@ -205,26 +206,3 @@ def torch_network(model: SupervisedDBN, encoding: Encoding | None) -> Any:
 
 def _is_missing(y: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(pd.isna(y))
-
-
-def row_weights(X: Data, sample_weight: Any, labelled: Labelled) -> NDArray[np.float64] | None:
-    if sample_weight is None:
-        return None
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    check_consistent_length(X, weights)
-    if weights.ndim != 1 or weights.min() < 0 or not weights[labelled].any():
-        raise InputError("sample_weight needs a number for each row: none negative, not all zero.")
-    return weights[labelled] / magnitude(weights[labelled])
-
-
-def magnitude(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A power of two near each column's largest value. Dividing by it rounds nothing."""
-    return np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
-
-
-def normalised(weights: NDArray[np.float64] | None) -> Floats | None:
-    """With a mean of 1, so that the weights' scale does not change what `l2` means."""
-    if weights is None:
-        return None
-    weights = weights / magnitude(weights)
-    return (weights / weights.mean()).astype(np.float32)

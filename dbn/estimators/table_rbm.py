@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dbn import rules
 from dbn.backends.interface import Doubles
-from dbn.data.tables.user_tables import listed
+from dbn.data.labels import listed
 from dbn.errors import InputError
 from dbn.joint.bins import UNKNOWN
 from dbn.joint.filling import draw

@@ -39,13 +39,23 @@ class Affine(nn.Module):
         return (x - self.shift) * self.factor + self.offset
 
 
+class OneHot(Affine):
+    """Whether each of these columns holds the code `shift`."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x[:, self.columns] == self.shift
+
+
 class TorchNetwork(nn.Module):
     """Gives a classifier's logits, or a regressor's targets in their own units."""
 
     def __init__(self, model: Any, encoding: Encoding | None) -> None:
         super().__init__()
         *hidden, top = model._layers()
-        self.encoding, self.scaling = encoding, Affine(*model.scaling_ or ())
+        self.encoding, self.scaling = encoding, Affine()
+        if scaling := model.scaling_:
+            kind = OneHot if scaling.is_one_hot else Affine
+            self.scaling = kind(scaling.low, scaling.factor, scaling.columns)
         self.medians, self.hidden = getattr(model, "medians_", None), nn.Sequential()
         for layer in hidden:
             self.hidden.extend([_linear(*layer.arrays), _ACTIVATIONS[layer.units.name]()])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from dbn.backends.interface import Doubles
+from dbn.backends.rows import Floats
 from dbn.storage.model_files import storable
 
 Codes = NDArray[np.int16]  # -1 is a gap
@@ -98,7 +99,7 @@ class Bins:
         levels = probabilities.cumsum(axis=1)[rows, codes] - probabilities[rows, codes] * above
         return ndtri((levels / probabilities.sum(axis=1)).clip(_LEAST_LEVEL, 1 - _LEAST_LEVEL))
 
-    def at_scores(self, probabilities: Doubles, scores: Doubles) -> Doubles:
+    def at_scores(self, probabilities: Doubles | Floats, scores: Doubles) -> Doubles:
         """The inverse of `normal_scores`."""
         levels, ends = ndtr(scores) * probabilities.sum(axis=1), probabilities.cumsum(axis=1)
         codes, rows = (ends[:, :-1] < levels[:, None]).sum(axis=1), np.arange(len(ends))

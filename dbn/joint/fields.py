@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from dbn.backends.interface import Doubles
+from dbn.backends.interface import Doubles, Mask
 from dbn.data.tables.cells import is_mostly_numbers, require_numbers, to_text
-from dbn.errors import InputError
+from dbn.data.tables.times import from_seconds, is_mostly_times, to_seconds
 from dbn.storage.model_files import storable
 from dbn.units import MOST_CATEGORIES
 
 from .bins import UNKNOWN
 
-_EPOCH, _DAY = pd.Timestamp(0, tz="UTC"), pd.Timedelta(days=1)
+_DAY = 86_400
+_NOT_AVAILABLE = ("na", "n/a", "nan", "null")  # gaps, unless the column is declared categorical
+_SPELLINGS_SEEN = 1000
 _FEWEST_IDS = 10
 _FEW_CODES = 30  # numbers that are typed as text; with more, they are quantities
 _LONG_COUNT = 100  # rows; a shorter one may be of years
@@ -30,63 +32,66 @@ class Field:
     name: Any
     dtype: str
     categories: list[Any] = field(default_factory=list)  # as most often spelt; none for numbers
-
-    @property
-    def is_date(self) -> bool:
-        return self.dtype.startswith("datetime64") and not self.categories
+    is_date: bool = False  # then its values are days since 1970, on the clock as it is written
+    day_first: bool | None = None
 
     def read(self, column: pd.Series) -> Doubles:
         if self.categories:
             keys = _keys(column)
             codes = pd.Index(_keys(pd.Series(self.categories, dtype=object))).get_indexer(keys)
-            return np.where(keys.isna(), np.nan, np.where(codes < 0, UNKNOWN, codes))
+            is_gap = keys.isna() | keys.isin(_NOT_AVAILABLE)
+            return np.where(codes >= 0, codes, np.where(is_gap, np.nan, UNKNOWN))
         if self.is_date:
-            try:
-                return ((pd.to_datetime(column, utc=True) - _EPOCH) / _DAY).to_numpy(float)
-            except ValueError:
-                raise InputError(
-                    f"{self.name!r} holds dates. Write them as in 2024-01-31."
-                ) from None
+            return to_seconds(column, self.day_first)[0].to_numpy(float) / _DAY
         return require_numbers(column).to_numpy(float)
 
     def cells(self, values: Doubles) -> pd.Series:
-        """Of the type that training saw. NaN stays a gap."""
+        """Of the type that training saw, if that can hold them."""
+        dtype = types.pandas_dtype(self.dtype)
         if self.categories:
-            spellings = np.array([*self.categories, None], object)
-            cells = pd.Series(spellings[np.nan_to_num(values, nan=-1).astype(int)], dtype=object)
-        elif self.is_date:
-            cells = (_EPOCH + pd.Series(values) * _DAY).dt.round("s")
-            return cells.dt.tz_convert(getattr(types.pandas_dtype(self.dtype), "tz", None))
-        else:
-            cells = pd.Series(values)
-        is_numeric = types.is_numeric_dtype(types.pandas_dtype(self.dtype))
-        if cells.isna().any() or not (is_numeric or self.categories):
-            return cells
-        is_whole = self.categories or (values == values.round()).all()
-        return cells.astype(self.dtype) if is_whole or "float" in self.dtype.lower() else cells
+            return pd.Series(np.array(self.categories, object)[values.astype(int)]).astype(dtype)
+        if self.is_date:
+            cells = from_seconds(pd.Series((values * _DAY).round()))
+            if zone := getattr(dtype, "tz", None):
+                cells = cells.dt.tz_localize(zone, np.ones(len(cells), bool), "shift_forward")
+            return cells.astype(dtype) if dtype.kind == "M" else cells
+        fits = dtype.kind == "f" or (dtype.kind in "iu" and not (values % 1 != 0).any())
+        return pd.Series(values).astype(dtype if fits else float)
 
-    def filled(self, column: pd.Series, is_gap: np.ndarray, values: Doubles) -> pd.Series:
-        """The column keeps its type, unless that cannot hold the values."""
-        cells, column = self.cells(values), column.copy()
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.cat.add_categories(
-                pd.Index(cells.unique()).difference(column.cat.categories, sort=False)
-            )
-        elif is_gap.all() and not (
-            types.is_numeric_dtype(cells) and types.is_numeric_dtype(column)
-        ):
-            return cells.set_axis(column.index)
-        elif types.is_numeric_dtype(column) and types.is_numeric_dtype(cells):
-            cells = (cells.round() if types.is_integer_dtype(column) else cells).astype(
-                column.dtype
-            )
-        elif types.infer_dtype(column) == "string" and not self.categories:
-            cells = cells.astype(str) if self.is_date else cells.map("{:.15g}".format)
-        try:
-            column.iloc[np.flatnonzero(is_gap)] = cells.to_numpy()
-        except TypeError:
-            return self.filled(column.astype(object), is_gap, values)
-        return column
+
+def with_cells(column: pd.Series, is_gap: Mask, cells: pd.Series, decimal: str = ".") -> pd.Series:
+    """A copy, which keeps its type unless that cannot hold them."""
+    column, are_numbers = column.copy(), cells.dtype.kind in "iuf"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        new = [cell for cell in cells.unique() if cell not in column.cat.categories]
+        column = column.cat.add_categories(new)
+    elif types.infer_dtype(column) == "string" and cells.dtype.kind in "iufM":
+        cells = _spelt_like(column[~is_gap], cells, decimal)
+    elif are_numbers and column.dtype.kind in "iuf":
+        cells = (cells if column.dtype.kind == "f" else cells.round()).astype(column.dtype)
+    elif is_gap.all():
+        return cells.set_axis(column.index)
+    elif column.dtype.kind != cells.dtype.kind and column.dtype.kind not in "Ob":
+        column = column.astype(object)
+    column.iloc[np.flatnonzero(is_gap)] = cells.to_numpy()
+    return column
+
+
+def _spelt_like(texts: pd.Series, cells: pd.Series, decimal: str) -> pd.Series:
+    """Numbers get as many decimals as the others, if those agree and that loses none."""
+    if cells.dtype.kind == "M":
+        return cells.astype(str)
+    lengths = (
+        texts[:_SPELLINGS_SEEN]
+        .str.strip()
+        .str.partition(decimal)
+        .get(2, texts[:0])
+        .str.len()
+        .unique()
+    )
+    is_fixed = len(lengths) == 1 and (cells.round(int(lengths[0])) == cells).all()
+    pattern = f"{{:.{int(lengths[0])}f}}" if is_fixed else "{:.15g}"
+    return cells.map(lambda number: pattern.format(number).replace(".", decimal)).astype(object)
 
 
 def choose_field(name: Any, column: pd.Series, is_categorical: bool) -> tuple[Field | None, str]:
@@ -99,9 +104,14 @@ def choose_field(name: Any, column: pd.Series, is_categorical: bool) -> tuple[Fi
             f"{type(odd[0]).__name__}."
         )
     name, dtype = _plain(name), str(column.dtype)
-    if is_categorical or not _is_quantity(column):
+    is_declared = is_categorical or isinstance(column.dtype, pd.CategoricalDtype)
+    if not is_declared and column.dtype.kind in "OM" and is_mostly_times(column):
+        chosen = Field(name, dtype, is_date=True, day_first=to_seconds(column)[1])
+    elif not is_declared and _holds_numbers(column):
+        chosen = Field(name, dtype)
+    else:
         return _of_categories(name, column, is_categorical)
-    values = (chosen := Field(name, dtype)).read(column)
+    values = chosen.read(column)
     distinct, n_present = np.unique(values[~np.isnan(values)]), np.sum(~np.isnan(values))
     if not n_present:
         return None, "is empty"
@@ -118,11 +128,9 @@ def choose_field(name: Any, column: pd.Series, is_categorical: bool) -> tuple[Fi
     return chosen, "is constant" if len(distinct) == 1 else ""
 
 
-def _is_quantity(column: pd.Series) -> bool:
-    if types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
-        return False
-    if types.is_numeric_dtype(column) or types.is_datetime64_any_dtype(column):
-        return True
+def _holds_numbers(column: pd.Series) -> bool:
+    if column.dtype.kind != "O":
+        return bool(column.dtype.kind in "iuf")
     if types.infer_dtype(column) == "string" and (
         column.nunique() <= _FEW_CODES or column.str.match(r"\s*0\d").any()
     ):
@@ -131,7 +139,10 @@ def _is_quantity(column: pd.Series) -> bool:
 
 
 def _of_categories(name: Any, column: pd.Series, is_wanted: bool) -> tuple[Field | None, str]:
-    keys = _keys(column)
+    keys, notes = _keys(column), []
+    if not is_wanted and (is_marked := keys.isin(_NOT_AVAILABLE)).any():
+        keys, marker = keys.mask(is_marked), str(column[is_marked].iloc[0]).strip()
+        notes.append(f"has {marker!r}, which counts as a gap unless it is declared categorical")
     counts = keys.value_counts(sort=False).sort_values(ascending=False, kind="stable")
     if counts.empty:
         return None, "is empty"
@@ -141,13 +152,15 @@ def _of_categories(name: Any, column: pd.Series, is_wanted: bool) -> tuple[Field
     commonest = pairs.value_counts(sort=False).sort_values(kind="stable").index
     cells, spelling = pd.factorize(column)[1], dict(commonest.tolist())
     kept = [_plain(cells[spelling[key]]) for key in counts.index[:MOST_CATEGORIES]]
-    note = "is constant" if len(counts) == 1 else ""
+    notes += ["is constant"] * (len(counts) == 1)
     if len(counts) > MOST_CATEGORIES:
-        note = f"has {len(counts):,} categories, of which the {MOST_CATEGORIES:,} commonest count"
+        notes.append(f"has {len(counts):,} categories, of which the commonest {len(kept):,} count")
     is_kept_as_typed = all(
         cell == cells[spelling[key]] for cell, key in zip(kept, counts.index, strict=False)
     )
-    return Field(name, str(column.dtype) if is_kept_as_typed else "object", kept), note
+    return Field(name, str(column.dtype) if is_kept_as_typed else "object", kept), ", and ".join(
+        notes
+    )
 
 
 def _keys(column: pd.Series) -> pd.Series:

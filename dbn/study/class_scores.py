@@ -22,7 +22,7 @@ def tested(model: Any, X: NDArray[Any], truth: NDArray[Any], data: Dataset) -> R
     if data.is_regression:
         return found
     counts = np.bincount(data.y)
-    names = getattr(data, "class_names", None) or map(str, range(len(counts)))
+    names = data.class_names or map(str, range(len(counts)))
     matrix = np.zeros((len(counts), len(counts)), int)
     np.add.at(matrix, (truth, predicted), 1)
     confidence, is_probability = _confidence(model, X, len(counts))

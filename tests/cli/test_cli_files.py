@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from commands import dbn, runs_of
+from commands import dbn, prose, runs_of
 from sklearn import metrics
 
 from dbn import load
@@ -104,7 +104,8 @@ def test_a_result_says_what_was_made_of_the_columns(frame):
     line = f"run table.csv --target 3 --drop STATE,id --group machine {SMALL} --out results"
     (run,) = runs_of(line)
     assert (run["target"], run["dropped"], run["group"]) == ("shift", ["id", "state"], "machine")
-    caption = dbn("report results").stdout.splitlines()[0]
+    caption = prose(dbn("report results").stdout.split("\n\n")[0])
+    assert sorted(run["classes"]) == ["day", "night"]
     assert all(f in caption for f in ("target shift", "without id + state", "grouped by machine"))
     assert f"{100 * run['macro_f1']:.2f}" in dbn("report results --metric macro-f1").stdout
     assert dbn("report results --metric r2").exit_code == 2

@@ -22,7 +22,7 @@ from table_cases import CASES, cells, pieces_of, read, said, write
 from dbn import load_dataset
 from dbn.data.tables.encoding import Encoding
 from dbn.data.tables.raw_table import ReadOptions
-from dbn.data.tables.user_tables import _read, read_matching_table
+from dbn.data.tables.user_tables import read_matching_table, read_plain
 from dbn.errors import InputError
 
 X = np.random.default_rng(0).integers(-8, 40, (12, 3)) / 4 * (np.arange(36) % 5 > 0).reshape(12, 3)
@@ -103,7 +103,7 @@ def test_the_table_is_what_was_saved(tmp_path, name, small_pieces):
     assert cells(table := read(path)) == ROWS.tolist()
     assert len(pieces := pieces_of(path, table)) > 1
     assert [row for piece in pieces for row in cells(piece)] == ROWS.tolist()
-    assert _read(path, ReadOptions()).frame.astype(float).to_numpy().tolist() == ROWS.tolist()
+    assert read_plain(path, ReadOptions()).frame.astype(float).to_numpy().tolist() == ROWS.tolist()
 
 
 @pytest.mark.parametrize(
@@ -265,7 +265,7 @@ def test_a_header_one_cell_short(tmp_path):
 )
 def test_rows_that_look_like_another_format(tmp_path, rows):
     pd.DataFrame(rows).to_csv(path := tmp_path / "a.csv", index=False, header=False)
-    assert _read(path, ReadOptions(has_header=False)).frame.x2.tolist() == [r[1] for r in rows]
+    assert read_plain(path, ReadOptions(has_header=False)).frame.x2.tolist() == [r[1] for r in rows]
 
 
 def test_a_first_row_that_counts_up(tmp_path):

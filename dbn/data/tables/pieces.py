@@ -14,7 +14,7 @@ from .raw_table import RawTable, ReadOptions
 from .readers import read_pieces
 from .table_file import TableFile
 from .tidying import tidy
-from .user_tables import UserTable, _pick, about
+from .user_tables import UserTable, about, pick_column
 
 
 def read_matching_pieces(
@@ -29,7 +29,9 @@ def read_matching_pieces(
             features, y = matcher.take(raw := matcher.shaped(raw))
             names = list(matcher.sources)
             table = UserTable(features, y, matcher.labels is None, names, notes=raw.notes)
-            kept = kept or {(n := _pick(r, names, "--keep")): matcher.sources[n] for r in keep}
+            kept = kept or {
+                (n := pick_column(r, names, "--keep")): matcher.sources[n] for r in keep
+            }
             yield table, _as_spelt(raw, kept)
             is_first = False
         if is_first:

@@ -78,6 +78,7 @@ def as_dataset(
         everything["X"].astype({n: "category" for n, c in settled.items() if is_declared(c)}),
         y.to_numpy(float) if table.is_regression else pd.factorize(y)[0],
         largest=None,
+        class_names=() if table.is_regression else tuple(map(str, y.unique())),
         roles={**table.roles, "test_file": test_name and printable(test_name)},
         n_separate_test=len(parts[1]) if test else 0,
         groups=None

@@ -67,12 +67,12 @@ def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> Use
         if SPARSE in raw.frame and not _may_stay_sparse(raw, roles):
             raw = spread(raw)
         names = list(raw.frame.columns)
-        group = _pick(roles.group, names, "--group") if roles.group else None
-        dropped = {_pick(name, names, "--drop") for name in roles.drop}
+        group = pick_column(roles.group, names, "--group") if roles.group else None
+        dropped = {pick_column(name, names, "--drop") for name in roles.drop}
         targets = _targets(raw, roles.target, dropped)
         if clash := next((name for name in targets if name in {group, *dropped}), None):
             raise InputError(f"{clash!r} is the target. Name another with --target.")
-        categorical = {_pick(name, names, "--categorical") for name in roles.categorical}
+        categorical = {pick_column(name, names, "--categorical") for name in roles.categorical}
         nominal, target = categorical | raw.nominal, one_hot.joined_name(targets)
         unused = {group, *targets, *dropped}
         kept = [name for name in names if name not in unused and name not in raw.ignored]
@@ -127,9 +127,9 @@ def read_matching_table(
         return UserTable(features, y, labels is None, list(matcher.sources), groups, raw.notes)
 
 
-def _read(path: Source, options: ReadOptions) -> RawTable:
+def read_plain(path: Source, options: ReadOptions, known: Sequence[str] = ()) -> RawTable:
     """Tidied, and with ordinary columns only."""
-    return spread(_read_with_blocks(path, options))
+    return spread(_read_with_blocks(path, options, known), known)
 
 
 def _read_with_blocks(
@@ -167,12 +167,12 @@ def _targets(raw: RawTable, reference: str | None, dropped: set[str]) -> list[st
         passed_over = dropped | raw.ignored.keys()
         return [next((name for name in reversed(names) if name not in passed_over), names[-1])]
     if find_column(reference, names):
-        return [_pick(reference, names, "--target")]
+        return [pick_column(reference, names, "--target")]
     if ends := re.fullmatch(r"(x?[0-9]+)-(x?[0-9]+)|(.+?)(?:\.\.|:)(.+)", reference):
         given = filter(None, ends.groups())
-        first, last = sorted(names.index(_pick(end, names, "--target")) for end in given)
+        first, last = sorted(names.index(pick_column(end, names, "--target")) for end in given)
         return names[first : last + 1]
-    picked = {_pick(part.strip(), names, "--target") for part in reference.split(",")}
+    picked = {pick_column(part.strip(), names, "--target") for part in reference.split(",")}
     return [name for name in names if name in picked]
 
 
@@ -192,7 +192,7 @@ def _features(
     return features, frame
 
 
-def _pick(reference: str, names: list[str], option: str) -> str:
+def pick_column(reference: str, names: list[str], option: str) -> str:
     if name := find_column(reference, names):
         return name
     if reference.removeprefix("-").isdecimal() and 1 <= abs(position := int(reference)) <= len(

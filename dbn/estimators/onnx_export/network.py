@@ -33,7 +33,10 @@ def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
     if scaling := model.scaling_:
         if scaling.columns is not None:
             values = graph.apply("Gather", values, scaling.columns, axis=1)
-        values = graph.apply("Mul", graph.apply("Sub", values, scaling.low), scaling.factor)
+        if scaling.is_one_hot:
+            values = graph.apply("Equal", values, scaling.low)
+        else:
+            values = graph.apply("Mul", graph.apply("Sub", values, scaling.low), scaling.factor)
     values = graph.cast(values, FLOAT)
     for layer in model._layers():
         features = values
