@@ -1,8 +1,9 @@
-"""The benchmarks' data, as float32 within [0, 1]."""
+"""The benchmarks' data. Arrays are float32 within [0, 1]."""
 
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from dbn import RBM
 from dbn.data.named.loader import load_named
@@ -34,3 +35,15 @@ def activations() -> np.ndarray:
 
 def uniform(n_rows: int, n_features: int) -> np.ndarray:
     return np.random.default_rng(0).random((n_rows, n_features), np.float32)
+
+
+def mixed_table(n_rows: int) -> pd.DataFrame:
+    """14 columns of numbers, some skewed or whole, and 6 of categories, from 5 common causes."""
+    rng = np.random.default_rng(0)
+    mixing = rng.standard_normal((5, 20)) / 2
+    x = rng.standard_normal((n_rows, 5)) @ mixing + 0.4 * rng.standard_normal((n_rows, 20))
+    x[:, :4], x[:, 4:8] = np.exp(x[:, :4]), (10 * x[:, 4:8]).round()
+    frame = pd.DataFrame(x.round(3)).add_prefix("x")
+    for n_categories, name in enumerate(frame.columns[14:], 2):
+        frame[name] = pd.qcut(frame[name], n_categories, list("abcdefg")[:n_categories])
+    return frame

@@ -1,9 +1,16 @@
-"""Rows from the Ising model on a square lattice with periodic edges."""
+"""An RBM's samples beside rows of the Ising model, on a square lattice with periodic edges.
+
+python benchmarks/ising.py
+"""
 
 import numpy as np
+from pages import fill
+
+from dbn import RBM
+from dbn.study.report.rendering import Table
 
 SIDE = 8
-_SWEEPS = 1000
+_SWEEPS, _ROWS, _SEEDS = 1000, 10_000, (10, 11, 12)
 
 
 def ising(n_rows: int, temperature: float, seed: int) -> np.ndarray:
@@ -29,3 +36,19 @@ def share_up(rows: np.ndarray) -> float:
     """Of the rows with a magnetisation."""
     sums = rows.sum(axis=1)
     return float(np.mean(sums[sums != 0] > 0))
+
+
+def compared(temperature: float, seed: int) -> list[str]:
+    data = ising(_ROWS, temperature, seed)
+    rbm = RBM.generative(64, visible_units="spin", random_state=seed, n_threads=1).fit(data)
+    samples = rbm.sample(4000)
+    theirs, ours = map(energy_per_spin, (data, samples))
+    figures = f"{theirs:.3f}", f"{ours:.3f}", f"{abs(ours / theirs - 1):.1%}"
+    print(row := [str(temperature), str(seed), *figures, f"{share_up(samples):.0%}"], flush=True)
+    return row
+
+
+if __name__ == "__main__":
+    header = ["T", "seed", "energy per spin: data", "samples", "difference", "samples that are up"]
+    rows = [compared(temperature, seed) for temperature in (2.5, 2.0) for seed in _SEEDS]
+    fill("likelihood.md", "ising", Table(header, rows).render("markup"))

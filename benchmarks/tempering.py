@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from ising import ising
+from pages import fill
 from sklearn.datasets import load_digits
 
 from dbn import RBM
@@ -15,9 +16,12 @@ from dbn.backends import get_backend
 from dbn.backends.interface import Machine, RBMParameters
 from dbn.generative.tempering import advance
 from dbn.seeds import kernel_seed
+from dbn.study.report.rendering import Table
 
 CHAINS, STEPS, RUNGS, STEPS_BETWEEN_SWAPS = 240, 8000, 12, 5
 BACKEND = get_backend("cpu", 1)
+METHODS = ["Gibbs steps alone", "tempered transitions of 50 steps", "… of 200 steps"]
+METHODS += ["parallel tempering", "parallel trajectory tempering"]
 
 Visits = Iterator[tuple[np.ndarray, np.ndarray]]  # the chains that are in the model, and their rows
 
@@ -96,7 +100,7 @@ def compare(X: np.ndarray, units: str) -> list[str]:
     temperatures = [at_temperature(machine, beta) for beta in np.linspace(0, 1, RUNGS)]
     runs = [
         alone(machine, starts, 0, rng),
-        *(alone(machine, starts, t, rng) for t in (25, 50, 100, 200, 400)),
+        *(alone(machine, starts, t, rng) for t in (50, 200)),
         swapping(temperatures, starts, rng),
         swapping(along(trajectory, X), starts, rng),
     ]
@@ -117,5 +121,7 @@ def problems() -> dict[str, tuple[np.ndarray, str]]:
 
 
 if __name__ == "__main__":
-    for name, problem in problems().items():
-        print(name, compare(*problem), flush=True)
+    columns = {name: compare(*problem) for name, problem in problems().items()}
+    rows = list(map(list, zip(METHODS, *columns.values(), strict=True)))
+    print(text := Table(["method", *columns], rows).render("markup"))
+    fill("likelihood.md", "tempering", text)
