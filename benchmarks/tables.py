@@ -65,6 +65,8 @@ def of_gaps(truth: pd.DataFrame, seed: int) -> dict[str, float]:
     is_hidden, model = frame.isna() & truth.notna(), TableRBM(random_state=seed).fit(frame)
     fills = {"dbn": model.impute(frame)}
     fills |= {name: imputed_by(imputer, frame) for name, imputer in imputers(seed).items()}
+    whole = [n for n, c in truth.items() if c.dtype == float and not (c.dropna() % 1).any()]
+    fills["iterative, rounded"] = fills["iterative"].round(dict.fromkeys(whole, 0))
     low, high = model.impute_interval(frame)
     is_covered = ((low <= truth[low.columns]) & (truth[low.columns] <= high)).to_numpy()
     errors = {name: error(filled, truth, is_hidden) for name, filled in fills.items()}
@@ -135,7 +137,9 @@ def times() -> None:
     cases = [(3000, "dbn"), (3000, "extra trees"), (300_000, "dbn")]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         print(rows := [pool.submit(timed, *case).result() for case in cases])
-    fill("tables.md", "times", Table(["rows", "method", "seconds", "peak MB"], rows).render("markup"))
+    fill(
+        "tables.md", "times", Table(["rows", "method", "seconds", "peak MB"], rows).render("markup")
+    )
 
 
 if __name__ == "__main__":

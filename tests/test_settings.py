@@ -85,6 +85,8 @@ def test_it_reaches_the_training_and_the_id(name, monkeypatch):
     (plain,), (other,) = (runs_of(f"{line} {flags(v)}") for v in (base, base | {name: value}))
     assert other[SETTINGS[name].key] == value != plain[SETTINGS[name].key]
     assert other["id"] != plain["id"]
+    if name == "tempering":  # it moves the visible biases alone, which no network has
+        return
     assert curves[0]["fine_tuning"] != curves[1]["fine_tuning"]
     if name != "recipe":
         assert (curves[0]["cd_2"] == curves[1]["cd_2"]) == (

@@ -33,17 +33,17 @@ def check_output(out: Path, source: Path, column: str | None) -> None:
 
 
 @contextmanager
-def writing_rows(out: Path | None) -> Iterator[Write]:
-    """A file appears only once it is whole."""
+def writing_rows(out: Path | None, decimal: str = ".") -> Iterator[Write]:
+    """A file appears only once it is whole. CSV with decimal commas has semicolons."""
     if out is None:
-        yield _csv_writer(lambda text: click.echo(text, nl=False, color=True))
+        yield _csv_writer(lambda text: click.echo(text, nl=False, color=True), decimal)
         return
     try:
         with replacing(out) as file, ExitStack() as closing:
             if out.suffix.lower() in PARQUET:
                 yield _parquet_writer(file, closing)
             else:
-                yield _csv_writer(lambda text: file.write(text.encode()))
+                yield _csv_writer(lambda text: file.write(text.encode()), decimal)
     except OSError as error:
         raise StorageError(f"Cannot write {out}: {error.strerror or error}.") from error
 
@@ -58,8 +58,8 @@ def _columns_of(path: Path) -> list[str]:
         return []
 
 
-def _csv_writer(emit: Callable[[str], object]) -> Write:
-    is_first = True
+def _csv_writer(emit: Callable[[str], object], decimal: str) -> Write:
+    is_first, marks = True, {"sep": ";" if decimal == "," else ",", "decimal": decimal}
 
     def write(rows: pd.DataFrame) -> None:
         nonlocal is_first
@@ -68,7 +68,7 @@ def _csv_writer(emit: Callable[[str], object]) -> Write:
         rows, step = rows.rename(columns=inert), max(1, _CELLS_AT_ONCE // rows.shape[1])
         for start in range(0, len(rows), step):
             part = rows.iloc[start : start + step]
-            emit(part.to_csv(index=False, header=is_first, lineterminator="\n"))
+            emit(part.to_csv(index=False, header=is_first, lineterminator="\n", **marks))
             is_first = False
 
     return write

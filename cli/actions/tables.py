@@ -76,7 +76,7 @@ def impute(
             extras |= {f"{name}_probability_{c}": p.round(4) for c, p in shares.items()}
     _refuse_clashes(rows.columns, [*extras, *["draw"] * bool(draws)])
     is_typed = out is not None and out.suffix.lower() != ".csv"
-    with writing_rows(out) as write:
+    with writing_rows(out, table.raw.decimal) as write:
         for number, filled in enumerate(versions, 1):
             columns = dict((filled if is_typed else table.written).items())
             for name, is_gap in gaps.items() if not is_typed else ():
@@ -85,7 +85,7 @@ def impute(
                 )
             write(pd.DataFrame(({"draw": number} if draws else {}) | columns | extras))
     n_filled = sum(is_gap.sum() for is_gap in gaps.values())
-    tell(f"Filled {n_filled:,} gaps in {len(gaps)} columns.", *[f"Wrote {out}."] * bool(out))
+    tell(f"Gaps filled: {n_filled:,}.", *[f"Wrote {out}."] * bool(out))
 
 
 def score(

@@ -41,7 +41,7 @@ n_updates : int or "auto", default="auto"
 learning_rate : float, default=0.02
     Adam's first rate, which falls to zero.
 l2 : float, default=3.0
-    Training adds l2/2 · Σ w² to the loss summed over the rows."""
+    Training adds l2/2 · Σ w² to the loss summed over the rows, and less below 13 columns."""
 
 
 def documented(kind: Kind) -> Kind:

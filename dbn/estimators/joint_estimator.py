@@ -32,6 +32,7 @@ JOINT_STATE = (*INPUT_STATE, "columns_", "fields_", "model_", "notes_")
 
 _FEWEST_UPDATES, _MOST_UPDATES, _UPDATES_PER_ROOT_OF_ROWS = 300, 15_000, 40
 _MOST_BINS = 200
+_MANY_COLUMNS = 12  # with fewer, the whole penalty would leave a short table unlearnt
 
 
 @dataclass(eq=False, repr=False)
@@ -71,7 +72,8 @@ class JointEstimator(Estimator):
         if isinstance(n_updates, str):
             n_updates = round(_UPDATES_PER_ROOT_OF_ROWS * math.sqrt(len(values)))
             n_updates = min(max(n_updates, _FEWEST_UPDATES), _MOST_UPDATES)
-        schedule = Schedule(self.n_components, n_updates, self.learning_rate, self.l2)
+        penalty = self.l2 * np.clip((len(self.fields_) - 1) / _MANY_COLUMNS, 1 / _MANY_COLUMNS, 1)
+        schedule = Schedule(self.n_components, n_updates, self.learning_rate, float(penalty))
         with self._seeded(Branch.PRETRAINING) as rng:
             fitter = Fitter(self._backend(), values, n_categories, int(self.n_bins), schedule, rng)
             self.model_: CalibratedModel = (

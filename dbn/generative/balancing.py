@@ -8,20 +8,24 @@ principal components mends that, and leaves the shapes alone. Tempered chains me
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import kmeans_plusplus
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from dbn.backends.interface import Backend, Doubles, Machine
 from dbn.backends.rows import Floats, Rows
 
-from .gibbs import draw_hidden, run_chains
+from .gibbs import draw_hidden
+from .partition import melted
 from .tempering import advance, with_base
 
-_MELTINGS, _TRANSITIONS_PER_MELTING = 2, 5
+_MELTINGS, _TRANSITIONS_PER_MELTING = 3, 5
 _ROUNDS, _TRANSITIONS_PER_ROUND = 20, 2
 _SEARCHING_ROUNDS = 10  # after which the steps shrink, to average out the chains' noise
 _GROWTH, _SHRINKAGE, _LARGEST_GAIN = 2.0, 0.4, 8.0
-_COMPONENTS = 16
+_COMPONENTS, _GROUPS = 16, 10
 _FEWEST_CHAINS, _MOST_CHAINS = 200, 400
 _LEAST_VARIANCE = 0.25  # a flatter direction holds no clusters, and would get a huge step
 _GROSS = 3.0  # nats for each standard deviation; less may be an error of the melting
@@ -29,7 +33,8 @@ _CLEAR = 2.5  # standard errors
 
 
 def n_steps(tempering: int) -> int:
-    return tempering * (_MELTINGS * _TRANSITIONS_PER_MELTING + 2 * _ROUNDS * _TRANSITIONS_PER_ROUND)
+    of_meltings = _MELTINGS * _GROUPS * (_TRANSITIONS_PER_MELTING * tempering + 1)
+    return of_meltings + 2 * _ROUNDS * _TRANSITIONS_PER_ROUND * tempering
 
 
 def balance(
@@ -37,9 +42,8 @@ def balance(
 ) -> tuple[Floats, Floats]:
     """The new visible biases, and the hidden states that the chains end in."""
     scales = _Scales(backend, machine, rows, tempering, rng)
-    for _ in range(_MELTINGS):
-        excess = scales.excess_weight()
-        scales.tilt(-excess * (abs(excess) > _GROSS))
+    for _ in range(_MELTINGS - 1):
+        scales.remove_gross_excess()
     # As in Rprop, a step grows while its sign holds.
     gains, last_signs = np.ones(len(scales.axes)), np.zeros(len(scales.axes))
     for number in range(_ROUNDS):
@@ -49,6 +53,7 @@ def balance(
         gains[drift * last_signs < 0] *= _SHRINKAGE
         gains, last_signs = gains.clip(1, _LARGEST_GAIN), signs
         scales.tilt(-gains * drift / max(1, 1 + (number - _SEARCHING_ROUNDS) / 3))
+    scales.remove_gross_excess()  # chains that stray half-way to another cluster mislead the rounds
     return scales.parameters.visible_bias.astype(np.float32), scales.chains.hidden()
 
 
@@ -63,20 +68,29 @@ class _Scales:
         tempering: int,
         rng: np.random.Generator,
     ) -> None:
-        self._rows, self._tempering, self._rng = rows, tempering, rng
+        self._backend, self._rows, self._tempering, self._rng = backend, rows, tempering, rng
         starts = self._some_rows()
         self.axes = _whitening(starts - starts.mean(axis=0, dtype=float), rng)
         self._machine = with_base(backend, machine, draw_hidden(backend, machine, starts, rng), rng)
         self._sampler, self.parameters = backend.sampler(self._machine), machine.parameters
         self.chains = self._sampler.chains(starts)
 
-    def excess_weight(self) -> Doubles:
-        """Melting a row takes more work the heavier its cluster is, even if no chain can cross."""
-        self.chains.set_visible(starts := self._some_rows())
-        betas = np.linspace(1, 0, _TRANSITIONS_PER_MELTING * self._tempering + 1)
-        work = -run_chains(self.chains, self._machine, len(starts), betas, self._rng)
+    def remove_gross_excess(self) -> None:
+        """Melting a row takes more work the heavier its cluster is, even if no chain can cross.
+
+        Rows melt into a base of their own group. Far from the base, the work would be much more.
+        """
+        backend, rng, starts = self._backend, self._rng, self._some_rows()
+        machine = replace(self._machine, parameters=self.parameters)
         places = self._along_axes(starts - starts.mean(axis=0))
-        return (places * (work - work.mean())[:, None]).mean(axis=0)
+        log_weights, groups = np.empty(len(starts)), _groups(starts, rng)
+        for group in np.unique(groups):
+            rows = starts[groups == group]
+            local = with_base(backend, machine, draw_hidden(backend, machine, rows, rng), rng)
+            n_steps = _TRANSITIONS_PER_MELTING * self._tempering
+            log_weights[groups == group] = melted(backend, local, rows, n_steps, rng)
+        excess = (places * (log_weights - log_weights.mean())[:, None]).mean(axis=0)
+        self.tilt(-excess * (abs(excess) > _GROSS))
 
     def drift(self) -> tuple[Doubles, Doubles]:
         """The mean of the chains' jumps, which is 0 if the shares are right, and its error."""
@@ -98,6 +112,13 @@ class _Scales:
     def _some_rows(self) -> Floats:
         n_chains = np.clip(len(self._rows), _FEWEST_CHAINS, _MOST_CHAINS)
         return self._rows.take(np.resize(self._rng.permutation(len(self._rows)), n_chains))
+
+
+def _groups(rows: Floats, rng: np.random.Generator) -> NDArray[np.intp]:
+    """By the nearest of some rows that lie far apart."""
+    with threadpool_limits(1):
+        centres, _ = kmeans_plusplus(rows, _GROUPS, random_state=rng.integers(2**31))
+        return pairwise_distances_argmin(rows, centres)
 
 
 def _whitening(centred: Doubles, rng: np.random.Generator) -> Doubles:

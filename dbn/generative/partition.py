@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from dbn.backends.interface import Backend, Machine
+from dbn.backends.interface import Backend, Doubles, Machine
 from dbn.backends.rows import CHUNK_VALUES, Floats
 from dbn.units import CATEGORICAL, SPIN, UnitLayer
 
@@ -61,11 +61,17 @@ def reverse_annealed(
     Each chain bounds its row's probability under the annealing from below, on average. The mean
     of their logarithms stands in for log Z, and tends to exceed it.
     """
+    estimates = melted(backend, machine, starts, n_steps, rng)
+    return Estimate(float(estimates.mean()), float(estimates.std(ddof=1) / math.sqrt(len(starts))))
+
+
+def melted(
+    backend: Backend, machine: Machine, starts: Floats, n_steps: int, rng: np.random.Generator
+) -> Doubles:
+    """Each row's estimate of log Z, or of that part of Z which its chain can reach."""
     chains, betas = backend.sampler(machine).chains(starts), np.linspace(1, 0, n_steps + 1)
     # Forwards, a weight comes before each step. Backwards, a step must come first.
-    log_weights = run_chains(chains, machine, len(starts), np.append(1, betas), rng)
-    error = log_weights.std(ddof=1) / math.sqrt(len(starts))
-    return Estimate(float(_log_base(machine) - log_weights.mean()), float(error))
+    return _log_base(machine) - run_chains(chains, machine, len(starts), np.append(1, betas), rng)
 
 
 def _log_base(machine: Machine) -> float:

@@ -64,7 +64,7 @@ def _confidence(model: Any, X: NDArray[Any], n_classes: int) -> tuple[NDArray[An
     else:
         known = model.decision_function(X)
         known = np.column_stack([-known, known]) if known.ndim == 1 else known
-    confidence = np.zeros((len(X), n_classes))
+    confidence = np.zeros((X.shape[0], n_classes))
     confidence[:, model.classes_] = known
     return confidence, is_probability
 

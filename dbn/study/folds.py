@@ -28,7 +28,7 @@ def folds_of(n_folds: int) -> list[Fold]:
 def _deal_rows(data: Dataset, n_folds: int, rng: np.random.Generator) -> NDArray[np.intp]:
     """Like cards, class after class, so that each fold has the classes' shares."""
     _check_enough(len(data.y), "labelled rows", n_folds)
-    order, folds = rng.permutation(len(data.y)), np.zeros(len(data.X), np.intp)
+    order, folds = rng.permutation(len(data.y)), np.zeros(data.X.shape[0], np.intp)
     if not data.is_regression:
         order = order[np.argsort(data.y[order], kind="stable")]
     folds[order] = 1 + np.arange(len(order)) % n_folds

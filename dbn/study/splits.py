@@ -145,7 +145,7 @@ class SplitCode:
         sizes = self.sizes(dataset, 0 if is_test is None else int(is_test[:n_rows].sum()))
         if self.test and dataset.groups is not None:
             is_test = _test_groups(dataset.groups, n_rows, sizes.test, rng)
-        unlabelled = np.arange(n_rows, len(dataset.X))
+        unlabelled = np.arange(n_rows, dataset.X.shape[0])
         if is_test is not None:
             test, pool = np.flatnonzero(is_test[:n_rows]), np.flatnonzero(~is_test[:n_rows])
             pool, unlabelled = rng.permutation(pool), unlabelled[~is_test[n_rows:]]

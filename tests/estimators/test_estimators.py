@@ -15,13 +15,13 @@ QUICK = {"cd_epochs": 3, "top_epochs": 5, "epochs": 10, "random_state": 0}
 
 
 def expected_failures(estimator):
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    failures = dict.fromkeys(checks, "repeated rows change the random batches of CD")
     if isinstance(estimator, RBM):
         reason = "score_samples flips a feature chosen by row position, as BernoulliRBM's does"
         checks = ["check_methods_subset_invariance", "check_methods_sample_order_invariance"]
-    else:
-        reason = "weights act in fine-tuning only, and repeated rows change the sampled pretraining"
-        checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(checks, reason)
+        failures |= dict.fromkeys(checks, reason)
+    return failures
 
 
 @pytest.mark.filterwarnings("ignore:Bernoulli units model values")

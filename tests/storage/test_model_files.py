@@ -126,3 +126,12 @@ def test_a_stored_network_of_rectified_units_still_loads():
     expected = json.loads((STORED / "models-1" / "rectified.json").read_text())
     model = load(STORED / "models-1" / "rectified.dbn")
     np.testing.assert_allclose(model.predict_proba(X)[:3], expected, atol=1e-5)
+
+
+def test_stored_generative_models_still_load():
+    expected = json.loads((STORED / "models-1" / "generative.json").read_text())
+    rbm, stack = (load(STORED / "models-1" / f"{name}.dbn") for name in expected)
+    codes = np.random.default_rng(0).integers(3, size=(3, 4))
+    np.testing.assert_allclose(rbm.log_likelihood(codes), expected["categorical"], atol=1e-5)
+    np.testing.assert_allclose(stack.transform(2 * (codes > 0) - 1), expected["generative"], 1e-4)
+    assert stack.sample(2, label=1, n_steps=5).shape == (2, 4)

@@ -85,7 +85,7 @@ def render_all(tables: Iterable[Table], style: str) -> str:
 def inert(text: str) -> str:
     """Keep a spreadsheet from taking a user's text for a formula. Numbers stay as they are."""
     may_run = text.lstrip().startswith(("=", "+", "-", "@"))
-    is_harmless = re.fullmatch(rf"{_NUMBER}( ± {_NUMBER})?|[-+]+", text)
+    is_harmless = re.fullmatch(rf"{_NUMBER}( ± {_NUMBER})?|[-+]+|[-+]\d[\d.,]*", text)
     return f"'{text}" if may_run and not is_harmless else text
 
 

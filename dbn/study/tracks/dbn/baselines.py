@@ -39,7 +39,12 @@ class BaselineRun(SplitRun):
     def steps(self, data: Dataset) -> list[Step]:
         rows = self.row_order, tuple(map(len, self.rows(data)))
         return [
-            Step((self.model, rows), self.evaluate, self._work(data), 8 * len(data.X) * data.width)
+            Step(
+                (self.model, rows),
+                self.evaluate,
+                self._work(data),
+                8 * data.X.shape[0] * data.width,
+            )
         ]
 
     def evaluate(self, data: Dataset, nothing: None, n_threads: int) -> Result:
