@@ -32,7 +32,7 @@ def as_numbers(frame: pd.DataFrame, like: pd.DataFrame) -> dict[str, np.ndarray]
     return blocks
 
 
-def imputed_by(imputer, frame: pd.DataFrame) -> pd.DataFrame:
+def imputed_by(imputer: KNNImputer | IterativeImputer, frame: pd.DataFrame) -> pd.DataFrame:
     blocks, result = as_numbers(frame, frame), {}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         filled = imputer.fit_transform(np.hstack(list(blocks.values())))

@@ -12,7 +12,7 @@ from paths import ROOT
     ("page", "languages"),
     [
         ("README.md", "python"),
-        *((f"docs/guides/{name}.md", "python|sh") for name in ("tutorial", "sweeps")),
+        *((f"docs/guides/{name}.md", "python|sh") for name in ("tutorial", "sweeps", "tables")),
         *((f"docs/guides/{name}.md", "python") for name in ("python", "generative", "semi", "csm")),
         ("docs/reference/extending.md", "python"),
         ("docs/reference/export.md", "python|sh"),
