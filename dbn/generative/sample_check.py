@@ -146,12 +146,12 @@ def _as_numbers(*tables: Any) -> list[Array]:
         raise InputError(f"The samples have the column {lacking[0]!r}, which the data lacks.")
     if min(map(len, frames)) < 2:
         raise InputError("Each table needs at least two rows.")
-    joined = pd.concat(
-        [frame[drawn.columns] for frame in frames], ignore_index=True
-    ).infer_objects()
-    numbers, n_rows = joined.select_dtypes(["number", "bool"]).astype(float), len(data)
+    frames = [frame[drawn.columns].infer_objects() for frame in frames]
+    frames = [f.astype(dict.fromkeys(f.select_dtypes(["bool", "boolean"]), float)) for f in frames]
+    joined = pd.concat(frames, ignore_index=True).infer_objects()
+    numbers, n_rows = joined.select_dtypes("number").astype(float), len(data)
     known = numbers[:n_rows]
-    if known.min(axis=None) < 0 or known.max(axis=None) > 1:
+    if ((known < 0) | (known > 1)).any(axis=None):
         is_image = (
             numbers.shape[1] > 30 and known.min().eq(0).all() and known.eq(0).mean(axis=None) > 0.3
         )

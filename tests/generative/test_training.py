@@ -184,3 +184,10 @@ def test_the_check_tells_fresh_rows_from_copies_and_from_shuffled_columns(rng):
     assert "100.0% of the samples equal" in str(check_samples(frame[:99], frame))
     with pytest.raises(InputError, match="columns"):
         check_samples(X[:, :2], X)
+
+
+def test_the_check_takes_bits_of_any_type_and_tables_of_nothing_but_text(rng):
+    bits = rng.random((50, 30)) < 0.5
+    for samples, data in [(bits.astype(np.float32), bits), (bits.astype(str), bits.astype(str))]:
+        check = check_samples(samples, data)
+        assert (check.copied_share, check.mean_error) == (1, pytest.approx(0))
