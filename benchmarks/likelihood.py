@@ -1,6 +1,6 @@
 """Generative models of binarised MNIST, for docs/results/likelihood.md.
 
-python benchmarks/likelihood.py [stack|long]
+python benchmarks/likelihood.py [stack|sheets|long]
 """
 
 import sys
@@ -33,20 +33,21 @@ def measured(name: str, model: RBM | DBN, seconds: float) -> list[str]:
     return row
 
 
-def draw(stack: DBN, samples: np.ndarray) -> None:
+def sheets() -> None:
+    stack = DBN((500, 1000), **COMMON).fit(GREY, LABELS)
     pixels, halves = pixels_for(784, None), BITS[:50].copy()
     halves[:, 392:] = np.nan
     filled = stack.sample(given=halves, means=True)
     pairs = zip(np.split(np.nan_to_num(halves, nan=0.5), 5), np.split(filled, 5), strict=True)
-    sheets = {
-        "samples": samples[:100],
+    panels = {
+        "samples": stack.sample(100, means=True),
         "samples of each class": np.vstack(
             [stack.sample(10, label=d, means=True) for d in range(10)]
         ),
         "test rows, completed by the first RBM": np.vstack([r for pair in pairs for r in pair]),
     }
     figure = Figure((11, 4), layout="constrained")
-    for axes, (title, rows) in zip(figure.subplots(1, 3), sheets.items(), strict=True):
+    for axes, (title, rows) in zip(figure.subplots(1, 3), panels.items(), strict=True):
         axes.imshow(sheet(rows, pixels, 10), cmap="gray", vmin=0, vmax=255)
         axes.set(title=title)
         axes.set_axis_off()
@@ -58,19 +59,18 @@ def stack() -> None:
     first = DBN((500,), **COMMON).fit(GREY)
     rows = [measured("one RBM, 500 units", first, seconds := time.process_time() - start)]
     start = time.process_time()
-    both = DBN((500, 1000), pretrained=first, **COMMON).fit(GREY)
-    rows += [measured("500-1000, lower bound", both, seconds + time.process_time() - start)]
+    both = DBN((500, 2000), pretrained=first, **COMMON).fit(GREY)
+    rows += [measured("500-2000, lower bound", both, seconds + time.process_time() - start)]
     fill("likelihood.md", "mnist", Table(HEADER, rows).render("markup"))
 
     judge, shares = KNeighborsClassifier(3).fit(GREY[:20_000], LABELS[:20_000]), []
-    for name, model in [("one RBM", first), ("500-1000", both)]:
+    for name, model in [("one RBM", first), ("500-2000", both)]:
         samples = model.sample(1000, means=True)
         counts = np.bincount(judge.predict(samples), minlength=10)
         shares.append([name, *(f"{count / 10:.0f}" for count in counts)])
     print(text := Table(["% of samples", *"0123456789"], shares).render("markup"), flush=True)
     fill("likelihood.md", "digits", text)
     print(check_samples(samples > 0.5, GREY > 0.5, TEST > 0.5))
-    draw(DBN((500, 1000), pretrained=both, **COMMON).fit(GREY, LABELS), samples)
 
 
 def long() -> None:
@@ -86,5 +86,5 @@ def long() -> None:
 
 if __name__ == "__main__":
     RBM(2, n_iter=1).fit(BITS[:10])  # compiles
-    for part in sys.argv[1:] or ["stack", "long"]:
-        {"stack": stack, "long": long}[part]()
+    for part in sys.argv[1:] or ["stack", "sheets", "long"]:
+        {"stack": stack, "sheets": sheets, "long": long}[part]()

@@ -11,7 +11,7 @@ import pandas as pd
 from dbn import TableRBM, load
 from dbn.data.named.catalogue import catalogue
 from dbn.data.named.loader import load_named
-from dbn.estimators.joint_estimator import pick
+from dbn.data.tables.encoding import find_column
 from dbn.pictures import as_png, filter_sheet, pixels_for, sheet, stretched
 from dbn.storage.atomic import check_destination, write_file
 from dbn.study.report.rendering import inert
@@ -47,7 +47,7 @@ def sample(
     if isinstance(model, TableRBM):
         if steps or suffix == ".png":
             raise click.UsageError("A model from --joint takes no --steps, and draws no images.")
-        drawing["given"] = values
+        drawing["given"] = _with_points(model, values)
     elif not hasattr(model, "sample"):
         raise click.UsageError(f"{model_file} only fills gaps. Draw from a TableRBM.")
     else:
@@ -61,7 +61,8 @@ def sample(
         if _is_for_prediction(model):
             tell(
                 "Warning: this model was trained to predict, and its rows can be unrealistic. For "
-                "rows like the data, use dbn fit --joint."
+                "rows like the data, use dbn fit --joint, or for columns of codes --recipe "
+                "generative --visible-units categorical."
             )
     if not out:
         click.echo(content.decode(), nl=False)
@@ -83,18 +84,28 @@ def _pairs(given: tuple[str, ...]) -> dict[str, str]:
     return values
 
 
+def _with_points(model: TableRBM, values: dict[str, str]) -> dict[str, str]:
+    """A comma is a decimal mark, unless it may separate thousands."""
+    names = [str(field.name) for field in model.fields_ if not field.categories]
+    return {
+        name: re.sub(r"^([-+]?\d+),(?!\d{3}$)(\d+)$", r"\1.\2", value)
+        if find_column(name, names)
+        else value
+        for name, value in values.items()
+    }
+
+
 def _for_a_stack(model: Any, values: dict[str, str]) -> dict[str, Any]:
     """Only the class can be given."""
     if not values:
         return {}
     stack, target = getattr(model, "estimator_", model), getattr(model, "target", "label")
-    if not hasattr(stack, "label_rbm_") or len(values) > 1:
+    if not (hasattr(stack, "label_rbm_") and all(find_column(n, [target]) for n in values)):
         raise click.UsageError(
             "--given needs a model from dbn fit --joint, or from --recipe generative for the class "
             "alone."
         )
-    ((name, value),), classes = values.items(), stack.label_rbm_.classes_.tolist()
-    pick(name, [target], "--given")
+    value, classes = values.popitem()[1], stack.label_rbm_.classes_.tolist()
     by_spelling = {f"{c:g}" if isinstance(c, float) else str(c).casefold(): c for c in classes}
     return {"label": by_spelling.get(value.casefold(), value)}
 

@@ -14,9 +14,10 @@ from dbn.data.labels import listed
 from dbn.data.opening import read_options
 from dbn.data.tables.user_tables import about
 from dbn.data.tables.whole_tables import WholeTable, read_like, read_to_model
-from dbn.joint.fields import with_cells
+from dbn.joint.spelling import with_cells
 from dbn.settings import SETTINGS
 from dbn.study.execution import check_device
+from dbn.study.report.rendering import inert
 
 from .messages import tell
 from .row_output import check_output, writing_rows
@@ -47,9 +48,10 @@ def fit_joint(file: Path, seed: int, jobs: int | None, device: str, **options: A
     with about(file), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The column")
         model.fit(table.typed)
-    n_numeric = sum(not field.categories for field in model.fields_)
-    n_others = len(model.fields_) - n_numeric
-    tell(*model.notes_, f"Columns modelled: {n_numeric} of quantities, {n_others} of categories.")
+    tell(*model.notes_)
+    for title, has_categories in [("Quantities", False), ("Categories", True)]:
+        if names := [f.name for f in model.fields_ if bool(f.categories) == has_categories]:
+            tell(f"{title}: {listed(names, 20)}.")
     return model
 
 
@@ -84,6 +86,9 @@ def impute(
                     columns[name], is_gap, filled[name][is_gap], table.raw.decimal
                 )
             write(pd.DataFrame(({"draw": number} if draws else {}) | columns | extras))
+    texts = (c.dropna().unique() for _, c in table.written.items() if c.dtype.kind == "O")
+    if not is_typed and any(inert(str(cell)) != str(cell) for cells in texts for cell in cells):
+        tell("Text that a spreadsheet would run as a formula got a ' in front. Parquet needs none.")
     n_filled = sum(is_gap.sum() for is_gap in gaps.values())
     tell(f"Gaps filled: {n_filled:,}.", *[f"Wrote {out}."] * bool(out))
 

@@ -1,6 +1,7 @@
 """What all the estimators share."""
 
 import os
+import re
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -72,7 +73,15 @@ class Estimator(Saveable, BaseEstimator):
 
     def _training_data(self, X: Data) -> Data:
         self._forget()
-        return validate_data(self, X, accept_sparse="csr")
+        try:
+            return validate_data(self, X, accept_sparse="csr")
+        except ValueError as error:
+            if not (cause := re.match(".*(contains NaN|strings|convert string).*", str(error))):
+                raise
+            raise InputError(
+                f"{cause[0].rstrip('.')}. TableRBM takes gaps and text, and categorical units take "
+                "the codes from OrdinalEncoder."
+            ) from None
 
     def _forget(self) -> None:
         """So that a failure cannot leave parts of two models."""

@@ -1,16 +1,19 @@
 """The deep belief network, without labels to predict."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_consistent_length
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from dbn import rules
 from dbn.backends.interface import Doubles
 from dbn.backends.rows import Floats, Rows
+from dbn.data.labels import looks_like_a_marker
 from dbn.errors import InputError
 from dbn.generative.bound import unnormalised_bound
 from dbn.seeds import Branch, generator
@@ -64,7 +67,7 @@ class DBN(Transformer, StackEstimator):
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,), default=None
             Ignored, unless it holds classes and the recipe is generative. Then `sample` can draw
-            rows of a chosen class.
+            rows of a chosen class. NaN or None marks a row without one.
 
         Returns
         -------
@@ -80,9 +83,39 @@ class DBN(Transformer, StackEstimator):
         self._pretrain(X, self._hidden_layers(X.shape[1]), settings, self._seed())
         if y is not None and self.recipe == "generative":
             check_consistent_length(X, y)
-            if type_of_target(y) in ("binary", "multiclass"):
-                self._fit_labels(X, np.ravel(y))
+            if np.size(y) == len(y):
+                self._fit_known_labels(X, pd.Series(list(np.ravel(np.asarray(y, object)))))
         return self
+
+    def _fit_known_labels(self, X: Data, y: pd.Series) -> None:
+        labels = np.array(y.dropna().tolist())
+        if len(labels) and type_of_target(labels) in ("binary", "multiclass"):
+            if looks_like_a_marker(np.unique(labels).tolist()):
+                warnings.warn("-1 counts as a class. A row without one takes NaN.", stacklevel=3)
+            self._fit_labels(X, labels, np.flatnonzero(y.notna()) if y.hasnans else slice(None))
+
+    def score(self, X: Data, y: Any = None) -> float:
+        """The mean of the lower bound: exact where it can be, and otherwise by reverse AIS.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from dbn import DBN
+        >>> DBN((4, 3)).fit([[0, 1], [1, 0]]).score([[0, 1]]) < 0
+        True
+        """
+        check_is_fitted(self)
+        is_exact = self.rbms_ and getattr(self.rbms_[-1], "_is_enumerable", True)
+        bounds = self.log_likelihood(X, method="auto" if is_exact else "reverse_ais")
+        return float(np.asarray(bounds).mean())
 
     def transform(self, X: Data) -> Floats:
         """The top layer's means, which for binary units are probabilities.

@@ -96,6 +96,8 @@ def _rows(
         return None
     names, width = getattr(model, "feature_names_in_", None), _width(model)
     hint = "NaN marks the cells to draw"
+    if isinstance(table, pd.Series) and not isinstance(table.index, pd.RangeIndex):
+        table = table.to_frame().T
     if names is not None and isinstance(table, pd.DataFrame):
         if len(strangers := table.columns.difference(names)):
             raise InputError(f"{name} has the column {strangers[0]!r}, which the model lacks.")
@@ -115,7 +117,8 @@ def _rows(
     if np.isinf(rows).any() or (name == "start" and np.isnan(rows).any()):
         raise InputError(f"{name} has a value that is not finite. Only in given, {hint}.")
     if scaling is None or scaling.is_one_hot:
-        Values(rows, names).require(lowest.visible_units, lowest._n_categories if scaling else None)
+        counts = lowest._n_categories if scaling else None
+        Values(rows, names, f"In given, {hint}. ").require(lowest.visible_units, counts)
     return rows
 
 

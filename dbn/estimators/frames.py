@@ -1,6 +1,7 @@
 """A DataFrame with text, dates or gaps as an estimator's input."""
 
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,11 @@ def fit_encoding(frame: pd.DataFrame) -> Encoding:
     for name, column in columns.items():
         if column.dtype.kind == "m":
             raise InputError(f"{name!r} holds durations. Convert them with .dt.total_seconds().")
+        if column.dtype == object and not all(isinstance(cell, Hashable) for cell in column):
+            raise TypeError(
+                f"Each cell of the argument must be a string or a number, and some of {name!r} are "
+                "collections. Split the column up, or drop it."
+            )
         if column.dtype.kind == "O" and not is_declared(column) and holds_numbers(column):
             remedy = " If it holds categories, convert it with .astype('category')."
             columns[name] = require_numbers(column, remedy=remedy)

@@ -20,8 +20,9 @@ from dbn.data.tables.encoding import find_column
 from dbn.errors import InputError
 from dbn.joint.bins import UNKNOWN
 from dbn.joint.calibration import CalibratedModel, Fitter
-from dbn.joint.fields import Field, choose_field, with_cells
+from dbn.joint.fields import Field, choose_field, gap_marker
 from dbn.joint.filling import Posterior, posteriors
+from dbn.joint.spelling import with_cells
 from dbn.joint.training import Schedule
 from dbn.memory import check_memory
 from dbn.seeds import Branch, generator
@@ -119,6 +120,8 @@ class JointEstimator(Estimator):
             raise InputError(f"Two columns are named {twice[0]!r}. Give each a name of its own.")
         if reset:
             validate_data(self, X.rename(columns=str), skip_check_array=True)
+        if any(isinstance(kind, pd.SparseDtype) for kind in X.dtypes):
+            return X.apply(lambda c: c.sparse.to_dense() if hasattr(c, "sparse") else c)
         return X
 
     def _places(self, frame: pd.DataFrame) -> list[int]:
@@ -159,8 +162,14 @@ class JointEstimator(Estimator):
         result = frame.copy()
         for i, (field, place) in enumerate(zip(self.fields_, self._places(frame), strict=True)):
             if (gaps := is_gap[:, i]).any():
-                column = with_cells(frame.iloc[:, place], gaps, field.cells(values[gaps, i]))
-                result.isetitem(place, column)
+                column = frame.iloc[:, place]
+                if field.categories and (marker := gap_marker(column[gaps])):
+                    warnings.warn(
+                        f"{marker!r} in {field.name!r} was filled as a gap. To keep it, train on "
+                        "rows that have it, with the column declared categorical.",
+                        stacklevel=4,
+                    )
+                result.isetitem(place, with_cells(column, gaps, field.cells(values[gaps, i])))
         return result
 
     def _gaps(self, frame: pd.DataFrame) -> dict[Any, Mask]:

@@ -19,13 +19,14 @@ from dbn.units import BERNOULLI
 
 from .base import Data
 from .boltzmann import BoltzmannLayer, check_room
+from .row_weights import row_weights
 
 _FAR_APART = 2.0  # nats
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LikelihoodLayer(BoltzmannLayer):
-    def score(self, X: Data, y: Data = None) -> float:
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """The mean log-likelihood, in nats: exact where it can be, and otherwise by reverse AIS.
 
         That is the cautious estimate, so a search does not pick a model that fools AIS.
@@ -34,6 +35,7 @@ class LikelihoodLayer(BoltzmannLayer):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
 
         Returns
         -------
@@ -48,7 +50,8 @@ class LikelihoodLayer(BoltzmannLayer):
         """
         check_is_fitted(self)
         method = "exact" if self._is_enumerable else "reverse_ais"
-        return float(np.asarray(self.log_likelihood(X, method=method)).mean())
+        logs = np.asarray(self.log_likelihood(X, method=method))
+        return float(np.average(logs, weights=row_weights(logs, sample_weight)))
 
     def score_samples(self, X: Data) -> Doubles:
         """Each row's log pseudo-likelihood, estimated from one randomly flipped feature.

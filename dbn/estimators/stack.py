@@ -1,5 +1,6 @@
 """A stack of RBMs, trained greedily from the bottom up."""
 
+import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
@@ -223,6 +224,14 @@ class StackEstimator(Estimator, StackSettings):
             ranges = ranges_of(X)
             units = choose_units(X, ranges, settings.binarise) if units == "auto" else units
             scaling = fit_scaling(X, ranges, units, settings.spread) if self.scale else None
+        if settings.visible_units == "auto" and settings.recipe == "generative" and has_layers:
+            may_be_codes = ranges.high.max() > 1 and choose_units(X, ranges) == "gaussian"
+            if may_be_codes and self._values(X).are_codes():
+                warnings.warn(
+                    f"These whole numbers get {units} units, which take them for quantities. If "
+                    "they are codes, set visible_units (--visible-units) to categorical.",
+                    stacklevel=4,
+                )
         if has_layers and not self.scale:
             values = self._values(X)
             (values.require if settings.binarise else values.warn_unless_suited)(units)

@@ -37,6 +37,7 @@ class Values:
 
     X: Any
     names: Sequence[Any] | None = None
+    hint: str = ""
 
     def require(self, units: str, n_categories: NDArray[np.intp] | None = None) -> None:
         if complaint := self._complaint(units):
@@ -62,17 +63,21 @@ class Values:
                 stacklevel=4,
             )
 
+    def are_codes(self) -> bool:
+        return not self._stray(lambda x: _TAKES["categorical"][1](x) & (x < _FEW_CODES), True)
+
     def _complaint(self, units: str) -> str | None:
         if units not in _TAKES or not (stray := self._stray(_TAKES[units][1], units != "spin")):
             return None
         column, value = stray
-        return f"{_TAKES[units][0]}. {self._column(column)} has {value:g}. {self._remedy()}"
+        cause = f"{_TAKES[units][0]}. {self._column(column)} has {value:g}."
+        return f"{cause} {self.hint}{self._remedy()}"
 
     def _remedy(self) -> str:
         for units in ("spin", "bernoulli"):
             if not self._stray(_TAKES[units][1], units != "spin"):
                 return f"These values suit visible_units='{units}'."
-        if not self._stray(lambda x: _TAKES["categorical"][1](x) & (x < _FEW_CODES), True):
+        if self.are_codes():
             return "Codes suit visible_units='categorical', and grey levels need MinMaxScaler."
         return (
             "Standardise measurements and pass visible_units='gaussian', or scale grey levels with "

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from dbn import rules
 from dbn.backends.interface import Doubles
 from dbn.data.labels import listed
+from dbn.data.tables.cells import to_text
 from dbn.errors import InputError
-from dbn.joint.bins import UNKNOWN
 from dbn.joint.filling import draw
 from dbn.memory import memory_available
 from dbn.seeds import Branch
@@ -160,12 +160,9 @@ class TableRBM(OutlierMixin, JointEstimator):
         low, high, z = values.copy(), values.copy(), self.model_.half_width(coverage)
         for posterior in self._posteriors(values):
             is_gap, guesses = np.isnan(known := posterior.values), posterior.best_guesses()
-            low[posterior.rows] = np.where(
-                is_gap, np.minimum(posterior.at_score(-z), guesses), known
-            )
-            high[posterior.rows] = np.where(
-                is_gap, np.maximum(posterior.at_score(z), guesses), known
-            )
+            below, above = posterior.at_score(-z), posterior.at_score(z)
+            low[posterior.rows] = np.where(is_gap, np.minimum(below, guesses), known)
+            high[posterior.rows] = np.where(is_gap, np.maximum(above, guesses), known)
         numeric = [i for i, _ in self.model_.model.numeric]
         return self._table(low, numeric, frame.index), self._table(high, numeric, frame.index)
 
@@ -340,17 +337,18 @@ class TableRBM(OutlierMixin, JointEstimator):
             given = pd.DataFrame([dict(given)])
         if not isinstance(given, pd.DataFrame) or not len(given):
             raise InputError('given must be a DataFrame with rows, or a dict such as {"sex": "F"}.')
-        names, values = (
-            [f.name for f in self.fields_],
-            np.full((len(given), len(self.fields_)), np.nan),
-        )
+        names = [field.name for field in self.fields_]
+        values = np.full((len(given), len(names)), np.nan)
         for name, column in given.items():
+            if name in self.columns_ and name not in names:
+                raise InputError(f"given: the model leaves out {name!r}. Use: {listed(names, 30)}.")
             i = names.index(pick(name, names, "given"))
             field, model = self.fields_[i], self.model_.model
             values[:, i] = field.read(column)
-            if field.categories and (is_new := values[:, i] == UNKNOWN).any():
+            is_new = ~(values[:, i] >= 0) & to_text(column).notna()
+            if field.categories and is_new.any():
                 raise InputError(
-                    f"given: {field.name!r} has no category {column[is_new].iloc[0]!r}. Use one "
+                    f"given: {field.name!r} has no category '{column[is_new].iloc[0]}'. Use one "
                     f"of: {listed(field.categories, 30)}."
                 )
             if not field.categories and dict(model.numeric)[i].beyond(values[:, i]).any():

@@ -67,7 +67,9 @@ class SampleCheck:
         return figure
 
 
-def check_samples(samples: Any, data: Any, held_out: Any = None) -> SampleCheck:
+def check_samples(
+    samples: Any, data: Any, held_out: Any = None, *, categorical: bool = False
+) -> SampleCheck:
     """Compare a model's samples with the rows that it was trained on.
 
     Measurements are standardised, and text counts as a bit for each category.
@@ -80,6 +82,8 @@ def check_samples(samples: Any, data: Any, held_out: Any = None) -> SampleCheck:
     held_out : array-like or DataFrame, default=None
         Real rows that the model has not seen, as the yardstick for copying. Without them it is
         each training row's distance from the nearest other one.
+    categorical : bool, default=False
+        All columns hold codes, as for categorical units. One of the type category always does.
 
     Returns
     -------
@@ -98,7 +102,8 @@ def check_samples(samples: Any, data: Any, held_out: Any = None) -> SampleCheck:
     >>> check_samples(X[:50], X).copied_share
     1.0
     """
-    training, drawn, *others = _as_numbers(data, samples, *[held_out] * (held_out is not None))
+    tables = [data, samples, *[held_out] * (held_out is not None)]
+    training, drawn, *others = _as_numbers(tables, categorical)
     rng = np.random.default_rng(0)
     real, drawn, *others = (
         rng.permutation(rows)[:_MOST_ROWS].astype(float) for rows in (training, drawn, *others)
@@ -132,7 +137,7 @@ def check_samples(samples: Any, data: Any, held_out: Any = None) -> SampleCheck:
     )
 
 
-def _as_numbers(*tables: Any) -> list[Array]:
+def _as_numbers(tables: list[Any], are_codes: bool) -> list[Array]:
     """Like the first. Bits and grey levels keep their scale, and a gap becomes the mean."""
     frames = [pd.DataFrame(t.toarray() if sparse.issparse(t) else t) for t in tables]
     data, drawn = frames[:2]
@@ -149,14 +154,16 @@ def _as_numbers(*tables: Any) -> list[Array]:
     frames = [frame[drawn.columns].infer_objects() for frame in frames]
     frames = [f.astype(dict.fromkeys(f.select_dtypes(["bool", "boolean"]), float)) for f in frames]
     joined = pd.concat(frames, ignore_index=True).infer_objects()
-    numbers, n_rows = joined.select_dtypes("number").astype(float), len(data)
+    codes = frames[0] if are_codes else frames[0].select_dtypes("category")
+    numbers = joined.drop(columns=codes.columns).select_dtypes("number").astype(float)
+    n_rows = len(data)
     known = numbers[:n_rows]
     if ((known < 0) | (known > 1)).any(axis=None):
         is_image = (
             numbers.shape[1] > 30 and known.min().eq(0).all() and known.eq(0).mean(axis=None) > 0.3
         )
         spread = known.max(axis=None) if is_image else known.std().replace(0, 1).fillna(1)
-        numbers = (numbers - known.mean() * (not is_image)) / spread
+        numbers = (numbers - known.min()) / spread
     parts = [numbers.fillna(numbers[:n_rows].mean()).fillna(0).to_numpy()]
     for _, column in joined.drop(columns=numbers.columns).items():
         counts = column[:n_rows].value_counts()

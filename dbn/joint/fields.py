@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from dbn.backends.interface import Doubles, Mask
-from dbn.data.tables.cells import is_mostly_numbers, require_numbers, to_text
+from dbn.backends.interface import Doubles
+from dbn.data.tables.cells import has_leading_zeros, is_mostly_numbers, require_numbers, to_text
 from dbn.data.tables.times import from_seconds, is_mostly_times, to_seconds
 from dbn.storage.model_files import storable
 from dbn.units import MOST_CATEGORIES
@@ -18,8 +18,7 @@ from dbn.units import MOST_CATEGORIES
 from .bins import UNKNOWN
 
 _DAY = 86_400
-_NOT_AVAILABLE = ("na", "n/a", "nan", "null")  # gaps, unless the column is declared categorical
-_SPELLINGS_SEEN = 1000
+_NOT_AVAILABLE = ("na", "n/a", "nan", "null")  # gaps, unless they were categories in training
 _FEWEST_IDS = 10
 _FEW_CODES = 30  # numbers that are typed as text; with more, they are quantities
 _LONG_COUNT = 100  # rows; a shorter one may be of years
@@ -32,7 +31,7 @@ class Field:
     name: Any
     dtype: str
     categories: list[Any] = field(default_factory=list)  # as most often spelt; none for numbers
-    is_date: bool = False  # then its values are days since 1970, on the clock as it is written
+    is_date: bool = False  # then its values are days: since 1970 as written, or of a duration
     day_first: bool | None = None
 
     def read(self, column: pd.Series) -> Doubles:
@@ -41,6 +40,8 @@ class Field:
             codes = pd.Index(_keys(pd.Series(self.categories, dtype=object))).get_indexer(keys)
             is_gap = keys.isna() | keys.isin(_NOT_AVAILABLE)
             return np.where(codes >= 0, codes, np.where(is_gap, np.nan, UNKNOWN))
+        if self.dtype.startswith("timedelta"):
+            return pd.to_timedelta(column).dt.total_seconds().to_numpy(float) / _DAY
         if self.is_date:
             return to_seconds(column, self.day_first)[0].to_numpy(float) / _DAY
         return require_numbers(column).to_numpy(float)
@@ -50,6 +51,8 @@ class Field:
         dtype = types.pandas_dtype(self.dtype)
         if self.categories:
             return pd.Series(np.array(self.categories, object)[values.astype(int)]).astype(dtype)
+        if dtype.kind == "m":
+            return pd.Series(pd.to_timedelta((values * _DAY).round(3), "s")).astype(dtype)
         if self.is_date:
             cells = from_seconds(pd.Series((values * _DAY).round()))
             if zone := getattr(dtype, "tz", None):
@@ -59,53 +62,19 @@ class Field:
         return pd.Series(values).astype(dtype if fits else float)
 
 
-def with_cells(column: pd.Series, is_gap: Mask, cells: pd.Series, decimal: str = ".") -> pd.Series:
-    """A copy, which keeps its type unless that cannot hold them."""
-    column, are_numbers = column.copy(), cells.dtype.kind in "iuf"
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        new = [cell for cell in cells.unique() if cell not in column.cat.categories]
-        column = column.cat.add_categories(new)
-    elif types.infer_dtype(column) == "string" and cells.dtype.kind in "iufM":
-        cells = _spelt_like(column[~is_gap], cells, decimal)
-    elif are_numbers and column.dtype.kind in "iuf":
-        cells = (cells if column.dtype.kind == "f" else cells.round()).astype(column.dtype)
-    elif is_gap.all():
-        return cells.set_axis(column.index)
-    elif column.dtype.kind != cells.dtype.kind and column.dtype.kind not in "Ob":
-        column = column.astype(object)
-    column.iloc[np.flatnonzero(is_gap)] = cells.to_numpy()
-    return column
-
-
-def _spelt_like(texts: pd.Series, cells: pd.Series, decimal: str) -> pd.Series:
-    """Numbers get as many decimals as the others, if those agree and that loses none."""
-    if cells.dtype.kind == "M":
-        return cells.astype(str)
-    lengths = (
-        texts[:_SPELLINGS_SEEN]
-        .str.strip()
-        .str.partition(decimal)
-        .get(2, texts[:0])
-        .str.len()
-        .unique()
-    )
-    is_fixed = len(lengths) == 1 and (cells.round(int(lengths[0])) == cells).all()
-    pattern = f"{{:.{int(lengths[0])}f}}" if is_fixed else "{:.15g}"
-    return cells.map(lambda number: pattern.format(number).replace(".", decimal)).astype(object)
-
-
 def choose_field(name: Any, column: pd.Series, is_categorical: bool) -> tuple[Field | None, str]:
     """The column's field, unless it is left out, and a note on what is odd about it."""
-    if types.is_object_dtype(column) and (
-        odd := [c for c in column if not isinstance(c, Hashable)]
-    ):
+    odd = [c for c in column if not isinstance(c, Hashable)] if column.dtype == object else []
+    if odd:
         raise TypeError(
             f"Each cell of the argument must be a string, a date or a number, and {name!r} has a "
             f"{type(odd[0]).__name__}."
         )
     name, dtype = _plain(name), str(column.dtype)
     is_declared = is_categorical or isinstance(column.dtype, pd.CategoricalDtype)
-    if not is_declared and column.dtype.kind in "OM" and is_mostly_times(column):
+    if column.dtype.kind == "m":
+        chosen = Field(name, dtype, is_date=True)
+    elif not is_declared and column.dtype.kind in "OM" and is_mostly_times(column):
         chosen = Field(name, dtype, is_date=True, day_first=to_seconds(column)[1])
     elif not is_declared and _holds_numbers(column):
         chosen = Field(name, dtype)
@@ -115,14 +84,10 @@ def choose_field(name: Any, column: pd.Series, is_categorical: bool) -> tuple[Fi
     distinct, n_present = np.unique(values[~np.isnan(values)]), np.sum(~np.isnan(values))
     if not n_present:
         return None, "is empty"
-    if (
-        not chosen.is_date
-        and n_present == len(distinct) >= _FEWEST_IDS
-        and not (distinct % 1).any()
-    ):
-        is_a_count = np.ptp(distinct) < 1.5 * n_present and (
-            distinct[0] in (0, 1) or n_present >= _LONG_COUNT
-        )
+    are_distinct = n_present == len(distinct) >= _FEWEST_IDS
+    if are_distinct and not chosen.is_date and not (distinct % 1).any():
+        may_count = distinct[0] in (0, 1) or n_present >= _LONG_COUNT
+        is_a_count = may_count and np.ptp(distinct) < 1.5 * n_present
         if is_a_count or re.fullmatch(_NAME_OF_AN_ID, str(name)):
             return None, "is an ID"
     return chosen, "is constant" if len(distinct) == 1 else ""
@@ -131,36 +96,41 @@ def choose_field(name: Any, column: pd.Series, is_categorical: bool) -> tuple[Fi
 def _holds_numbers(column: pd.Series) -> bool:
     if column.dtype.kind != "O":
         return bool(column.dtype.kind in "iuf")
-    if types.infer_dtype(column) == "string" and (
-        column.nunique() <= _FEW_CODES or column.str.match(r"\s*0\d").any()
-    ):
-        return False
-    return is_mostly_numbers(column)
+    is_text = types.infer_dtype(column) == "string"
+    are_codes = is_text and (column.nunique() <= _FEW_CODES or has_leading_zeros(column))
+    return not are_codes and is_mostly_numbers(column)
 
 
 def _of_categories(name: Any, column: pd.Series, is_wanted: bool) -> tuple[Field | None, str]:
     keys, notes = _keys(column), []
-    if not is_wanted and (is_marked := keys.isin(_NOT_AVAILABLE)).any():
-        keys, marker = keys.mask(is_marked), str(column[is_marked].iloc[0]).strip()
-        notes.append(f"has {marker!r}, which counts as a gap unless it is declared categorical")
+    is_declared = is_wanted or isinstance(column.dtype, pd.CategoricalDtype)
+    if not is_declared and (marker := gap_marker(column)):
+        if keys.hasnans:
+            notes.append(f"has {marker!r} beside its gaps, so that counts as a category")
+        else:
+            keys = keys.mask(keys.isin(_NOT_AVAILABLE))
+            notes.append(f"has {marker!r}, which counts as a gap unless it is declared categorical")
     counts = keys.value_counts(sort=False).sort_values(ascending=False, kind="stable")
     if counts.empty:
         return None, "is empty"
     if not is_wanted and len(counts) >= _FEWEST_IDS and 2 * (counts == 1).sum() > counts.sum():
         return None, "is an ID or free text"
-    pairs = pd.DataFrame({"key": keys.to_numpy(), "cell": pd.factorize(column)[0]})
-    commonest = pairs.value_counts(sort=False).sort_values(kind="stable").index
-    cells, spelling = pd.factorize(column)[1], dict(commonest.tolist())
-    kept = [_plain(cells[spelling[key]]) for key in counts.index[:MOST_CATEGORIES]]
+    codes, cells = pd.factorize(column)
+    pairs = pd.DataFrame({"key": keys.to_numpy(), "cell": codes})
+    spelling = dict(pairs.value_counts(sort=False).sort_values(kind="stable").index.tolist())
+    commonest = [cells[spelling[key]] for key in counts.index[:MOST_CATEGORIES]]
+    kept = list(map(_plain, commonest))
     notes += ["is constant"] * (len(counts) == 1)
     if len(counts) > MOST_CATEGORIES:
         notes.append(f"has {len(counts):,} categories, of which the commonest {len(kept):,} count")
-    is_kept_as_typed = all(
-        cell == cells[spelling[key]] for cell, key in zip(kept, counts.index, strict=False)
-    )
-    return Field(name, str(column.dtype) if is_kept_as_typed else "object", kept), ", and ".join(
-        notes
-    )
+    dtype = str(column.dtype) if kept == commonest else "object"
+    return Field(name, dtype, kept), ", and ".join(notes)
+
+
+def gap_marker(column: pd.Series) -> str | None:
+    """The first cell, such as NA, that may be a gap or a category."""
+    marked = column[_keys(column).isin(_NOT_AVAILABLE)]
+    return str(marked.iloc[0]).strip() if len(marked) else None
 
 
 def _keys(column: pd.Series) -> pd.Series:

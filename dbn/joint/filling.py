@@ -25,9 +25,7 @@ class Posterior:
     model: JointModel
     rows: NDArray[np.intp]
     values: Doubles
-    probabilities: list[
-        NDArray[Any]
-    ]  # of each column's codes; for a known cell, of its reconstruction
+    probabilities: list[NDArray[Any]]  # of each column's codes; a known cell's are reconstructed
 
     def best_guesses(self) -> Doubles:
         """For every cell. The mean of a number, and the likeliest category."""
@@ -47,10 +45,8 @@ class Posterior:
 
     def scores_of(self, truth: Doubles) -> Doubles:
         """The inverse of `at_score`, for each gap in a number that `truth` has."""
-        (means, deviations), scores = (
-            self._normals(),
-            self.model.normal_scores(self.probabilities, truth),
-        )
+        means, deviations = self._normals()
+        scores = self.model.normal_scores(self.probabilities, truth)
         is_hidden = (deviations > 0) & ~np.isnan(scores)
         return (scores - means)[is_hidden] / deviations[is_hidden]
 

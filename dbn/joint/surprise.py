@@ -36,11 +36,8 @@ def is_far(model: JointModel, values: Doubles) -> np.ndarray:
 
 
 def _of(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
-    layout, machine, (weights, bias, _) = (
-        model.layout,
-        model.machine,
-        vars(model.parameters).values(),
-    )
+    layout, machine = model.layout, model.machine
+    weights, bias, _ = vars(model.parameters).values()
     codes = layout.encode(values)
     visible, is_gap = layout.units(codes), layout.spread(codes < 0)
     for _ in range(_MEAN_FIELD_STEPS if is_gap.any() else 1):

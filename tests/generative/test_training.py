@@ -191,3 +191,36 @@ def test_the_check_takes_bits_of_any_type_and_tables_of_nothing_but_text(rng):
     for samples, data in [(bits.astype(np.float32), bits), (bits.astype(str), bits.astype(str))]:
         check = check_samples(samples, data)
         assert (check.copied_share, check.mean_error) == (1, pytest.approx(0))
+
+
+def test_the_check_takes_codes_for_categories(rng):
+    data = rng.choice([0, 2], (500, 6))
+    samples = rng.choice(4, (500, 6), p=[0.375, 0.375, 0.125, 0.125])
+    assert check_samples(samples, data).mean_error < 0.15
+    assert check_samples(samples, data, categorical=True).mean_error > 0.4
+    assert check_samples(samples, pd.DataFrame(data).astype("category")).mean_error > 0.4
+
+
+def test_a_given_series_goes_by_its_names():
+    rbm = RBM(2).fit(pd.DataFrame(np.eye(3), columns=list("abc")))
+    assert rbm.sample(given=pd.Series({"c": 1, "b": 0, "a": 0})).tolist() == [[0, 0, 1]]
+
+
+@pytest.mark.parametrize("names", [[0.0, 1.0, 2.0, np.nan], ["a", "b", "c", None]])
+def test_a_stack_takes_rows_without_labels(blocks, names):
+    X, y = blocks
+    labels = [names[label if row < 90 else 3] for row, label in enumerate(y)]
+    stack = DBN((12,), recipe="generative", **QUICK | {"n_updates": 9000}).fit(X, labels)
+    assert stack.label_rbm_.classes_.tolist() == names[:3]
+    assert stack.sample(50, label=names[1], n_steps=200)[:, 4:8].mean() > 0.7
+    assert stack.score(X) == pytest.approx(stack.rbms_[0].score(X))
+
+
+def test_scores_take_weights(blocks):
+    rbm, X = RBM(3, n_iter=1).fit(blocks[0]), blocks[0][:2]
+    assert rbm.score(X, sample_weight=[2, 1]) == pytest.approx(rbm.score(X[[0, 0, 1]]))
+
+
+def test_codes_are_not_taken_for_quantities_without_a_word(rng):
+    with pytest.warns(UserWarning, match="to categorical"):
+        DBN((2,), recipe="generative", n_updates=1, tempering=0).fit(rng.integers(4, size=(30, 3)))

@@ -93,3 +93,11 @@ def test_mistakes(line, message):
     result = dbn(line)
     assert result.exit_code != 0
     assert message in prose(result.stderr)
+
+
+def test_codes_with_leading_zeros_are_categories(tmp_path):
+    (path := tmp_path / "zip.csv").write_text("zip,n\n" + "01234,1\n90210,2\n,1\n" * 9)
+    result = dbn("fit --joint --n-updates 5", path, "--out", model := tmp_path / "zip.dbn")
+    assert "Categories: zip." in result.stderr
+    assert set(printed(f"impute {model} {path}", dtype=str)["zip"]) == {"01234", "90210"}
+    assert printed(f"sample {model} -n 1 --given n=1,5")["n"].tolist() == [1.5]

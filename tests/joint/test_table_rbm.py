@@ -171,3 +171,32 @@ def test_residuals_are_completed_as_a_normal_distribution_has_it(rng):
     rows = multivariate_normal(cov=covariance, seed=rng).rvs(5000)
     rows[rng.random(rows.shape) < 0.2] = np.nan
     np.testing.assert_allclose(Residuals.fit(rows).covariance, covariance, atol=0.2, rtol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:The column")
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_north_america_is_no_gap_beside_real_gaps(dtype):
+    frame = pd.DataFrame({"region": ["NA", "EU", "EU", None] * 10}, dtype=dtype)
+    assert (RBMImputer(**QUICK).fit_transform(frame)["region"][::4] == "NA").all()
+
+
+def test_na_as_a_gap_is_never_silent():
+    table = TableRBM(**QUICK).fit(pd.DataFrame({"region": ["AS", "EU"] * 5}))
+    with pytest.warns(UserWarning, match="'NA' in 'region' was filled"):
+        assert table.impute(pd.DataFrame({"region": ["NA"]})).iloc[0, 0] in ("AS", "EU")
+    with pytest.raises(InputError, match="no category 'NA'"):
+        table.sample(given={"region": "NA"})
+
+
+def test_new_cells_look_like_the_others():
+    days = pd.Series(pd.date_range("2020-01-10", periods=40))
+    columns = {"dotted": days.dt.strftime("%d.%m.%Y"), "american": days.dt.strftime("%m/%d/%Y")}
+    columns |= {"date": days.dt.date, "wait": days - days[0], "band": pd.cut(np.arange(40.0), 3)}
+    gaps = with_gaps(pd.DataFrame(columns)).assign(few=pd.arrays.SparseArray([1.5, np.nan] * 20))
+    with pytest.warns(UserWarning, match="constant"):
+        filled = RBMImputer(**QUICK).fit_transform(gaps)
+    assert filled.notna().all(axis=None)
+    assert filled.dtypes[:-1].tolist() == gaps.dtypes[:-1].tolist()
+    assert filled["date"].map(type).nunique() == 1
+    for name, spelling in [("dotted", "%d.%m.%Y"), ("american", "%m/%d/%Y")]:
+        assert pd.to_datetime(filled[name], format=spelling).isin(days).all()

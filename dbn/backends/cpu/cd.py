@@ -20,7 +20,7 @@ from dbn.backends.rows import Floats, Rows
 
 from .centring import centre
 from .engine.jit import Record, Span, entry_point, kernel
-from .engine.matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, store
+from .engine.matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, rows_of, store
 from .engine.products import Block, multiply, transpose
 from .engine.random import draw_key, one_uniform, uniform
 from .engine.simd import PANEL, fma, where, zeros
@@ -36,12 +36,14 @@ _SETTINGS = {
 _RBM = np.dtype(
     [("parameters", PARAMETERS), ("velocity", PARAMETERS), ("visible", UNITS), ("hidden", UNITS)]
     + [(name, MATRIX) for name in ("transposed", "v0", "p0", "h", "v1", "p1", "chain")]
-    + [(name, MATRIX) for name in ("reconstruction", "error")]
+    + [(name, MATRIX) for name in ("both_v", "both_p", "reconstruction", "error")]
+    + [("measured_every", np.intp)]
     + [(name, MATRIX) for name in ("visible_mean", "hidden_mean", "row_weights")]
     + list(_SETTINGS.items())
 )
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
+_MEASURED_ROWS = 1000  # at least, where the reconstruction serves only to report its error
 _MANY_STEPS = 20  # beyond which one call can take seconds
 _UPDATE_ROWS = 64  # of the weights: their gradient, step and transpose are done in one visit
 
@@ -59,18 +61,20 @@ def _train(
 
     for start in range(0, len(order), rbm.batch_size):
         n = min(rbm.batch_size, len(order) - start)
-        batch_seed = draw_key(seed, first_batch + start // rbm.batch_size)
+        number = first_batch + start // rbm.batch_size
+        batch_seed, is_measured = draw_key(seed, number), number % rbm.measured_every == 0
         mine = share(worker, n, 1)
         for row in range(mine[0], mine[1]):
             copy_in(source, order[start + row], rbm.v0, row)
             if rbm.binarise:
                 _binarise(rbm.v0, row, draw_key(batch_seed, BINARISING_DRAW))
 
-        up(worker, rbm, (rbm.v0, rbm.p0, rbm.h), n, batch_seed, 0, True)
+        up(worker, rbm, (rbm.v0, rbm.p0, rbm.h), n, batch_seed, 0, is_measured or rbm.restart > 0)
         if rbm.persistent != 0 and rbm.restart > 0:
             _restart(rbm, n, hidden, draw_key(batch_seed, RESTART_DRAW))
-        down(worker, rbm, rbm.h, n, draw_key(batch_seed, 2), is_gibbs and not rbm.persistent)
-        add_squared_error(rbm, n, visible)
+        if is_measured:
+            down(worker, rbm, rbm.h, n, draw_key(batch_seed, 2), is_gibbs and not rbm.persistent)
+            add_squared_error(rbm, n, visible)
         for step in range(rbm.cd_steps):
             if is_abandoned(worker):
                 return
@@ -79,7 +83,7 @@ def _train(
             up(worker, rbm, (rbm.v1, rbm.p1, rbm.chain), n, batch_seed, 3 * step + 3, is_gibbs)
 
         if rbm.centred:
-            centre(worker, rbm, n, first_batch + start // rbm.batch_size, visible, hidden)
+            centre(worker, rbm, n, number, visible, hidden)
         else:
             _update_biases(rbm, n, visible, hidden)
         update_weights(worker, rbm, n, hidden)
@@ -181,14 +185,22 @@ def update_weights(worker: Record, rbm: Record, n: int, hidden: Span) -> None:
             store(rbm.p0, row, column, load(rbm.p0, row, column) * rate)
         for row in range(n + rbm.centred):
             store(rbm.p1, row, column, load(rbm.p1, row, column) * -rate)
+        for row in range(n + rbm.centred, rbm.p1.rows):
+            store(rbm.p1, row, column, zeros())
 
+    is_plain = rbm.momentum == 0 and decay == 0  # then the velocity would only be in the way
+    sums, keep = (weights, 1.0) if is_plain else (velocity, rbm.momentum)
     for top in range(0, weights.rows, _UPDATE_ROWS):
         rows = (top, min(top + _UPDATE_ROWS, weights.rows))
-        negative, positive = Block(rows, hidden, (0, n + rbm.centred)), Block(rows, hidden, (0, n))
-        multiply(worker, rbm.v1, True, rbm.p1, velocity, negative, rbm.momentum)
-        multiply(worker, rbm.v0, True, rbm.p0, velocity, positive, 1.0)
+        if rbm.persistent != 0 or rbm.cd_steps > 1:  # both phases are alike sparse
+            both = Block(rows, hidden, (0, rbm.p1.rows + n))
+            multiply(worker, rbm.both_v, True, rbm.both_p, sums, both, keep)
+        else:
+            negative = Block(rows, hidden, (0, n + rbm.centred))
+            multiply(worker, rbm.v1, True, rbm.p1, sums, negative, keep)
+            multiply(worker, rbm.v0, True, rbm.p0, sums, Block(rows, hidden, (0, n)), 1.0)
         for column in range(hidden[0], hidden[1], PANEL):
-            for row in range(rows[0], rows[1]):
+            for row in range(rows[0], rows[0] if is_plain else rows[1]):
                 w = load(weights, row, column)
                 store(weights, row, column, w + fma(w, -decay, load(velocity, row, column)))
             panel = (column, min(column + PANEL, hidden[1]))
@@ -206,7 +218,10 @@ class CDTrainer:
         self._rows = rows.for_many_passes()
         self._batch_size, self._learning_rate = settings.batch_size, settings.learning_rate
         self._arena = arena = Arena()
-        chain, v1 = arena.pack(state.chain), arena.zeros(batch + 1, n_visible)
+        chain = arena.pack(state.chain)
+        both_v, both_p = (arena.zeros(2 * batch + 1, n) for n in (n_visible, n_hidden))
+        v1, p1 = (rows_of(both, 0, batch + 1) for both in (both_v, both_p))
+        v0, p0 = (rows_of(both, batch + 1, 2 * batch + 1) for both in (both_v, both_p))
         is_gibbs = settings.persistent or settings.cd_steps > 1
         self._rbm = record(
             _RBM,
@@ -215,12 +230,15 @@ class CDTrainer:
             visible=pack_units(arena, settings.visible, n_visible, settings.steepness),
             hidden=pack_units(arena, settings.hidden, n_hidden, settings.steepness),
             transposed=arena.pack(state.parameters.weights.T),
-            v0=arena.zeros(batch, n_visible),
-            p0=arena.zeros(batch, n_hidden),
+            both_v=both_v,
+            both_p=both_p,
+            v0=v0,
+            p0=p0,
             h=arena.zeros(batch, n_hidden) if settings.persistent else chain,
             v1=v1,
             reconstruction=arena.zeros(batch, n_visible) if is_gibbs else v1,
-            p1=arena.zeros(batch + 1, n_hidden),
+            p1=p1,
+            measured_every=max(1, len(rows) // _MEASURED_ROWS) if settings.persistent else 1,
             chain=chain,
             error=arena.zeros(1, n_visible),
             visible_mean=arena.zeros(1, n_visible),
@@ -244,7 +262,8 @@ class CDTrainer:
             first_batch = chunk.start // self._batch_size
             self._team.run(self.train_chunk, self._rbm, read_only(source), which, seed, first_batch)
             squared_error += self._arena.unpack(self._rbm["error"]).sum(dtype=float)
-        return squared_error / (len(order) * rows.width)
+        batches = np.arange(len(order)) // self._batch_size
+        return squared_error / (np.sum(batches % self._rbm["measured_every"] == 0) * rows.width)
 
     def state(self) -> CDState:
         return CDState(

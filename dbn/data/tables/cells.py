@@ -109,6 +109,11 @@ def is_mostly_numbers(column: pd.Series, decimal: str = ".") -> bool:
     return bool(numbers.count() + n_with_units >= len(strays) - n_with_units)
 
 
+def has_leading_zeros(column: pd.Series) -> bool:
+    """As codes do, and quantities do not."""
+    return column.dtype.kind == "O" and column.astype("string").str.fullmatch(r"\s*0\d+\s*").any()
+
+
 def _are_words(values: pd.Series) -> bool:
     texts = values.astype("string").str.strip()
     texts = texts[~texts.isin(MISSING_SPELLINGS)]

@@ -9,7 +9,7 @@ import pandas as pd
 from dbn.data.labels import listed
 from dbn.errors import InputError
 
-from .cells import require_numbers
+from .cells import has_leading_zeros, require_numbers
 from .columns import is_numeric, typed, with_text
 from .encoding import find_column
 from .raw_table import RawTable, ReadOptions
@@ -44,8 +44,10 @@ def read_to_model(
         raw.notes += [f"Leaving out {n!r}: {why}." for n, why in raw.ignored.items()]
         dropped |= raw.ignored.keys()
         numbers = [n for n in names if n not in dropped | nominal and is_numeric(raw, n)]
+        written = with_text(raw, set(names))
+        numbers = [name for name in numbers if not has_leading_zeros(written[name])]
         typed(raw.frame, numbers, set(), raw.decimal)  # names every column with a stray word
-        return _table(raw, numbers), sorted(dropped), sorted(nominal)
+        return _table(raw, written, numbers), sorted(dropped), sorted(nominal)
 
 
 def read_like(
@@ -62,12 +64,12 @@ def read_like(
             )
         names = in_file if raw.has_header else list(known)
         found = filter(None, (find_column(name, names) for name in numbers))
-        table = _table(raw, [in_file[names.index(name)] for name in found])
+        written = with_text(raw, set(in_file))
+        table = _table(raw, written, [in_file[names.index(name)] for name in found])
         return WholeTable(raw, *(t.set_axis(names, axis=1) for t in (table.written, table.typed)))
 
 
-def _table(raw: RawTable, numbers: list[str]) -> WholeTable:
-    written = with_text(raw, set(raw.frame.columns))
+def _table(raw: RawTable, written: pd.DataFrame, numbers: list[str]) -> WholeTable:
     parsed = {
         name: raw.frame[name]
         if pd.api.types.is_integer_dtype(raw.frame[name])

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from dbn.backends.rows import Floats
 
 from .jit import Record, inlined, kernel
-from .simd import PANEL, Vector, pointer, read, write
+from .simd import PANEL, REGISTER, Vector, pointer, read, write
 
 Matrix = Record
 MATRIX = np.dtype([(name, np.intp) for name in ("address", "rows", "columns", "panel_bytes")])
@@ -40,10 +40,11 @@ class Arena:
         return owner.ctypes.data if isinstance(owner, np.ndarray) else 0
 
     def zeros(self, rows: int, columns: int) -> Matrix:
-        # Rows come in fours for `transpose`; one more keeps panels out of each other's cache sets.
+        # `transpose` writes rows in fours, and reads up to REGISTER too many. One row more keeps
+        # panels out of each other's cache sets.
         shape = (-(-columns // PANEL), -(-rows // 4) * 4 + 1, PANEL)
         size = shape[0] * shape[1] * PANEL
-        memory = np.zeros(size + _CACHE_LINE // 4, np.float32)
+        memory = np.zeros(size + _CACHE_LINE // 4 + REGISTER * PANEL, np.float32)
         skip = -memory.ctypes.data % _CACHE_LINE // 4
         panels = memory[skip : skip + size].reshape(shape)
         self._panels[panels.ctypes.data] = panels
@@ -78,6 +79,12 @@ class Arena:
             )
             if rest := array.shape[1] % PANEL:
                 yield band[:, whole * PANEL :], rows[whole, :, :rest]
+
+
+def rows_of(matrix: Matrix, start: int, stop: int) -> Matrix:
+    """A view, for kernels."""
+    first, _, columns, panel_bytes = matrix
+    return np.array((first + start * ROW_BYTES, stop - start, columns, panel_bytes), MATRIX)[()]
 
 
 def record(dtype: np.dtype, **fields: object) -> Record:

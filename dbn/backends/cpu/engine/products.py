@@ -60,9 +60,12 @@ def multiply(
 
 @kernel
 def transpose(source: Matrix, rows: Span, columns: Span, target: Matrix, corner: Span) -> None:
-    """Write the transpose of a part of `source` at `corner`. All starts are multiples of four."""
+    """Write the transpose of a part of `source` at `corner`.
+
+    Columns of `source` start at a multiple of four, and those of `target` at one of REGISTER.
+    """
     for column in range(0, columns[1] - columns[0], 4):
-        for row in range(0, rows[1] - rows[0], 4):
+        for row in range(0, rows[1] - rows[0], REGISTER):
             transpose_tile(
                 address(source, rows[0] + row, columns[0] + column),
                 address(target, corner[0] + column, corner[1] + row),
@@ -143,6 +146,8 @@ def _multiply_sparse(lists: int, b: Matrix, c: Matrix, block: Block, keep: float
         n_registers = min(SPARSE_REGISTERS, (columns[1] - column + REGISTER - 1) // REGISTER)
         for row in range(rows[0], rows[1]):
             terms = lists + (row - rows[0]) * _LIST_BYTES
+            if keep == 1 and not pointer(terms, np.int64)[0]:
+                continue
             sparse_tile(
                 (terms + 8, pointer(terms, np.int64)[0]),
                 (address(b, depth[0], column), b.panel_bytes),

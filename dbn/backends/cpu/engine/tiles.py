@@ -5,7 +5,7 @@ one by one in order of depth, and adding a zero changes nothing, so they agree t
 Addresses and steps are in bytes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -166,17 +166,31 @@ def sparse_tile(typing: Any, terms: Any, b: Any, c: Any, n_registers: Any, keep:
 
 @intrinsic
 def transpose_tile(typing: Any, source: Any, target: Any) -> Any:
-    """Transpose 4 × 4 values in registers, by interleaving the rows twice."""
+    """Transpose REGISTER rows of 4 values. Shuffles within 128 bits are the cheapest, so the
+    loads put every fourth row side by side, and those are interleaved twice.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         source, target = values
-        four, order = ir.VectorType(_FLOAT, 4), ir.VectorType(ir.IntType(32), 4)
-        rows = [emit_load(builder, _step(builder, source, r, ROW_BYTES), four) for r in range(4)]
+
+        def shuffled(a: Any, b: Any, lanes: Sequence[int]) -> Any:
+            order = ir.VectorType(ir.IntType(32), len(lanes))
+            return builder.shuffle_vector(a, b, order(list(lanes)))
+
+        def side_by_side(rows: range) -> Any:
+            if len(rows) == 1:
+                start = _step(builder, source, rows[0], ROW_BYTES)
+                return emit_load(builder, start, ir.VectorType(_FLOAT, 4))
+            halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+            return shuffled(side_by_side(halves[0]), side_by_side(halves[1]), range(4 * len(rows)))
+
+        rows = [side_by_side(range(row, REGISTER, 4)) for row in range(4)]
+        low = [at + n for at in range(0, REGISTER, 4) for n in (0, REGISTER, 1, REGISTER + 1)]
         for _ in range(2):
             rows = [
-                builder.shuffle_vector(rows[first], rows[first + 2], order(lanes))
+                shuffled(rows[first], rows[first + 2], [lane + shift for lane in low])
                 for first in (0, 1)
-                for lanes in ([0, 4, 1, 5], [2, 6, 3, 7])
+                for shift in (0, 2)
             ]
         for index, row in enumerate(rows):
             emit_store(builder, _step(builder, target, index, ROW_BYTES), row)
