@@ -25,7 +25,7 @@ _BATCH, _GIBBS_STEPS = 100, 2
 _RESTARTED, _CONDITIONAL, _CLAMPED = 0.1, 0.5, 0.5  # shares of the chains, and of their cells
 _FIRST_DEVIATION, _FIRST_HIDDEN_BIAS = 0.05, -3.0
 _CENTRE_RENEWAL = 0.02
-_EPSILON = 1e-6
+_EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
@@ -100,21 +100,26 @@ class _Weights:
         of_visible = data.visible_bias - model.visible_bias
         of_hidden = data.hidden_bias - model.hidden_bias
         of_mix = self._transposed @ (data.weights - model.weights)
-        of_mix -= np.outer(self._mu, of_hidden) + np.outer(
-            self._transposed @ of_visible, self._lambda
-        )
+        of_mix -= self._mu[:, None] * of_hidden
+        of_mix -= (self._transposed @ of_visible)[:, None] * self._lambda
         of_mix -= schedule.penalty / n_rows * mix
         gradients = of_mix, of_visible - (visible_bias - self._log_shares) / n_rows, of_hidden
 
         first, second = ADAM_DECAYS
         rate = schedule.learning_rate * (1 - update / schedule.n_updates)
-        rate *= math.sqrt(1 - second ** (update + 1)) / (1 - first ** (update + 1))
+        rate *= math.sqrt((1 - second ** (update + 1)) / (1 - second))
+        rate *= (1 - first) / (1 - first ** (update + 1))
         for value, gradient, mean, square in zip(
             self._values, gradients, self._means, self._squares, strict=True
         ):
-            mean += (1 - first) * (gradient - mean)
-            square += (1 - second) * (gradient * gradient - square)
-            value += rate * mean / (np.sqrt(square) + _EPSILON)
+            # In place. The running sums are not scaled by their decays; the rate is.
+            mean *= first
+            mean += gradient
+            square *= second
+            square += np.square(gradient, out=gradient)
+            step = np.sqrt(square, out=gradient)
+            step += _EPSILON
+            value += np.multiply(np.divide(mean, step, out=step), rate, out=step)
         # Moving the centre must not change the distribution.
         shift = _CENTRE_RENEWAL * (data.hidden_bias - self._lambda)
         visible_bias += self._downwards(shift)

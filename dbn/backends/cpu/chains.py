@@ -10,10 +10,10 @@ import numpy as np
 from dbn.backends.interface import Doubles, Machine, Mask, RBMParameters
 from dbn.backends.rows import Floats
 
-from .cd import PARAMETERS, pack_parameters, unpack_parameters
+from .cd import PARAMETERS, pack_parameters
 from .engine.functions import unit_numbers
 from .engine.jit import Record, Span, entry_point, kernel
-from .engine.matrix import MATRIX, Arena, Matrix, load, read_only, record, store
+from .engine.matrix import MATRIX, Arena, Matrix, copy_in, copy_out, load, read_only, record, store
 from .engine.products import BLOCK_ROWS, Block, multiply, transpose
 from .engine.random import draw_key
 from .engine.simd import PANEL, fma, lane_sum, where, zeros
@@ -52,7 +52,7 @@ class Sampler:
 
     def set_parameters(self, parameters: RBMParameters) -> None:
         for name, array in vars(parameters).items():
-            self.arena.fill(self.machine["parameters"][name], array)
+            _put(self.machine["parameters"][name], array)
         _transpose_weights(self.machine)
 
 
@@ -81,28 +81,51 @@ class Chains:
         return result
 
     def visible(self) -> Floats:
-        return self._arena.unpack(self.record["v"])
+        return _got(self.record["v"])
 
     def means(self) -> Floats:
-        return self._arena.unpack(self.record["visible_sums"])
+        return _got(self.record["visible_sums"])
 
     def hidden(self) -> Floats:
-        return self._arena.unpack(self.record["h"])
+        return _got(self.record["h"])
 
     def set_visible(self, visible: Floats, clamp: Mask | None = None) -> None:
-        self._arena.fill(self.record["v"], visible)
+        _put(self.record["v"], visible)
         self.record["is_clamped"] = clamp is not None
         if clamp is not None:
-            self._arena.fill(self.record["clamp"], clamp.astype(np.float32))
+            _put(self.record["clamp"], clamp)
 
     def moments(self) -> RBMParameters:
         self.team.run(_average, self._machine, self.record, self._moments)
-        return unpack_parameters(self._arena, self._moments)
+        weights, visible_bias, hidden_bias = map(_got, self._moments)
+        return RBMParameters(weights, visible_bias[0], hidden_bias[0])
 
     @cached_property
     def _moments(self) -> Record:
         zero = (np.zeros(shape, np.float32) for shape in (self._shape, *self._shape))
         return pack_parameters(self._arena, RBMParameters(*zero))
+
+
+def _put(matrix: Matrix, array: Floats | Mask) -> None:
+    """Sooner than `Arena.fill`, which counts where Python takes every step of training."""
+    _copy(read_only(np.ascontiguousarray(array, np.float32).reshape(-1, array.shape[-1])), matrix)
+
+
+def _got(matrix: Matrix) -> Floats:
+    _copy_back(matrix, array := np.empty((matrix["rows"], matrix["columns"]), np.float32))
+    return array
+
+
+@entry_point
+def _copy(source: Floats, matrix: Matrix) -> None:
+    for row in range(len(source)):
+        copy_in(source, row, matrix, row)
+
+
+@entry_point
+def _copy_back(matrix: Matrix, target: Floats) -> None:
+    for row in range(len(target)):
+        copy_out(matrix, row, target, row)
 
 
 @entry_point

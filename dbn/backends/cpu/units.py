@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numba import from_dtype, types
 
-from dbn.units import BERNOULLI, CATEGORICAL, MOST_CATEGORIES, RECTIFIED, SPIN, UnitLayer, Units
+from dbn.units import BERNOULLI, CATEGORICAL, RECTIFIED, SPIN, UnitLayer, Units
 
-from .engine.functions import LOG2_E, exp2, log, sigmoid, unit_numbers
+from .engine.functions import LOG2_E, exp2, is_within, log, sigmoid, unit_numbers
 from .engine.jit import Record, Span, inlined, kernel, linked
-from .engine.matrix import MATRIX, ROW_BYTES, Arena, Matrix, address, load, record, store
-from .engine.random import draw_key, normal, uniform
+from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
+from .engine.random import normal, uniform
 from .engine.simd import (
     PANEL,
     Vector,
@@ -18,13 +18,11 @@ from .engine.simd import (
     fma,
     lane_sum,
     pointer,
-    read,
     sqrt,
-    stack_vectors,
     where,
-    write,
     zeros,
 )
+from .softmax import respond_categorically
 
 UNITS = np.dtype(
     [(name, np.intp) for name in ("spans", "n_spans", "needs_whole_rows")] + [("steepness", float)]
@@ -99,81 +97,21 @@ def sample(
     _respond(units, sums, bias, states, rows[0], rows[1], columns[0], columns[1], key, 1)
 
 
-@inlined
-def _is_within(column: int, start: int, stop: int) -> Vector:
-    return abs(unit_numbers(column) - (start + stop - 1) / 2) < (stop - start) / 2
-
-
-@inlined
-def _softmax(lanes: int, n_units: int, steepness: float) -> None:
-    """In place, on a vector for each unit."""
-    end, largest, total = lanes + n_units * ROW_BYTES, zeros() - math.inf, zeros()
-    for unit in range(lanes, end, ROW_BYTES):
-        largest = at_least(read(unit), largest)
-    for unit in range(lanes, end, ROW_BYTES):
-        write(unit, exp2((read(unit) - largest) * (LOG2_E * steepness)))
-        total = total + read(unit)
-    factor = 1.0 / total
-    for unit in range(lanes, end, ROW_BYTES):
-        write(unit, read(unit) * factor)
-
-
-@inlined
-def _choose(lanes: int, n_units: int, u: Vector) -> Vector:
-    """The first unit at which the running sum of the means passes `u`."""
-    total, chosen = zeros(), zeros()
-    for unit in range(n_units - 1):
-        total = total + read(lanes + unit * ROW_BYTES)
-        chosen = chosen + where(total > u, 0.0, 1.0)
-    return chosen
-
-
-@inlined
-def _respond_categorically(
-    matrices: tuple[Matrix, Matrix, Matrix], rows: Span, span: Span, lanes: int,
-    steepness: float, key: int, is_drawn: int,
-) -> None:  # fmt: skip
-    """A span fills no vector, so `lanes` gets it transposed, with up to PANEL rows side by side."""
-    (sums, bias, states), (top, bottom), (start, stop) = matrices, rows, span
-    values = pointer(lanes, np.float32)
-    for unit in range(stop - start):
-        column = pointer(address(sums, top, start + unit), np.float32)
-        offset = pointer(address(bias, 0, start + unit), np.float32)[0]
-        write(lanes + unit * ROW_BYTES, zeros())
-        for row in range(bottom - top):
-            values[unit * PANEL + row] = column[row * PANEL] + offset
-    _softmax(lanes, stop - start, steepness)
-    for unit in range(stop - start):
-        column = pointer(address(sums, top, start + unit), np.float32)
-        for row in range(bottom - top):
-            column[row * PANEL] = values[unit * PANEL + row]
-    if is_drawn:
-        write(lanes, _choose(lanes, stop - start, uniform(draw_key(key, start + 1), top)))
-        for left in range(start // PANEL * PANEL, stop, PANEL):
-            is_inside, numbers = _is_within(left, start, stop), unit_numbers(left) - start
-            for row in range(top, bottom):
-                state = where(numbers == values[row - top], 1.0, 0.0)
-                store(states, row, left, where(is_inside, state, load(states, row, left)))
-
-
 @linked(from_dtype(UNITS), *[from_dtype(MATRIX)] * 3, *[types.intp] * 6)
 def _respond(
     units: Record, sums: Matrix, bias: Matrix, states: Matrix,
     top: int, bottom: int, left: int, right: int, key: int, is_drawn: int,
 ) -> None:  # fmt: skip
     spans, steepness, width = pointer(units.spans, np.int64), units.steepness, sums.columns
-    lanes = stack_vectors(MOST_CATEGORIES)
+    for row in range(top, bottom if units.needs_whole_rows else top, PANEL):
+        rows = (row, min(row + PANEL, bottom))
+        respond_categorically(units, (sums, bias, states), rows, key, is_drawn)
     for index in range(0, 3 * units.n_spans, 3):
         code, start, stop = spans[index], spans[index + 1], spans[index + 2]
         if code == _CATEGORICAL:
-            for row in range(top, bottom, PANEL):
-                rows, matrices = (row, min(row + PANEL, bottom)), (sums, bias, states)
-                _respond_categorically(
-                    matrices, rows, (start, stop), lanes, steepness, key, is_drawn
-                )
             continue
         for column in range(max(left, start // PANEL * PANEL), min(right, stop), PANEL):
-            is_inside, offset = _is_within(column, start, stop), load(bias, 0, column)
+            is_inside, offset = is_within(column, start, stop), load(bias, 0, column)
             for row in range(top, bottom):
                 old = load(sums, row, column)
                 value = mean(code, old + offset, steepness)

@@ -19,6 +19,11 @@ def unit_numbers(column: int) -> Vector:
 
 
 @inlined
+def is_within(column: int, start: int, stop: int) -> Vector:
+    return abs(unit_numbers(column) - (start + stop - 1) / 2) < (stop - start) / 2
+
+
+@inlined
 def exp2(x: Vector) -> Vector:
     """2ˣ = 2ⁿ · 2ᶠ: n goes straight into the exponent bits, and |f| ≤ ½ into a polynomial."""
     x = at_least(at_most(x, LARGEST_POWER), -LARGEST_POWER)

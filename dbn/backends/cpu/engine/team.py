@@ -64,6 +64,7 @@ class Team:
             record(
                 WORKER,
                 rank=rank,
+                size=size,
                 barrier=self._barrier.ctypes.data,
                 scratch=new_scratch(self._arena),
             )
@@ -77,6 +78,8 @@ class Team:
 
     def run(self, entry_point: Callable[..., None], *arguments: Any) -> None:
         """Call `entry_point(worker, *arguments)` on every thread."""
+        if self.size == self._n_own:
+            return entry_point(self._workers[0], *arguments)
         size = crowding.threads(self.size) if self._in_lockstep else self.size
         outcomes: SimpleQueue[float | BaseException] = SimpleQueue()
         self._barrier[:] = 0
