@@ -1,8 +1,8 @@
 """Rerun the speed comparison, or the named parts of it, and update docs/results/performance.md.
 
-    python benchmarks/speed.py [cd rprop table_1 other_shapes prediction tunings crowded growth ...]
+    python benchmarks/speed.py [training table_1 other_shapes prediction tunings crowded growth ...]
 
-Run it on an idle machine. Optdigits is downloaded, unless DBN_DATA_DIR holds it.
+Run it on an idle machine. The part training needs JAX.
 """
 
 import json
@@ -14,17 +14,18 @@ from growth import growth
 from matplotlib.figure import Figure
 from pages import DOCS, RESULTS, fill
 from prediction_speed import prediction
+from races import training
 from reading import reading
 from startup import startup
-from timing import CORES, THREAD_COUNTS, machine, sgemm_gflops
-from training_speed import cd, other_shapes, rprop, table_1
+from timing import THREAD_COUNTS, machine
+from training_speed import other_shapes, table_1
 
 from dbn import DBNClassifier
 from dbn.study.report.rendering import Table
 
-PARTS = {
-    f.__name__: f for f in (cd, rprop, table_1, other_shapes, prediction, tunings, crowded)
-} | {f.__name__: f for f in (growth, reading, startup)}
+PARTS = {f.__name__: f for f in (training, table_1, other_shapes, prediction, tunings, crowded)} | {
+    f.__name__: f for f in (growth, reading, startup)
+}
 PAGE, STORED = "performance.md", RESULTS / "speed.json"
 
 
@@ -34,8 +35,6 @@ def measure(names: list[str]) -> dict:
         results = {"machine": machine()}
     X, y = inputs.named("penbased")
     DBNClassifier((5,), cd_epochs=1, epochs=1).fit(X, y).predict(X[:1])  # compiles every kernel
-    if "cd" in names or "sgemm" not in results:
-        results["sgemm"] = {str(n): sgemm_gflops(n) for n in THREAD_COUNTS}
     for name in names:
         results[name] = []
         for row in PARTS[name]():
@@ -53,20 +52,20 @@ def speedup(row: dict) -> float:
     return min(t for name, t in row["seconds"].items() if name != "dbn") / row["seconds"]["dbn"]
 
 
-def race_table(rows: list[dict], sgemm: dict[str, float]) -> str:
+def race_table(rows: list[dict]) -> str:
     def duration(seconds: float | None) -> str:
         if seconds is None:
             return ""
         return f"{seconds * 1e6:.0f} µs" if seconds < 1e-3 else f"{seconds * 1e3:,.0f} ms"
 
     def describe(row: dict) -> dict[str, str]:
-        times, rate = row["seconds"], sgemm[str(row["threads"])]
+        times = row["seconds"]
         return {
             "work": row["work"],
             "threads": str(row["threads"]),
-            **{name: duration(times.get(name)) for name in ("dbn", "torch", "scikit-learn")},
+            **{name: duration(times.get(name)) for name in ("dbn", "JAX", "torch", "scikit-learn")},
             "speed-up": f"**{speedup(row):.2f}×**",
-            "GFLOP/s (sgemm)": f"{row['flops'] / times['dbn'] / 1e9:.0f} ({rate:.0f})"
+            "of the limit": f"{row['flops'] / times['dbn'] / 1e9 / row['sgemm']:.0%}"
             if "flops" in row
             else "",
         }
@@ -112,34 +111,38 @@ def startup_table(rows: list[dict]) -> str:
 
 
 def plot(rows: list[dict]) -> None:
-    rows = [row for row in rows if row["threads"] == CORES]
-    figure = Figure(figsize=(8, 0.4 * len(rows) + 1.2), layout="constrained")
+    works = list(dict.fromkeys(row["work"] for row in rows))
+    figure = Figure(figsize=(8, 0.42 * len(works) + 1), layout="constrained")
     axes = figure.subplots()
-    works = [row["work"] for row in rows]
-    axes.barh(works, list(map(speedup, rows)), color="#0072b2")
-    for work, row in zip(works, rows, strict=True):
-        axes.text(speedup(row) + 0.08, work, f"{speedup(row):.1f}×", va="center")
+    for index, (n, colour) in enumerate(zip(THREAD_COUNTS, ("#0072b2", "#e69f00"), strict=False)):
+        ratios = [speedup(row) for row in rows if row["threads"] == n]
+        places = [place + 0.4 * index - 0.2 for place in range(len(works))]
+        bars = axes.barh(places, ratios, 0.4, color=colour, label=f"{n} thread" + "s" * (n > 1))
+        axes.bar_label(bars, fmt="%.1f×", padding=2, fontsize=8)
     axes.axvline(1, color="grey", linewidth=0.8)
-    axes.set(xlabel=f"times faster than the fastest peer, on {CORES} threads")
+    axes.set_yticks(range(len(works)), works)
+    axes.set(xlabel="times faster than the fastest peer", ymargin=0.01)
     axes.set_xlim(0, 1.15 * max(map(speedup, rows)))
+    axes.legend(loc="lower right", frameon=False)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "figures" / "speed.png", dpi=110)
 
 
 def publish(results: dict) -> None:
-    training = [row for name in ("cd", "rprop", "table_1") for row in results[name]]
-    fill(PAGE, "machine", results["machine"] + ".")
-    fill(PAGE, "training", race_table(training, results["sgemm"]))
+    rates = {row["threads"]: f"{row['sgemm']:.0f}" for row in results["training"]}
+    limit = ", ".join(f"{rate} GFLOP/s on {n}" for n, rate in rates.items())
+    fill(PAGE, "machine", f"{results['machine']}. By its threads, `sgemm` runs at {limit}.")
+    fill(PAGE, "training", race_table(results["training"] + results["table_1"]))
     for name in ("other_shapes", "prediction"):
-        fill(PAGE, name, race_table(results[name], results["sgemm"]))
+        fill(PAGE, name, race_table(results[name]))
     fill(PAGE, "growth", growth_table(results["growth"]))
     fill(PAGE, "reading", reading_table(results["reading"]))
     fill(PAGE, "startup", startup_table(results["startup"]))
     for name in ("tunings", "crowded"):
         cells = [list(map(str, row.values())) for row in results[name]]
         fill(PAGE, name, Table(list(results[name][0]), cells).render("markup"))
-    plot(results["cd"] + results["rprop"])
+    plot(results["training"])
 
 
 if __name__ == "__main__":

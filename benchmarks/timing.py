@@ -6,7 +6,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 import joblib
@@ -49,9 +49,9 @@ def sgemm_gflops(n_threads: int) -> float:
 def machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
-    packages = ("numba", "numpy", "scikit-learn", "torch")
+    packages = ("numba", "numpy", "scikit-learn", "torch", "jax")
     return (
         f"{names[0] if names else platform.processor()} ({binding.get_host_cpu_name()}), "
         f"{CORES} cores, {platform.system()}; Python {platform.python_version()}, "
-        + ", ".join(f"{name} {version(name)}" for name in packages)
+        + ", ".join(f"{name} {version(name)}" for name in packages if any(distributions(name=name)))
     )

@@ -1,39 +1,22 @@
-"""CD, Rprop and a whole table, each beside its peers. Times cover `fit` with its validation."""
+"""CD on odd shapes, and a whole table of the study, beside their peers."""
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise, product
 
 import inputs
 import numpy as np
 import plain_torch
 import torch
 from sklearn.neural_network import BernoulliRBM
-from timing import CORES, THREAD_COUNTS, limited_to, race
+from timing import CORES, limited_to, race
 
-from dbn import RBM, DBNClassifier
+from dbn import RBM
 from dbn.data.named.loader import load_named
-from dbn.errors import InputError
 from dbn.recipes import resolve
 from dbn.study.grid import Grid
 from dbn.study.published import paper_table
 from dbn.study.runner import run_locally
 from dbn.study.tracks.dbn.runs import DBNRun
-
-
-def cd() -> Iterator[dict]:
-    shapes = [
-        ("Penbased", inputs.named("penbased")[0], 100, 100, 20),
-        ("activations", inputs.activations(), 100, 100, 10),
-        ("MNIST", inputs.mnist_784()[0], 500, 100, 3),
-        ("MNIST", inputs.mnist_784()[0], 256, 10, 1),
-    ]
-    try:
-        shapes.append(("Optdigits", inputs.named("optdigits")[0], 1000, 100, 4))
-    except InputError as error:
-        print(f"Leaving out Optdigits. {error}")
-    for (name, X, n_hidden, batch, epochs), n in product(shapes, THREAD_COUNTS):
-        yield _race_cd(name, X, n_hidden, batch, epochs, n)
 
 
 def other_shapes() -> Iterator[dict]:
@@ -62,31 +45,7 @@ def _race_cd(name: str, X: np.ndarray, n_hidden: int, batch: int, epochs: int, n
             "work": f"CD-1 {X.shape[1]}×{n_hidden}, {name}, batch {batch}",
             "threads": n,
             "seconds": race(rivals),
-            "flops": 10 * X.size * n_hidden * epochs,
         }
-
-
-def rprop() -> Iterator[dict]:
-    networks = [("penbased", (100, 100, 100), 30), ("mnist10k", (1000, 700, 500), 5)]
-    for (name, hidden, epochs), n in product(networks, THREAD_COUNTS):
-        X, y = (array[: len(array) * 3 // 4] for array in inputs.named(name))
-        sizes = (X.shape[1], *hidden, 10)
-        ours = DBNClassifier(
-            hidden, recipe="paper", pretrain_layers=0, epochs=epochs, scale=False, n_threads=n
-        )
-        theirs = partial(_torch_fit, sizes, torch.tensor(X), torch.tensor(y), epochs)
-        n_weights = [a * b for a, b in pairwise(sizes)]
-        with limited_to(n):
-            yield {
-                "work": f"Rprop {'-'.join(map(str, hidden))}, {name}",
-                "threads": n,
-                "seconds": race({"dbn": partial(ours.fit, X, y), "torch": theirs}),
-                "flops": (6 * sum(n_weights) - 2 * n_weights[0]) * len(X) * epochs,
-            }
-
-
-def _torch_fit(sizes: tuple[int, ...], X: torch.Tensor, y: torch.Tensor, epochs: int) -> None:
-    plain_torch.rprop(plain_torch.network(sizes), X, y, epochs)
 
 
 def table_1() -> Iterator[dict]:

@@ -73,7 +73,7 @@ def _table(raw: RawTable, written: pd.DataFrame, numbers: list[str]) -> WholeTab
     parsed = {
         name: raw.frame[name]
         if pd.api.types.is_integer_dtype(raw.frame[name])
-        else require_numbers(raw.frame[name], raw.decimal)
+        else require_numbers(raw.frame[name], raw.decimal, " The model has numbers there.")
         for name in numbers
     }
     return WholeTable(raw, written, pd.DataFrame(dict(written.items()) | parsed))
