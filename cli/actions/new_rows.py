@@ -59,7 +59,7 @@ def apply_to_rows(
             rows.add(table)
             for name, new in model.encoding_.unknown_categories(table.features):
                 unknown[name] = [*dict.fromkeys(unknown[name] + new)][: _SHOWN_VALUES + 1]
-            with model.encoded(table.features) as encoded:
+            with model.encoded(table.features, warns=False) as encoded:
                 output = compute(encoded, table.target)
             far |= dict.fromkeys(model.far_columns(encoded))
             if clash := [name for name in kept if name in output]:

@@ -32,10 +32,15 @@ def predict(
         return output.join(pd.DataFrame(model.estimator_.predict_proba(encoded), columns=names))
 
     apply_to_rows(model, file, predictions, "prediction", **options)
+    if isinstance(tally, ClassTally) and tally.has_none_of(model.classes_):
+        tell(
+            f"Warning: no value of {model.target!r} is a class of the model. If the file has no "
+            "header, its columns were matched by position, and one too many shifts them."
+        )
     if tally.n_rows:
         found = tally.scores()
         shown = (
-            f"{m.title} {m.factor * score:{m.number_format}}"
+            f"{m.title} {m.text(m.factor * score)}"
             for name, m in METRICS.items()
             if (score := found.get(name)) is not None
         )

@@ -19,6 +19,9 @@ class ClassTally:
         self._predicted.update(predicted.tolist())
         self._right.update(truth[truth == predicted].tolist())
 
+    def has_none_of(self, classes: NDArray[Any]) -> bool:
+        return bool(self.n_rows) and self._true.keys().isdisjoint(classes.astype(str).tolist())
+
     def scores(self) -> dict[str, float | None]:
         right, either = self._right, self._true + self._predicted
         return {

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dbn.data.labels import listed
 from dbn.data.tables.cells import require_numbers
 from dbn.data.tables.column_kinds import Column, ImageColumn, SparseColumn, TimeColumn, is_declared
 from dbn.data.tables.columns import holds_numbers
@@ -60,3 +61,9 @@ def fit_encoding(frame: pd.DataFrame) -> Encoding:
     for line in describe_losses(features, encoding):
         warnings.warn(line.removeprefix("Warning: "), stacklevel=4)
     return encoding
+
+
+def warn_of_unknown_categories(encoding: Encoding, table: Any) -> None:
+    for name, new in encoding.unknown_categories(table):
+        message = f"Ignoring values of {name!r} that training did not see twice: {listed(new)}."
+        warnings.warn(message, stacklevel=4)

@@ -28,7 +28,7 @@ from dbn.settings import Settings, TuningSettings
 from dbn.units import LINEAR, units_named
 
 from .base import Data, Transformer
-from .frames import fit_encoding, needs_encoding, without_gaps
+from .frames import fit_encoding, needs_encoding, warn_of_unknown_categories, without_gaps
 from .row_weights import Labelled
 from .stack import STACK_STATE, StackEstimator, layers_of
 
@@ -114,6 +114,7 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
         if hasattr(self, "encoding_"):
             if not isinstance(X, pd.DataFrame) and np.shape(X)[1:] == (self.n_features_in_,):
                 X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
+            warn_of_unknown_categories(self.encoding_, X)
             return check_array(self.encoding_.apply_compactly(X), accept_sparse="csr")
         if isinstance(X, pd.DataFrame) and hasattr(self, "medians_") and X.isna().any(axis=None):
             validate_data(self, X, skip_check_array=True, reset=False)

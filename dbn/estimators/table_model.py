@@ -17,6 +17,7 @@ from dbn.errors import InputError, RowError
 from dbn.storage.model_files import storable
 
 from .base import Data, Saveable
+from .frames import warn_of_unknown_categories
 from .scaling import ranges_of
 from .supervised import torch_network
 
@@ -103,9 +104,11 @@ class TableModel(Saveable, BaseEstimator):
         return tags
 
     @contextmanager
-    def encoded(self, X: Data) -> Iterator[Data]:
+    def encoded(self, X: Data, warns: bool = True) -> Iterator[Data]:
         """The network's input. A row that the network refuses is named as the table names it."""
         check_is_fitted(self)
+        if warns:
+            warn_of_unknown_categories(self.encoding_, X)
         try:
             yield self.encoding_.apply_compactly(X)
         except RowError as error:

@@ -36,7 +36,10 @@ class Invocation(NamedTuple):
 
     def as_toml(self, folder: Path) -> str:
         """For a file in `folder`. It has no `out`, so that a rerun trains anew."""
-        lines = [STUDY_HEADER, f"# dbn {__version__}: dbn {self.command} --config {STUDY_FILE}"]
+        lines = [
+            STUDY_HEADER,
+            f"# To rerun: dbn {self.command} --config {STUDY_FILE} (version {__version__})",
+        ]
         lines += [f"version = {STUDY_FORMAT}", f"command = {_toml(self.command)}"]
         for key, value in self._study().items():
             if key in _PATHS and (Path(value).is_dir() if "dir" in key else Path(value).is_file()):

@@ -24,6 +24,11 @@ class Metric(NamedTuple):
         """Times this, higher is better."""
         return -1 if self.is_error else 1
 
+    def text(self, value: float, sign: str = "") -> str:
+        """A price is written out, and not as a power of ten."""
+        is_large = self.number_format.endswith("g") and 999 < abs(value) < 1e9
+        return f"{value:{sign}{'.0f' if is_large else self.number_format}}"
+
     @property
     def gain_title(self) -> str:
         return f"{'Fall' if self.is_error else 'Gain'} in {self.title}"
@@ -43,7 +48,10 @@ _OTHER_NAMES = {"f1": "macro_f1", "f1_macro": "macro_f1", "balanced": "balanced_
 _OTHER_NAMES |= {"roc_auc": "auc", "ap": "average_precision", "logloss": "log_loss"}
 REGRESSION_METRICS = ("r2", "rmse")
 UNDEFINED_R2 = "R² is undefined where all test rows have the same target. Test on more rows."
-_UNDEFINED_RANKING = "A ranking has no score where all test rows have one class. Test on more rows."
+_UNDEFINED_RANKING = (
+    "That score is undefined where all of a run's test rows have one class. Test on more rows, or "
+    "on no more folds than the rarest class has rows."
+)
 WHY_UNDEFINED = {
     "r2": UNDEFINED_R2,
     "auc": _UNDEFINED_RANKING,

@@ -11,12 +11,13 @@ from dbn.errors import InputError
 from .execution import Study, Tell
 from .folds import Fold
 from .metrics import METRICS, WHY_UNDEFINED
-from .report.summaries import summarise
+from .report.summaries import best_of, grouped, summarise
 from .run import Record
 from .splits import SplitCode
 from .store import View
 from .sweeps import plan_sweep
-from .tracks.dbn.axes import axes_of, best_cell
+from .tracks.dbn.axes import axes_of, best_cell, cell_of, dbn_runs
+from .tracks.dbn.classes import notes_on_lacking_classes
 from .tracks.dbn.runs import DBNRun
 from .tracks.dbn.words import words_for
 
@@ -37,6 +38,8 @@ def choose(
 ) -> Choice:  # fmt: skip
     """`options` are a sweep's. With nothing to choose, all rows cross-validate the one model."""
     contested = _without_the_rows_set_aside(data, seed) if is_a_choice else data
+    if is_a_choice:
+        tell(f"Labelled rows set aside to score the choice: {len(data.y) - len(contested.y):,}.")
     study = plan_sweep(
         contested, tell, split=_ALL_ROWS, folds=folds or _FOLDS, seed=seed, **options
     )
@@ -47,14 +50,16 @@ def choose(
     assert isinstance(run, DBNRun)
     if not is_a_choice:
         score = summarise(winners, view.metric)
-        return Choice(run, view, [f"Test {metric.title} over {len(winners)} folds: {score}."])
+        line = f"Test {metric.title} over {len(winners)} folds: {score}."
+        return Choice(run, view, [line, *notes_on_lacking_classes(view)])
 
     final = Study({data.name: data}, {None: [replace(run, fold=_SET_ASIDE)]})
     final.run(jobs, None, tell, has_bar=False)
     (record,) = final.grid.records
+    n_tied = len(best_of(grouped(dbn_runs(view.records), cell_of), view.metric))
     summary = [
         f"Chose {words_for(winners[0], axes_of(view.records))}, by {len(winners)} folds of "
-        f"{len(contested.y):,} rows.",
+        f"{len(contested.y):,} rows." + f" {n_tied} settings tie." * (n_tied > 1),
         f"Test {metric.title} on the {record['n_test']:,} rows that took no part in the choice: "
         f"{summarise([record], view.metric)}.",
     ]
@@ -79,9 +84,7 @@ def _best_cell(study: Study, tell: Tell) -> list[Record]:
     (view,) = study.views
     if not (best := best_cell(view.records, view.metric)):
         failures = study.failures()
-        raise InputError(
-            failures[0] if failures else f"{WHY_UNDEFINED[view.metric]} Use fewer --folds."
-        )
+        raise InputError(failures[0] if failures else WHY_UNDEFINED[view.metric])
     for failure in study.failures():
         tell(f"Warning: {failure}")
     return best

@@ -77,3 +77,12 @@ def test_folds_alone_score_one_model():
 def test_too_few_rows_to_choose(frame):
     frame[:4].assign(y=list("pqpq")).to_csv("t.csv", index=False)
     assert "at least 5 labelled rows" in dbn(f"{FIT} --layers 3,4").stderr
+
+
+@pytest.mark.parametrize("command", ["fit --out m.dbn", "run"])
+def test_folds_that_lack_a_class_draw_a_warning_with_the_pooled_score(frame, command):
+    pd.DataFrame({"x": np.arange(40) % 2, "y": ["rare"] * 2 + ["usual"] * 38}).to_csv(
+        "rare.csv", index=False
+    )
+    result = dbn(f"{command} rare.csv --folds 5 --metric balanced-accuracy --layers 3 --l2 1")
+    assert re.search("3 of 5 runs lack a class.* 50.00", " ".join(result.output.split()))

@@ -193,3 +193,25 @@ def test_images_are_read_as_a_viewer_shows_them(tmp_path):
     Image.fromarray(np.rot90(ramp)).save(tmp_path / "b" / "turned.png", exif=turned)
     images = images_of(read_own_images(tmp_path), np.arange(3))
     np.testing.assert_array_equal(images, [[ramp]] * 3)
+
+
+@pytest.mark.parametrize("is_zero_based", [False, True])
+def test_sparse_rows_that_count_from_elsewhere_draw_a_warning(
+    rng, tmp_path, is_zero_based, recwarn
+):
+    X, y = rng.random((20, 3)), np.arange(20) % 2
+    for name, base in [("a.svm", is_zero_based), ("b.svm", not is_zero_based)]:
+        dump_svmlight_file(X, y, str(tmp_path / name), zero_based=base)
+    dbn(f"fit {SMALL}", tmp_path / "a.svm", "--out", model := tmp_path / "m.dbn")
+    for name, n_warnings in [("a.svm", 0), ("b.svm", 1)]:
+        dbn("predict", model, tmp_path / name)
+        assert sum("neighbour" in str(warning.message) for warning in recwarn) == n_warnings
+
+
+def test_shifted_columns_and_dotted_dates_among_decimal_commas(tmp_path):
+    rows = "".join(f"{n},5;{n + 10}.01.2024;{'ab'[n % 2]}\n" for n in range(20))
+    (tmp_path / "a.csv").write_text("x;day;y\n;02.04.2024;a\n" + rows)
+    result = dbn(f"fit {SMALL}", tmp_path / "a.csv", "--out", model := tmp_path / "m.dbn")
+    assert result.exit_code == 0, result.stderr
+    (tmp_path / "b.csv").write_text("1,2024-01-13,7\n2,2024-01-14,8\n")
+    assert "matched by position" in dbn("predict --no-header", model, tmp_path / "b.csv").stderr

@@ -82,3 +82,9 @@ def test_stored_encodings_still_load(name):
     rows = pd.DataFrame(given) if isinstance(given, dict) else np.array(given)
     found = load(STORED / "models-1" / f"{name}.dbn").predict_proba(rows)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_unknown_categories_draw_a_warning(frame):
+    model = DBNClassifier((3,), **SMALL).fit(frame, frame["open"])
+    with pytest.warns(UserWarning, match="'shift'.*dusk"):
+        model.predict(frame.assign(shift="dusk"))

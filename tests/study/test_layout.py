@@ -9,6 +9,7 @@ import pytest
 
 from dbn.study.report.output import tables_of
 from dbn.study.report.rendering import Table, render_all
+from dbn.study.report.summaries import summarise
 from dbn.study.store import View
 
 AWKWARD = "[50%_of $x^2 & {\\y} #1 ~ <é> 漢 --a"
@@ -80,3 +81,13 @@ def test_latex_compiles_and_fits_an_article(tmp_path):
     result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stdout
     assert not re.findall("Overfull.*|.*too large.*", result.stdout)
+
+
+def test_advice_on_flags_stays_out_of_a_float():
+    table = Table(["a"], [["1"]], "Caption", ["Few seeds. Use --repeats 5."])
+    *paper, comment = render_all([table], "float").splitlines()
+    assert (comment, "Few seeds.}" in paper[-2]) == ("% Use --repeats 5.", True)
+
+
+def test_large_errors_are_written_out():
+    assert summarise([{"rmse": 24_000.2}, {"rmse": 26_000.2}], "rmse") == "25000 ± 1414"

@@ -42,11 +42,11 @@ def test_holm_steps_down_and_stops():
 def test_a_verdict_is_corrected_for_the_size_of_its_table():
     records = cell([0.91, 0.92, 0.93, 0.915], True) + cell([0.9] * 4, False)
     assert only_gain(records).verdict == "helps"
-    assert "add repeats" not in gain_note(gains(records).values())
+    assert "Add --repeats" not in gain_note(gains(records).values())
     for layers in "1234":
         records += cell([0.9, 0.8, 0.9, 0.8], True, layers) + cell([0.85] * 4, False, layers)
     assert {gain.verdict for gain in gains(records).values()} == {"unclear"}
-    assert "add repeats" in gain_note(gains(records).values())
+    assert "Add --repeats" in gain_note(gains(records).values())
 
 
 def test_pure_noise_is_seldom_given_a_verdict(rng):

@@ -53,9 +53,11 @@ def to_seconds(column: pd.Series, day_first: bool | None = None) -> tuple[pd.Ser
         )
     seconds = pd.Series(readings[:, int(bool(day_first))], column.index, name=column.name)
     if len(strays := texts[seconds.isna() & texts.notna()]):
+        is_epoch = re.fullmatch(r"\d{12,13}(\.0)?", strays.iloc[0])
+        hint = " pandas' to_json does so with date_format='iso'." * bool(is_epoch)
         raise InputError(
             f"{place(strays)} has {strays.iloc[0][:40]!r} among the dates of {column.name!r}. "
-            f"{_ISO}, or leave the cell empty."
+            f"{_ISO}, or leave the cell empty.{hint}"
         )
     return seconds, day_first
 

@@ -52,8 +52,10 @@ def as_latex(table: Content, label: str | None = None) -> str:
             f"% {printable(line)}" for line in (table.caption, *table.notes_with_bold) if line
         ]
         return "\n".join([*comments, "{" + setup, "\n\n\\medskip\n".join(pages), "}"])
-    notes = " ".join(_escaped(_plain(note)) for note in table.notes_with_bold)
-    floats = []
+    # Advice on flags is for the author, and stays out of the paper.
+    sentences = [s for note in table.notes_with_bold for s in re.split(r"(?<=\.) ", note)]
+    notes = " ".join(_escaped(_plain(s)) for s in sentences if " --" not in s)
+    advice, floats = [f"% {printable(s)}" for s in sentences if " --" in s], []
     for number, page in enumerate(pages):
         caption = _escaped(_showable(table.caption)) + " (continued)" * bool(number)
         lines = [r"\begin{table}[htbp]", r"\centering"]
@@ -66,7 +68,7 @@ def as_latex(table: Content, label: str | None = None) -> str:
                 rf"\parbox{{\linewidth}}{{\footnotesize\raggedright {notes}}}",
             ]
         floats.append("\n".join([*lines, r"\end{table}"]))
-    return "\n\n".join(floats)
+    return "\n".join(["\n\n".join(floats), *advice])
 
 
 def _pages(table: Content, layout: Layout) -> list[list[str]]:

@@ -31,11 +31,11 @@ def shown_scores(runs: Runs, metric: str = "accuracy") -> list[float]:
 
 def best_of(cells: Mapping[Key, Runs], metric: str) -> list[Key]:
     """The cells with the best mean, as it is shown. The very best comes first."""
-    style, sign = METRICS[metric].number_format, METRICS[metric].sign
+    text, sign = METRICS[metric].text, METRICS[metric].sign
     scores = {key: shown_scores(runs, metric) for key, runs in cells.items()}
     means = {key: sign * statistics.mean(values) for key, values in scores.items() if values}
     ranked = sorted(means, key=lambda key: -means[key])
-    return [key for key in ranked if f"{means[key]:{style}}" == f"{means[ranked[0]]:{style}}"]
+    return [key for key in ranked if text(means[key]) == text(means[ranked[0]])]
 
 
 def summarise(runs: Runs, metric: str) -> str:
@@ -45,9 +45,9 @@ def summarise(runs: Runs, metric: str) -> str:
         if all(metric in run for run in runs):
             return "undefined"
         return f"unfinished ({sum(metric in run for run in runs)} of {len(runs)} done)"
-    style = METRICS[metric].number_format
-    spread = f" ± {statistics.stdev(values):{style}}" if len(values) > 1 else ""
-    return f"{statistics.mean(values):{style}}{spread}"
+    text = METRICS[metric].text
+    spread = f" ± {text(statistics.stdev(values))}" if len(values) > 1 else ""
+    return text(statistics.mean(values)) + spread
 
 
 def describe_spread(runs: Runs) -> str:
@@ -62,9 +62,8 @@ def describe_spread(runs: Runs) -> str:
 def describe_gain(gain: Gain | None, metric: str = "accuracy") -> str:
     if gain is None:
         return ""
-    style = "+z" + METRICS[metric].number_format
-    interval = f" [{gain.low:{style}}, {gain.high:{style}}] {gain.verdict}" if gain.verdict else ""
-    return f"{gain.mean:{style}}{interval}"
+    mean, low, high = (METRICS[metric].text(x or 0, "+z") for x in (gain.mean, gain.low, gain.high))
+    return f"{mean} [{low}, {high}] {gain.verdict}" if gain.verdict else mean
 
 
 def gain_note(found: Collection[Gain]) -> str:
@@ -81,7 +80,7 @@ def gain_note(found: Collection[Gain]) -> str:
         things, flag = ("folds", "--folds 10") if first.is_by_folds else ("seeds", "--repeats 5")
         return f"{note} {first.n_pairs} {things} are too few for a verdict. Use {flag} or more."
     if any(gain.verdict == "unclear" and gain.excludes_zero for gain in found):
-        note += " The correction leaves some intervals unclear that exclude 0: add repeats."
+        note += " The correction leaves some intervals unclear that exclude 0. Add --repeats."
     return note
 
 
@@ -108,11 +107,11 @@ def score_columns(
         "gain_low": gain and gain.low,
         "gain_high": gain and gain.high,
     }
-    style = metric_of(metric).number_format
+    text = metric_of(metric).text
     return {
         "repeats": len(runs),
         "failed": sum("error" in run for run in runs),
         "metric": metric,
-        **{name: None if x is None else format(x, style) for name, x in numbers.items()},
+        **{name: None if x is None else text(x) for name, x in numbers.items()},
         "verdict": gain and gain.verdict,
     }

@@ -15,7 +15,7 @@ from dbn.errors import InputError
 _DECODER = json.JSONDecoder(
     parse_int=str, parse_float=str, parse_constant=lambda word: None if word == "NaN" else word
 )
-_REMEDY = "Write an object for each row, as to_json(orient='records', lines=True) does."
+_REMEDY = "Write an object for each row: to_json(orient='records', lines=True, date_format='iso')."
 
 
 def read_json(file: TableFile) -> Iterator[RawTable]:

@@ -89,6 +89,7 @@ def _refuse_keyed_cells(rows: Sequence[Row]) -> None:
 
 def _decimal_mark(rows: Sequence[Row], separator: str | None) -> str:
     cells = [cell.strip() for row in rows for cell in row if len(cell) <= LONGEST_NUMBER]
+    cells = [cell for cell in cells if not re.fullmatch(r"\d+\.\d\d?\.\d+( .*)?", cell)]  # dates
 
     def votes(mark: str) -> int:
         """Numbers in which `mark` cannot be separating thousands."""

@@ -30,6 +30,23 @@ def confusion_of(runs: Runs) -> NDArray[Any]:
     return np.sum([run["confusion_matrix"] for run in runs], axis=0)
 
 
+def notes_on_lacking_classes(view: View) -> list[str]:
+    """A mean over the classes leaves out those that a run did not test."""
+    runs, whose = examined(view)
+    if view.metric not in ("balanced_accuracy", "macro_f1") or not runs:
+        return []
+    pooled, name = by_class(confusion_of(runs)), METRICS[view.metric].name
+    n_classes = np.count_nonzero(pooled["support"])
+    n_lacking = sum(np.count_nonzero(run["per_class"]["support"]) < n_classes for run in runs)
+    by_label = pooled["f1" if view.metric == "macro_f1" else "recall"]
+    score = 100 * statistics.mean(x for x in by_label if x is not None)
+    note = (
+        f"Warning: the test rows of {n_lacking} of {len(runs)} runs lack a class, which distorts "
+        f"their {name}. Pooled, the score{whose} is {score:.2f}."
+    )
+    return [note] * bool(n_lacking)
+
+
 def details_of(view: View) -> list[Table]:
     runs, whose = examined(view)
     if not runs:

@@ -47,7 +47,7 @@ def gain_map(view: View, width: float = TWO_COLUMNS) -> Figure | None:
     for (row, name), gain in cells.items():
         y, x = rows.index(row), columns.index(name)
         means[y, x] = np.nan if gain.verdict == "unclear" else gain.mean
-        text = with_minus_signs(f"{gain.mean:+z{metric.number_format}}")
+        text = with_minus_signs(metric.text(gain.mean, "+z"))
         colour = "white" if abs(means[y, x]) > 0.6 * limit else "black"
         axes.text(x, y, text, ha="center", va="center", color=colour, size=size)
     colours = colormaps["RdBu"].with_extremes(bad="#e2e2e2")
@@ -72,9 +72,9 @@ def confusion_map(runs: Runs, width: float = TWO_COLUMNS) -> Figure | None:
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1)
     side = min(width - 0.8, 1.2 + 0.18 * len(names))
     figure = Figure((width, side + 0.5), layout="compressed")
-    axes = figure.add_subplot(xlabel="predicted class", ylabel="true class")
+    axes = figure.add_subplot(xlabel="predicted class", ylabel="true class", title="Test rows")
     picture = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
-    figure.colorbar(picture, label="% of the true class")
+    figure.colorbar(picture, label="shade: % of the true class")
     longest = max(map(len, names)) / CHARACTERS_PER_INCH
     inches = min(side, width - 1.2 - longest) / len(names)
     if len(names) > _MOST_NAMED_CLASSES:

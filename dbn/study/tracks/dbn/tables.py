@@ -38,7 +38,7 @@ from .axes import (
     value_of,
 )
 from .captions import caption_of, notes_on, what_else_differs
-from .classes import details_of
+from .classes import details_of, notes_on_lacking_classes
 from .gains import baseline_gains, column_gains, gains
 from .joining import joined
 from .words import labels_words
@@ -79,6 +79,7 @@ def score_table(view: View) -> Table:
     ]
     is_undefined = any("undefined" in row[len(keys) :] for row in texts)
     notes = ([WHY_UNDEFINED[view.metric]] if is_undefined else []) + notes_on(view.records)
+    notes += notes_on_lacking_classes(view)
     cells = {
         (row, column): runs
         for row, (_, of_row) in enumerate(rows)
@@ -93,6 +94,8 @@ def score_table(view: View) -> Table:
         for place in best_of({place: cells[place] for place in places}, view.metric)
     }
     note = f"Bold is the best mean{' for each number of labels' * (len(rivals) > 1)}."
+    if column_of(view) == "layers" and len(dbn_runs(view.records)) < len(view.records):
+        note += " The sizes of its hidden layers name a DBN."
     caption = caption_of(view.records, view.metric)
     return Table(
         [*keys, *columns], texts, caption, notes, n_keys=len(keys), best=best, best_note=note
