@@ -26,7 +26,6 @@ from .interface import (
     RpropSettings,
     RpropTrainer,
     Sampler,
-    Similarity,
     Targets,
 )
 from .rows import Floats, Rows
@@ -118,23 +117,11 @@ class _CheckedNetwork:
     def layers(self) -> list[Layer]:
         return self.trainer.layers()
 
-    def set_layers(self, layers: Sequence[Layer]) -> None:
-        self.trainer.set_layers(self._alike(layers))
-
     def set_anchors(self, layers: Sequence[Layer]) -> None:
-        self.trainer.set_anchors(self._alike(layers))
-
-    def _alike(self, layers: Sequence[Layer]) -> list[Layer]:
-        result = _layers(layers, len(self.start[0].weights))
-        for layer, old in zip(result, self.start, strict=True):
+        layers = _layers(layers, len(self.start[0].weights))
+        for layer, old in zip(layers, self.start, strict=True):
             _of_shape(layer.weights, old.weights.shape, "Weights")
-        return result
-
-    def set_similarity(self, similarity: Similarity) -> None:
-        width, n_classes = self.start[-1].weights.shape
-        features = _floats(similarity.features, (width, width), "Similarities")
-        classes = _floats(similarity.classes, (n_classes, width), "Similarities")
-        self.trainer.set_similarity(Similarity(features, classes))
+        self.trainer.set_anchors(layers)
 
 
 class _CheckedRprop(_CheckedNetwork):

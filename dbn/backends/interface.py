@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 Loss = Literal["squared_error", "cross_entropy", "regression"]
 
 CENTRE_RENEWAL = 0.01  # a batch's least share in the running means, which restart in each epoch
+CSM_ROWS = 32  # CSM compares the rows of a batch in groups of this many
 SHORTEST_FEATURES = 1e-6  # a row's length for CSM, since rectified units can all be off
 BINARISING_DRAW, RESTART_DRAW = 2**30, 2**30 + 1  # beyond the draws of a batch's Gibbs steps
 SGD_MOMENTUM = 0.9
@@ -100,6 +101,8 @@ class Objective:
     dropout: float = 0.0  # the share of hidden units that each step drops, for each row anew
     input_dropout: float = 0.0
     seed: int = 0  # of dropout
+    csm: float = 0.0  # adds csm · m · mean (YYᵀ - ΦΦᵀ)² for each group of m rows to the summed loss
+    radius: float | None = None  # each step ends with every hidden layer this near to w₀ at most
 
     def with_output(self, layers: Sequence[Layer]) -> list[Layer]:
         """The squared error is that of sigmoid units. The other losses take the sums."""
@@ -135,13 +138,6 @@ class MinibatchSettings(Objective):
     adversarial_length: float = 0.0  # of virtual adversarial training: how far each row is moved
 
 
-class Similarity(NamedTuple):
-    """CSM adds φ · features - classes[label] to the gradient by a row's unit-length features φ."""
-
-    features: Floats  # (top hidden units, top hidden units)
-    classes: Floats  # (classes, top hidden units)
-
-
 class CDTrainer(Protocol):
     def epoch(self, order: Indices, seed: int, rate_factor: float = 1.0) -> float:
         """Train on the rows in this order, with the learning rate times `rate_factor`.
@@ -155,13 +151,8 @@ class CDTrainer(Protocol):
 class NetworkTrainer(Protocol):
     def layers(self) -> list[Layer]: ...
 
-    def set_layers(self, layers: Sequence[Layer]) -> None:
-        """Replace the weights, and keep the optimiser's state."""
-
     def set_anchors(self, layers: Sequence[Layer]) -> None:
-        """The w₀ of `Objective.anchor`, before the first epoch."""
-
-    def set_similarity(self, similarity: Similarity) -> None: ...
+        """The w₀ of `Objective.anchor` and `radius`, before the first epoch."""
 
 
 class RpropTrainer(NetworkTrainer, Protocol):

@@ -18,7 +18,6 @@ _EXPLOSION = 1e4  # times the first loss
 def train_network(
     descent: Descent,
     epochs: int,
-    after_step: Callable[[], None] | None = None,
     should_stop: Callable[[list[Layer]], bool] | None = None,
 ) -> tuple[list[Layer], list[float]]:
     """Return the layers after up to `epochs` epochs, and the mean loss in each."""
@@ -28,7 +27,7 @@ def train_network(
     )
     losses = []
     for number in range(epochs):
-        losses.append(descent.epoch(number, after_step))
+        losses.append(descent.epoch(number))
         if not math.isfinite(losses[-1]):
             raise DivergenceError(failure)
         progress.report(descent.work)

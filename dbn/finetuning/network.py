@@ -17,10 +17,7 @@ from dbn.units import Units
 from .held_out import EarlyStopping, Examples
 from .loop import train_network
 from .optimizers import Descent, minibatches, rprop
-from .regularisers import similarity_of, within_radius
 from .semi.self_training import PseudoLabeller
-
-_CSM_ROWS = 128
 
 
 class FineTuned(NamedTuple):
@@ -60,30 +57,15 @@ class FineTuning:
         layers, top_losses, settings = list(layers), list[float](), self.settings
         if epochs[0]:
             layers[-1], top_losses = self._train_output(layers, examples, epochs[0])
-        descent = self._descent(layers, examples, self._objective(examples), epochs[1], labeller)
-        if settings.anchored:
+        objective = replace(self._objective(examples), csm=settings.csm, radius=settings.radius)
+        if settings.csm and settings.optimizer == "rprop":
+            # CSM compares a row with those beside it, which in a sorted table share its class.
+            rng = generator(self.seed, Branch.CSM_ROWS)
+            examples = examples.select(rng.permutation(len(examples.rows)))
+        descent = self._descent(layers, examples, objective, epochs[1], labeller)
+        if settings.anchored or settings.radius is not None:
             descent.trainer.set_anchors(self.start)
-
-        rng = generator(self.seed, Branch.CSM_ROWS)
-        has_csm = settings.csm > 0 and len(layers) > 1
-
-        def regularise() -> None:
-            current = descent.trainer.layers()
-            if settings.radius is not None:
-                current = within_radius(current, self.start, settings.radius)
-                descent.trainer.set_layers(current)
-            if has_csm:
-                # Fresh for each mini-batch: statistics that are an epoch old make SGD oscillate.
-                n_rows, sample = len(examples.rows), examples
-                if settings.optimizer != "rprop" and n_rows > _CSM_ROWS:
-                    sample = examples.select(rng.choice(n_rows, _CSM_ROWS, replace=False))
-                similarity = similarity_of(self.backend, current, sample, settings.csm)
-                descent.trainer.set_similarity(similarity)
-
-        after_step = regularise if has_csm or settings.radius is not None else None
-        if after_step:
-            after_step()
-        layers, losses = train_network(descent, epochs[1], after_step, stopping)
+        layers, losses = train_network(descent, epochs[1], stopping)
         return FineTuned((stopping and stopping.best) or layers, top_losses, losses)
 
     def _train_output(

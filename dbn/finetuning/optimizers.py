@@ -34,10 +34,10 @@ _INPUT_SPREAD = 3.0  # Adam's rate suits inputs whose variances add up to this, 
 
 
 class Descent(NamedTuple):
-    """`epoch(number, after_step)` returns the mean loss. `after_step` may be None."""
+    """`epoch(number)` returns the mean loss."""
 
     trainer: NetworkTrainer
-    epoch: Callable[[int, Callable[[], None] | None], float]
+    epoch: Callable[[int], float]
     work: float
 
 
@@ -45,14 +45,8 @@ def rprop(
     backend: Backend, layers: Sequence[Layer], examples: Examples, settings: RpropSettings
 ) -> Descent:
     trainer = backend.rprop_trainer(layers, *examples, settings)
-
-    def epoch(number: int, after_step: Callable[[], None] | None) -> float:
-        loss = trainer.epoch()
-        if after_step:
-            after_step()
-        return loss
-
-    return Descent(trainer, epoch, network_work(len(examples.rows), _sizes(layers)))
+    work = network_work(len(examples.rows), _sizes(layers))
+    return Descent(trainer, lambda number: trainer.epoch(), work)
 
 
 def minibatches(
@@ -98,7 +92,7 @@ def minibatches(
     if values.ndim == 1:
         values = np.eye(len(layers[-1].bias), dtype=np.float32)[values.astype(int)]
 
-    def epoch(number: int, after_step: Callable[[], None] | None) -> float:
+    def epoch(number: int) -> float:
         rates = rate * _learning_rate_schedule(
             number * n_steps + np.arange(n_steps), epochs * n_steps, optimizer
         )
@@ -107,13 +101,7 @@ def minibatches(
             targets = labeller.targets(trainer.layers(), number / epochs)
         else:
             order, targets = rng.permutation(len(rows)).astype(np.int32), Targets(values, weights)
-        if not after_step:
-            return trainer.epoch(order, targets, rates)
-        total = 0.0
-        for step, batch in enumerate(np.split(order, range(size, len(order), size))):
-            total += len(batch) * trainer.epoch(batch, targets, rates[step : step + 1])
-            after_step()
-        return total / len(order)
+        return trainer.epoch(order, targets, rates)
 
     n_passed = n_rows * (self_training.ADVERSARIAL_COST if labeller else 1)
     return Descent(trainer, epoch, network_work(n_passed, _sizes(layers)))

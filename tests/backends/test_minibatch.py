@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from test_rprop import problem, tensors
+from test_rprop import problem, summed_loss, tensors
 
 from dbn.backends import get_backend
-from dbn.backends.interface import MinibatchSettings, RpropSettings, Similarity, Targets
+from dbn.backends.interface import CSM_ROWS, MinibatchSettings, RpropSettings, Targets
 from dbn.backends.rows import Rows
 
 ADAM = MinibatchSettings("cross_entropy", batch_size=8)
@@ -19,6 +19,8 @@ VARIANTS = [
     {"loss": "regression", "input_gain": 0.5, "l2": 0.1},
     {"adversarial_length": 0.3},
     {"adversarial_length": 0.3, "optimizer": "sgd"},
+    {"csm": 2.0, "radius": 0.05},
+    {"csm": 2.0, "radius": 0.05, "adversarial_length": 0.3, "optimizer": "sgd"},
 ]
 
 
@@ -40,6 +42,21 @@ def moved(parameters, X, labels, length):
     return (X + length * gradient / gradient.norm(dim=1, keepdim=True)).detach()
 
 
+def summed_csm(features, labels):
+    groups = zip(features.split(CSM_ROWS), labels.split(CSM_ROWS), strict=True)
+    units = [(torch.nn.functional.normalize(a), (y[:, None] == y).double()) for a, y in groups]
+    return sum(len(a) * (is_same - a @ a.T).square().mean() for a, is_same in units)
+
+
+@torch.no_grad()
+def pull_back(parameters, starts, radius):
+    for depth in range(0, len(parameters) - 2, 2):
+        pairs = list(zip(parameters[depth : depth + 2], starts[depth:], strict=False))
+        length = torch.cat([(now - start).flatten() for now, start in pairs]).norm()
+        for now, start in pairs:
+            now.lerp_(start, 1 - min(1, radius / length))
+
+
 def torch_step(parameters, optimiser, X, wanted, row_weights, settings):
     if settings.adversarial_length:
         X = moved(parameters, X, wanted.argmax(1), settings.adversarial_length)
@@ -52,7 +69,7 @@ def torch_step(parameters, optimiser, X, wanted, row_weights, settings):
             bias += sign * centre @ weights
 
     shift_biases(1)
-    sums = outputs_of(parameters, X, centres)[1]
+    inputs, sums = outputs_of(parameters, X, centres)
     if settings.loss == "cross_entropy":
         losses = torch.nn.functional.cross_entropy(sums, wanted, reduction="none")
     else:
@@ -60,6 +77,7 @@ def torch_step(parameters, optimiser, X, wanted, row_weights, settings):
         losses = (outputs - wanted).square().sum(1) / 2
     penalty = settings.l2 * sum(weights.square().sum() for weights in parameters[::2])
     penalty += settings.output_l2 * parameters[-2].square().sum()
+    penalty += 2 * settings.csm * summed_csm(inputs[-1], wanted.argmax(1)) / settings.batch_size
     if is_adam:  # here ε enters before the bias correction
         n_steps = 1 + float(optimiser.state[parameters[0]].get("step", 0))
         for group in optimiser.param_groups:
@@ -77,6 +95,7 @@ def assert_follows_torch(settings, sizes, device="cpu"):
     wanted = rng.dirichlet(np.ones(sizes[-1]), 21).astype(np.float32)
     targets = Targets(wanted, rng.random(21, np.float32))
     trainer = get_backend(device, 1).minibatch_trainer(layers, Rows(X), settings)
+    trainer.set_anchors(layers)
     parameters = tensors(layers)
     groups = [{"params": parameters[:1], "lr": rate * settings.input_gain}]
     groups += [{"params": parameters[1:], "lr": rate}]
@@ -89,10 +108,11 @@ def assert_follows_torch(settings, sizes, device="cpu"):
     data = [torch.tensor(array, dtype=float) for array in (X, *targets)]
     for of_epoch in rates.astype(np.float32):
         order = rng.integers(21, size=37, dtype=np.int32)
-        expected = sum(
-            torch_step(parameters, optimiser, *(array[batch] for array in data), settings)
-            for batch in np.split(order, range(8, 37, 8))
-        )
+        expected = 0
+        for batch in np.split(order, range(8, 37, 8)):
+            expected += torch_step(parameters, optimiser, *(a[batch] for a in data), settings)
+            if settings.radius is not None:
+                pull_back(parameters, tensors(layers), settings.radius)
         assert trainer.epoch(order, targets, of_epoch) == pytest.approx(expected / 37, rel=1e-3)
     for ours, theirs in zip(tensors(trainer.layers()), parameters, strict=True):
         torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=0)
@@ -109,25 +129,19 @@ def test_input_of_several_chunks(monkeypatch):
     assert_follows_torch(ADAM, (6, 9, 3))
 
 
-def assert_csm_gradient_matches_autograd(sizes, device="cpu"):
+def assert_csm_gradient_matches_autograd(sizes, device="cpu", n_rows=75):
     """One full-batch SGD step at rate 1 is minus the gradient, and Rprop follows its sign."""
-    layers, X, labels = problem(40, sizes)
+    layers, X, labels = problem(n_rows, sizes)
     wanted, parameters = np.eye(sizes[-1], dtype=np.float32)[labels], tensors(layers)
     inputs, sums = outputs_of(parameters, torch.tensor(X, dtype=float))
-    Y, features = torch.tensor(wanted, dtype=float), torch.nn.functional.normalize(inputs[-1])
-    csm = (Y @ Y.T - features @ features.T).square().mean()
-    (torch.nn.functional.cross_entropy(sums, Y) + 5 * csm).backward()
-    moments = (4 * 5 / 40 * (a.T @ features).detach().float().numpy() for a in (features, Y))
-    similarity, backend = Similarity(*moments), get_backend(device, 1)
+    y, backend = torch.tensor(labels).long(), get_backend(device, 1)
+    (torch.nn.functional.cross_entropy(sums, y) + 5 * summed_csm(inputs[-1], y) / n_rows).backward()
 
-    others = [layer._replace(weights=2 * layer.weights) for layer in layers]
-    settings = MinibatchSettings("cross_entropy", optimizer="sgd", batch_size=40)
-    sgd = backend.minibatch_trainer(others, Rows(X), settings)
-    rprop = backend.rprop_trainer(others, Rows(X), Targets(labels), RpropSettings("cross_entropy"))
-    for trainer in (sgd, rprop):
-        trainer.set_layers(layers)
-        trainer.set_similarity(similarity)
-    sgd.epoch(np.arange(40, dtype=np.int32), Targets(wanted), np.ones(1, np.float32))
+    settings = MinibatchSettings("cross_entropy", csm=5, optimizer="sgd", batch_size=n_rows)
+    sgd = backend.minibatch_trainer(layers, Rows(X), settings)
+    settings = RpropSettings("cross_entropy", csm=5)
+    rprop = backend.rprop_trainer(layers, Rows(X), Targets(labels), settings)
+    sgd.epoch(np.arange(n_rows, dtype=np.int32), Targets(wanted), np.ones(1, np.float32))
     rprop.epoch()
     trained = zip(parameters, tensors(sgd.layers()), tensors(rprop.layers()), strict=True)
     for start, by_sgd, by_rprop in trained:
@@ -136,21 +150,50 @@ def assert_csm_gradient_matches_autograd(sizes, device="cpu"):
         assert torch.equal((start - by_rprop).sign()[is_clear], start.grad.sign()[is_clear])
 
 
+@pytest.mark.parametrize("n_rows", [1, 75, 1100])
 @pytest.mark.parametrize("sizes", [(6, 9, 3), (20, 17, 37, 19)], ids=str)
-def test_csm_gradient_matches_autograd(sizes):
-    assert_csm_gradient_matches_autograd(sizes)
+def test_csm_gradient_matches_autograd(sizes, n_rows, monkeypatch):
+    monkeypatch.setattr("dbn.backends.rows.CHUNK_VALUES", 100)
+    assert_csm_gradient_matches_autograd(sizes, n_rows=n_rows)
+
+
+def assert_rprop_stays_in_the_ball(radius, sizes, device="cpu"):
+    layers, X, labels = problem(30, sizes)
+    settings = RpropSettings("cross_entropy", radius=radius)
+    trainer = get_backend(device, 1).rprop_trainer(layers, Rows(X), Targets(labels), settings)
+    trainer.set_anchors(layers)
+    parameters = tensors(layers)
+    optimiser = torch.optim.Rprop(parameters, settings.first_step)
+    for _ in range(4):
+        optimiser.zero_grad()
+        (loss := summed_loss(parameters, X, labels, "cross_entropy")).backward()
+        optimiser.step()
+        pull_back(parameters, tensors(layers), radius)
+        assert trainer.epoch() == pytest.approx(loss.item() / 30, rel=1e-4)
+    for ours, theirs in zip(tensors(trainer.layers()), parameters, strict=True):
+        torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("radius", [0, 1, 100])
+def test_rprop_stays_in_the_ball(radius):
+    assert_rprop_stays_in_the_ball(radius, (9, 70, 35, 3))
 
 
 @pytest.mark.parametrize("n_threads", [2, 5])
-def test_threads_change_no_bit(eager_threads, n_threads):
+@pytest.mark.parametrize("penalties", [{}, {"csm": 1, "radius": 0.1}], ids=str)
+def test_threads_change_no_bit(eager_threads, n_threads, penalties):
     layers, X, labels = problem(131, (40, 70, 30, 4), density=0.3)
-    settings = replace(ADAM, batch_size=64, adversarial_length=0.2)
+    settings = replace(ADAM, batch_size=64, adversarial_length=0.2, **penalties)
     targets, rates = Targets(np.eye(4, dtype=np.float32)[labels]), np.full(3, 0.01, np.float32)
 
     def outcome(backend):
         trainer = backend.minibatch_trainer(layers, Rows(X), settings)
-        trainer.set_similarity(Similarity(X[:30, :30], X[:4, :30]))
+        rule = RpropSettings("cross_entropy", **penalties)
+        rprop = backend.rprop_trainer(layers, Rows(X), Targets(labels), rule)
+        trainer.set_anchors(layers)
+        rprop.set_anchors(layers)
         order = np.arange(131, dtype=np.int32)
-        return [trainer.epoch(order, targets, rates) for _ in range(3)], trainer.layers()
+        losses = [(trainer.epoch(order, targets, rates), rprop.epoch()) for _ in range(3)]
+        return losses, trainer.layers(), rprop.layers()
 
     np.testing.assert_equal(outcome(get_backend("cpu", n_threads)), outcome(get_backend("cpu", 1)))

@@ -5,17 +5,15 @@ import pytest
 import torch
 from commands import dbn, runs_of
 from sklearn.datasets import make_moons
-from test_rprop import problem
 
 from dbn import DBNClassifier, DBNRegressor, load
 from dbn.backends import get_backend
-from dbn.backends.interface import Layer, Targets
+from dbn.backends.interface import Layer
 from dbn.backends.rows import Rows
 from dbn.errors import InputError
-from dbn.finetuning.held_out import Examples
-from dbn.finetuning.regularisers import distance, similarity_of
 from dbn.finetuning.semi.neighbours import neighbour_distance, neighbour_graph
 from dbn.finetuning.semi.self_training import class_shares
+from dbn.study.tracks.diagnosis.theory import distance
 
 SEMI = {"recipe": "semi", "unlabeled": -1, "cd_epochs": 2, "random_state": 0}
 SMALL = "--layers 12 --cd-epochs 1 --epochs 2 --top-epochs 0"
@@ -147,22 +145,13 @@ def test_radius_0_with_an_output_penalty_solves_equation_4(digits):
     assert v.grad.abs().max() < 1e-4 < 0.01 * v.abs().max()
 
 
-def test_csm_statistics_match_numpy(monkeypatch):
-    monkeypatch.setattr("dbn.backends.rows.CHUNK_VALUES", 100)
-    layers, X, y = problem(50, (6, 9, 3))
-    found = similarity_of(get_backend("cpu", 1), layers, Examples(Rows(X), Targets(y)), 2)
-    features = 1 / (1 + np.exp(-X @ layers[0].weights - layers[0].bias))
-    features /= np.linalg.norm(features, axis=1, keepdims=True)
-    np.testing.assert_allclose(found.features, 8 / 50 * features.T @ features, rtol=1e-4)
-    np.testing.assert_allclose(found.classes, 8 / 50 * np.eye(3)[y].T @ features, rtol=1e-4)
-
-
 @pytest.mark.parametrize(
     ("optimizer", "n_rows", "epochs"), [("rprop", 300, 40), ("adam", 3000, 8), ("sgd", 3000, 8)]
 )
 def test_csm_makes_features_follow_the_labels(penbased, optimizer, n_rows, epochs):
-    """With 3,000 rows an epoch is long enough for stale statistics to undo the penalty."""
-    X, y = penbased.X[:n_rows] / 100, penbased.y[:n_rows]
+    """Sorted by class, neighbouring rows would never be told apart."""
+    rows = np.argsort(penbased.y[:n_rows], kind="stable")
+    X, y = penbased.X[rows] / 100, penbased.y[rows]
 
     def penalty(weight):
         settings = {

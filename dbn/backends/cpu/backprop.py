@@ -1,12 +1,12 @@
 """What the optimisers share: a packed network, and the way of the deltas down through it."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from dbn.backends.interface import SHORTEST_FEATURES, Indices, Layer, Objective, Similarity
+from dbn.backends.interface import Layer, Objective
 
+from .ball import Ball, new_ball
 from .engine.functions import unit_numbers
 from .engine.jit import Record, Span, inlined, kernel
 from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
@@ -14,22 +14,15 @@ from .engine.products import Block, multiply
 from .engine.random import draw_key, uniform
 from .engine.simd import PANEL, Vector, fma, lane_sum, where, zeros
 from .forward import apply_layer, pack_layers
+from .similarity import Similarity, new_similarity
 from .units import slope
 
 SQUARED_ERROR, CROSS_ENTROPY, REGRESSION = range(3)  # in the order of `Loss`
 
 _BACKWARD = np.dtype(
-    [(name, MATRIX) for name in ("deltas", "transposed", "anchor", "bias_anchor")]
+    [(name, MATRIX) for name in ("deltas", "transposed", "anchor", "bias_anchor", "squares")]
     + [(name, float) for name in ("l2", "pull", "keep")]  # `keep` is a share of the layer's inputs
     + [("input_code", np.intp)]
-)
-_SIMILARITY = np.dtype(
-    [
-        ("is_on", np.intp),
-        ("features", MATRIX),
-        ("classes", MATRIX),
-        ("pull", MATRIX),
-    ]
 )
 
 # Smaller deltas become zero: times an activation they would be slow denormals.
@@ -46,7 +39,7 @@ class NetworkTrainer:
         self._layers = pack_layers(arena, objective.with_output(layers), n_rows)
         self._units = [layer.units for layer in layers]
         self._backward = np.zeros(len(layers), _BACKWARD)
-        self._reaches_input, self._objective = reaches_input, objective
+        self._objective = objective
         for index, l2 in enumerate(objective.penalties(len(layers))):
             weights, bias, _ = layers[index]
             self._backward[index] = record(
@@ -57,38 +50,27 @@ class NetworkTrainer:
                 keep=1 - (objective.dropout if index else objective.input_dropout),
                 input_code=layers[index - 1].units.code,
             )
-        self._similarity = record(_SIMILARITY)
+        self._ball: Ball | None = None  # Numba compiles no branch for an argument that is None
 
     def layers(self) -> list[Layer]:
         unpack = self._arena.unpack
         pairs = zip(self._layers, self._units, strict=True)
         return [Layer(unpack(p["weights"]), unpack(p["bias"])[0], units) for p, units in pairs]
 
-    def set_layers(self, layers: Sequence[Layer]) -> None:
-        for index, (weights, bias, _) in enumerate(layers):
-            self._arena.fill(self._layers[index]["weights"], weights)
-            self._arena.fill(self._layers[index]["bias"], bias)
-            if index or self._reaches_input:
-                self._arena.fill(self._backward[index]["transposed"], weights.T)
-
     def set_anchors(self, layers: Sequence[Layer]) -> None:
         for backward, layer in zip(self._backward[:-1], layers, strict=False):
             backward["anchor"] = self._arena.pack(layer.weights)
             backward["bias_anchor"] = self._arena.pack(layer.bias)
+            backward["squares"] = self._arena.zeros(1, len(layer.bias))
             backward["pull"] = self._objective.anchor
+        if self._objective.radius is not None and len(layers) > 1:
+            self._ball = new_ball(self._objective.radius, layers)
 
-    def set_similarity(self, similarity: Similarity) -> None:
-        arena, n_rows = self._arena, self._layers[0]["inputs"]["rows"]
-        if not self._similarity["is_on"]:
-            self._similarity = record(
-                _SIMILARITY,
-                is_on=True,
-                features=arena.zeros(*similarity.features.shape),
-                classes=arena.zeros(*similarity.classes.shape),
-                pull=arena.zeros(n_rows, len(similarity.features)),
-            )
-        arena.fill(self._similarity["features"], similarity.features)
-        arena.fill(self._similarity["classes"], similarity.classes)
+    def _new_similarity(self, n_threads: int) -> Similarity | None:
+        if not self._objective.csm or len(self._layers) < 2:
+            return None
+        features, deltas = self._layers[-1]["inputs"], self._backward[-2]["deltas"]
+        return new_similarity(self._arena, self._objective.csm, features, deltas, n_threads)
 
 
 @kernel
@@ -129,44 +111,20 @@ def _input_slope(backward: Record, a: Vector, keep: float) -> Vector:
 
 
 @kernel
-def pass_down(
-    worker: Record, layer: Record, backward: Record, below: Matrix, rows: Span, keep: float
-) -> None:
-    """The deltas below are δ Wᵀ, times the slope at the layer's inputs."""
+def pass_down(worker: Record, backward: Record, below: Matrix, rows: Span) -> None:
+    """The gradient by a layer's inputs is δ Wᵀ."""
     block = Block(rows, (0, below.columns), (0, backward.deltas.columns))
     multiply(worker, backward.deltas, False, backward.transposed, below, block, 0.0)
+
+
+@kernel
+def through_units(layer: Record, backward: Record, below: Matrix, rows: Span, keep: float) -> None:
+    """The deltas below are that gradient, times the slope at the layer's inputs."""
     for column in range(0, below.columns, PANEL):
         for row in range(rows[0], rows[1]):
             a = load(layer.inputs, row, column)
             delta = load(below, row, column) * _input_slope(backward, a, keep)
             store(below, row, column, where(abs(delta) < _SMALLEST_DELTA, 0.0, delta))
-
-
-@kernel
-def add_similarity_deltas(
-    worker: Record,
-    csm: Record,
-    features: Matrix,
-    top: Record,
-    labels: Indices,
-    deltas: Matrix,
-    rows: Span,
-) -> None:
-    """CSM's gradient, taken back through φ = a/‖a‖ and the units. `labels` are of these rows."""
-    units = (0, features.columns)
-    multiply(worker, features, False, csm.features, csm.pull, Block(rows, units, units), 0.0)
-    for row in range(rows[0], rows[1]):
-        inverse = 1 / math.sqrt(max(dot(features, features, row), SHORTEST_FEATURES**2))
-        for column in range(0, units[1], PANEL):
-            of_class = load(csm.classes, labels[row - rows[0]], column)
-            store(csm.pull, row, column, load(csm.pull, row, column) * inverse - of_class)
-        along = dot(features, csm.pull, row) * inverse * inverse
-        for column in range(0, units[1], PANEL):
-            a = load(features, row, column)
-            delta = (
-                (load(csm.pull, row, column) - a * along) * inverse * _input_slope(top, a, top.keep)
-            )
-            store(deltas, row, column, load(deltas, row, column) + delta)
 
 
 @kernel

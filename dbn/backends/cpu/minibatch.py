@@ -25,21 +25,23 @@ from .backprop import (
     CROSS_ENTROPY,
     SQUARED_ERROR,
     NetworkTrainer,
-    add_similarity_deltas,
     bias_penalty_gradient,
     dot,
     pass_down,
     penalty_gradient,
     propagate_with_dropout,
+    through_units,
 )
+from .ball import Ball, add_squares, pull_into_ball
 from .engine.jit import Record, Span, entry_point, inlined, kernel
-from .engine.matrix import MATRIX, Matrix, address, copy_in, load, read_only, record, store
+from .engine.matrix import MATRIX, Matrix, cell, copy_in, load, read_only, record, store
 from .engine.products import Block, multiply, transpose
 from .engine.random import draw_key
-from .engine.simd import PANEL, Vector, at_least, fma, pointer, sqrt, where, zeros
+from .engine.simd import PANEL, Vector, at_least, fma, sqrt, where, zeros
 from .engine.team import Team, share, team_size, wait_for_all
 from .forward import propagate
 from .losses import cross_entropy, regression_error, soft_cross_entropy, through_sigmoid, weigh
+from .similarity import Similarity, add_similarity_gradient
 
 _MOMENTS = np.dtype([("mean", MATRIX), ("square", MATRIX)])
 _UPDATE = np.dtype(
@@ -92,9 +94,11 @@ class MinibatchTrainer(NetworkTrainer):
         useful = max(1, flops_per_row * batch // _FLOPS_PER_BATCH)
         size = min(useful, team_size(n_threads, flops_per_row * len(rows)))
         self._team = Team(size, arena, in_lockstep=True)
+        self._similarity = self._new_similarity(size)
 
     def epoch(self, order: Indices, targets: Targets, rates: Floats) -> float:
-        network = self._layers, self._backward, self._updates, self._similarity, self._rule
+        network = self._layers, self._backward, self._updates, self._rule
+        regularisers = self._similarity, self._ball
         batch, total = int(self._rule["batch_size"]), 0.0
         for chunk in self._rows.chunks(batch, len(order)):
             which = order[chunk]
@@ -105,7 +109,8 @@ class MinibatchTrainer(NetworkTrainer):
             if not self._rows.is_ready:
                 source, which = self._rows.take(which), np.arange(len(which), dtype=np.int32)
             paces = rates[chunk.start // batch :]
-            self._team.run(_train, *network, read_only(source), which, known, paces, losses)
+            batches = read_only(source), which, known, paces
+            self._team.run(_train, *network, *regularisers, *batches, losses)
             self._rule["first_step"] += -(-len(which) // batch)
             total += losses.sum(dtype=float)
         return total / len(order)
@@ -116,21 +121,21 @@ class MinibatchTrainer(NetworkTrainer):
 
 @entry_point
 def _train(
-    worker: Record, layers: np.ndarray, backward: np.ndarray, updates: np.ndarray,
-    similarity: Record, rule: Record, source: Floats, order: Indices,
+    worker: Record, layers: np.ndarray, backward: np.ndarray, updates: np.ndarray, rule: Record,
+    similarity: Similarity | None, ball: Ball | None, source: Floats, order: Indices,
     targets: tuple[Indices, Floats, Floats], rates: Floats, losses: Floats,
 ) -> None:  # fmt: skip
     top = len(layers) - 1
     outputs, deltas = layers[top].outputs, backward[top].deltas
     labels, values, weights = targets
+    first_passed = 0 if rule.adversarial_length > 0 else 1  # the lowest layer that passes deltas
     for start in range(0, len(order), rule.batch_size):
         n = min(rule.batch_size, len(order) - start)
         rows = share(worker, n, 1)
-        my_labels = labels[start + rows[0] :]
         for row in range(rows[0], rows[1]):
             copy_in(source, order[start + row], layers[0].inputs, row)
         if rule.adversarial_length > 0:
-            _perturb(worker, layers, backward, rule, my_labels, rows)
+            _perturb(worker, layers, backward, rule, labels[start + rows[0] :], rows)
 
         key = draw_key(rule.seed, rule.first_step + start // rule.batch_size)
         propagate_with_dropout(worker, layers, backward, rows, key, rows[0])
@@ -147,11 +152,11 @@ def _train(
             losses[start + row] = loss * weights[start + row]
         for index in range(top, 0, -1):
             below = backward[index - 1].deltas
-            pass_down(worker, layers[index], backward[index], below, rows, backward[index].keep)
-            if index == top and similarity.is_on:
-                add_similarity_deltas(
-                    worker, similarity, layers[top].inputs, backward[top], my_labels, below, rows
-                )
+            pass_down(worker, backward[index], below, rows)
+            if similarity is not None and index == top:
+                wait_for_all(worker)  # for the other threads' rows of a group
+                add_similarity_gradient(worker, similarity, labels[start:], (0, n), rows)
+            through_units(layers[index], backward[index], below, rows, backward[index].keep)
         wait_for_all(worker)
 
         if rule.is_adam:
@@ -160,10 +165,10 @@ def _train(
             wait_for_all(worker)
         rate = rates[start // rule.batch_size]
         for index in range(len(layers)):
-            is_passed = index > 0 or rule.adversarial_length > 0
-            _update(
-                worker, layers[index], backward[index], updates[index], rule, n, rate, is_passed
-            )
+            step = n, rate, index >= first_passed, ball is not None and index < top
+            _update(worker, layers[index], backward[index], updates[index], rule, *step)
+        if ball is not None:
+            pull_into_ball(worker, layers, backward, ball, first_passed)
         wait_for_all(worker)
 
 
@@ -178,13 +183,12 @@ def _perturb(
     for row in range(rows[0], rows[1]):
         label = labels[row - rows[0]]
         # Without its own class in the softmax, a row's deltas do not vanish as it grows certain.
-        pointer(address(layers[top].outputs, row, label), np.float32)[0] = -1e30
+        cell(layers[top].outputs, row, label)[0] = -1e30
         cross_entropy(layers[top].outputs, row, label, backward[top].deltas)
     for index in range(top, 0, -1):
-        pass_down(worker, layers[index], backward[index], backward[index - 1].deltas, rows, 1.0)
-    first = backward[0]
-    block = Block(rows, (0, inputs.columns), (0, first.deltas.columns))
-    multiply(worker, first.deltas, False, first.transposed, direction, block, 0.0)
+        pass_down(worker, backward[index], backward[index - 1].deltas, rows)
+        through_units(layers[index], backward[index], backward[index - 1].deltas, rows, 1.0)
+    pass_down(worker, backward[0], direction, rows)
     for row in range(rows[0], rows[1]):
         length = rule.adversarial_length / (math.sqrt(dot(direction, direction, row)) + _NEGLIGIBLE)
         for column in range(0, inputs.columns, PANEL):
@@ -210,7 +214,7 @@ def _column_sum(matrix: Matrix, n: int, column: int) -> Vector:
 @kernel
 def _update(
     worker: Record, layer: Record, backward: Record, update: Record, rule: Record,
-    n: int, rate: float, is_passed: bool,
+    n: int, rate: float, is_passed: bool, is_in_ball: bool,
 ) -> None:  # fmt: skip
     """A step for the layer written as (a - centre) W + b'. SGD's centre stays at zero."""
     weights, units = layer.weights, share(worker, layer.weights.columns, PANEL)
@@ -230,7 +234,7 @@ def _update(
         for column in range(units[0], units[1], PANEL):
             of_bias, shift = load(update.bias_gradient, 0, column), zeros()
             for row in range(rows[0], rows[1]):
-                centre = pointer(address(update.centre, 0, row), np.float32)[0]
+                centre = cell(update.centre, 0, row)[0]
                 w = load(weights, row, column)
                 penalty = penalty_gradient(backward, w, row, column)
                 gradient = (
@@ -240,7 +244,9 @@ def _update(
                 store(weights, row, column, w - step)
                 shift = fma(step, centre, shift)
             store(layer.bias, 0, column, load(layer.bias, 0, column) + shift)
-            if is_passed:
+            if is_in_ball:
+                add_squares(weights, backward.anchor, rows, column, backward.squares)
+            elif is_passed:
                 panel = (column, min(column + PANEL, units[1]))
                 transpose(weights, rows, panel, backward.transposed, (column, top))
 

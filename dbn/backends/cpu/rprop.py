@@ -10,19 +10,20 @@ from typing import get_args
 
 import numpy as np
 
-from dbn.backends.interface import Indices, Layer, Loss, RpropSettings, Targets
+from dbn.backends.interface import CSM_ROWS, Indices, Layer, Loss, RpropSettings, Targets
 from dbn.backends.rows import Floats, Rows
 
 from .backprop import (
     CROSS_ENTROPY,
     REGRESSION,
     NetworkTrainer,
-    add_similarity_deltas,
     bias_penalty_gradient,
     pass_down,
     penalty_gradient,
     propagate_with_dropout,
+    through_units,
 )
+from .ball import Ball, add_squares, pull_into_ball
 from .engine.jit import Record, Span, entry_point, kernel
 from .engine.matrix import MATRIX, Matrix, copy_in, load, read_only, record, store
 from .engine.products import Block, multiply, transpose
@@ -31,6 +32,7 @@ from .engine.simd import PANEL, at_least, at_most, fma, where, zeros
 from .engine.team import Team, share, team_size
 from .forward import block_rows
 from .losses import cross_entropy, regression_error, squared_error, weigh
+from .similarity import Similarity, add_similarity_gradient
 
 _HISTORY = np.dtype([("last_sign", MATRIX), ("step", MATRIX)])
 _HISTORIES = np.dtype([("weights", _HISTORY), ("bias", _HISTORY)])
@@ -67,9 +69,12 @@ class RpropTrainer(NetworkTrainer):
         n_weights = sum(layer.weights.size for layer in layers)
         n_shards = count_shards(len(rows), n_weights)
         size = min(n_shards, team_size(n_threads, 6 * n_weights * len(rows)))
-        super().__init__(layers, settings, block_rows(layers) * size, reaches_input=False)
-        self._n_steps = 0
-        self._team, self._chunk_rows = Team(size, self._arena), block_rows(layers) * n_shards
+        block = block_rows(layers)
+        if settings.csm:
+            block = max(1, block // CSM_ROWS) * CSM_ROWS
+        super().__init__(layers, settings, block * size, reaches_input=False)
+        self._n_steps, self._similarity = 0, self._new_similarity(size)
+        self._team, self._chunk_rows = Team(size, self._arena), block * n_shards
         arena, self._histories = self._arena, np.zeros(len(layers), _HISTORIES)
         self._shards = np.zeros((len(layers), n_shards), _GRADIENT)
         for index, (weights, bias, _) in enumerate(layers):
@@ -89,7 +94,7 @@ class RpropTrainer(NetworkTrainer):
     def epoch(self) -> float:
         loss = self._accumulate_gradients()
         network = self._layers, self._backward, self._shards
-        self._team.run(_step, *network, self._histories, self._rule)
+        self._team.run(_step, *network, self._histories, self._rule, self._ball)
         self._n_steps += 1
         return loss
 
@@ -124,7 +129,7 @@ def _backpropagate(
     layers: np.ndarray,
     backward: np.ndarray,
     shards: np.ndarray,
-    similarity: Record,
+    similarity: Similarity | None,
     source: Floats,
     targets: tuple[Indices, Floats, Floats],
     loss: int,
@@ -136,9 +141,11 @@ def _backpropagate(
     labels, values, weights = targets
     block = layers[0].inputs.rows // worker.size
     slot = worker.rank * block
+    unit = 1 if similarity is None else CSM_ROWS  # no shard cuts a group in two
+    n_units = (len(source) + unit - 1) // unit
     for shard in range(worker.rank, n_shards, worker.size):
-        last = len(source) * (shard + 1) // n_shards
-        for start in range(len(source) * shard // n_shards, last, block):
+        last = min(len(source), n_units * (shard + 1) // n_shards * unit)
+        for start in range(n_units * shard // n_shards * unit, last, block):
             n = min(block, last - start)
             rows = (slot, slot + n)
             for row in range(n):
@@ -162,17 +169,10 @@ def _backpropagate(
                 _add_gradient(worker, layer, backward[index].deltas, rows, shards[index, shard])
                 if index > 0:
                     below = backward[index - 1].deltas
-                    pass_down(worker, layer, backward[index], below, rows, backward[index].keep)
-                    if index == top and similarity.is_on:
-                        add_similarity_deltas(
-                            worker,
-                            similarity,
-                            layer.inputs,
-                            backward[top],
-                            labels[start:],
-                            below,
-                            rows,
-                        )
+                    pass_down(worker, backward[index], below, rows)
+                    if similarity is not None and index == top:
+                        add_similarity_gradient(worker, similarity, labels[start:], rows, rows)
+                    through_units(layer, backward[index], below, rows, backward[index].keep)
 
 
 @kernel
@@ -195,6 +195,7 @@ def _step(
     shards: np.ndarray,
     histories: np.ndarray,
     rule: Record,
+    ball: Ball | None,
 ) -> None:
     for index in range(len(layers)):
         layer, history, total = layers[index], histories[index], shards[index, 0]
@@ -212,9 +213,15 @@ def _step(
             store(total.bias, 0, column, load(total.bias, 0, column) + penalty)
             _rprop(layer.weights, total.weights, history.weights, column, rule)
             _rprop(layer.bias, total.bias, history.bias, column, rule)
-            if index > 0:
-                rows, panel = (0, layer.weights.rows), (column, min(column + PANEL, units[1]))
+            rows = (0, layer.weights.rows)
+            if ball is not None and index < len(layers) - 1:
+                own = backward[index]
+                add_squares(layer.weights, own.anchor, rows, column, own.squares)
+            elif index > 0:
+                panel = (column, min(column + PANEL, units[1]))
                 transpose(layer.weights, rows, panel, backward[index].transposed, (column, 0))
+    if ball is not None:
+        pull_into_ball(worker, layers, backward, ball, 1)
 
 
 @kernel

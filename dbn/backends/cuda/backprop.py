@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dbn.backends.interface import SHORTEST_FEATURES, Layer, Objective, Similarity
+from dbn.backends.interface import CSM_ROWS, SHORTEST_FEATURES, Layer, Objective
 from dbn.units import Units
 
 from . import kernels
@@ -25,7 +25,7 @@ class NetworkTrainer:
         self._shapes = [layer.weights.shape for layer in layers]
         self._sizes = [len(layer.bias) for layer in layers]
         self._padded_shapes = [joined(layer).shape for layer in layers]
-        self._similarity: list[Tensor] = []
+        self._centres: list[Tensor] = []
         penalties = zip(layers, objective.penalties(len(layers)), strict=True)
         with gpu.own_stream():
             self._values = self._flat(layers)
@@ -40,10 +40,6 @@ class NetworkTrainer:
             pairs = zip(self._matrices, self._start, strict=True)
             return [parted(m, *old.weights.shape)._replace(units=old.units) for m, old in pairs]
 
-    def set_layers(self, layers: Sequence[Layer]) -> None:
-        with self._gpu.own_stream():
-            self._values.copy_(self._flat(layers))
-
     def set_anchors(self, layers: Sequence[Layer]) -> None:
         pairs = list(zip(layers, [self._objective.anchor] * (len(layers) - 1) + [0], strict=True))
         with self._gpu.own_stream():
@@ -51,13 +47,8 @@ class NetworkTrainer:
             self._penalties.add_(
                 self._flat([Layer(0 * w + k, 0 * b + k) for (w, b, _), k in pairs])
             )
-
-    def set_similarity(self, similarity: Similarity) -> None:
-        """Before the first epoch and then in place, since a graph keeps the tensors it saw."""
-        with self._gpu.own_stream():
-            self._similarity = self._similarity or [zeros(self._gpu, *a.shape) for a in similarity]
-            for tensor, array in zip(self._similarity, similarity, strict=True):
-                tensor.copy_(upload(self._gpu, array))
+            if self._objective.radius is not None:
+                self._centres = self._in_layers(self._flat(layers))[:-1]
 
     def _flat(self, layers: Sequence[Layer]) -> Tensor:
         return upload(self._gpu, np.concatenate([joined(layer) for layer in layers], axis=None))
@@ -105,7 +96,7 @@ class NetworkTrainer:
             self._gradients[depth].addmm_(inputs[depth].T, deltas)
             if depth:
                 deltas = deltas @ self._matrices[depth].T
-                if self._similarity and depth == len(inputs) - 1:
+                if self._objective.csm and depth == len(inputs) - 1:
                     real = slice(self._sizes[-2])
                     deltas[:, real].add_(self._similarity_gradient(inputs[-1][:, real], targets))
                 deltas = self._through_inputs(deltas, inputs, depth, 1 - self._objective.dropout)
@@ -122,9 +113,24 @@ class NetworkTrainer:
 
     def _similarity_gradient(self, features: Tensor, targets: Tensor) -> Tensor:
         lengths = features.norm(dim=1, keepdim=True).clamp_min(SHORTEST_FEATURES)
-        unit, (of_features, of_classes) = features / lengths, self._similarity
-        pull = unit @ of_features - of_classes.index_select(0, targets.argmax(1))
+        unit, labels, pulls = features / lengths, targets.argmax(1), []
+        whole = len(unit) // CSM_ROWS * CSM_ROWS
+        for rows, size in [(slice(whole), CSM_ROWS), (slice(whole, None), len(unit) - whole)]:
+            if len(unit[rows]):
+                groups, classes = (
+                    unit[rows].unflatten(0, (-1, size)),
+                    labels[rows].view(-1, size, 1),
+                )
+                errors = groups @ groups.mT - (classes == classes.mT).float()
+                pulls.append((errors @ groups).flatten(0, 1) * (4 * self._objective.csm / size))
+        pull = torch.cat(pulls)
         return (pull - unit * (unit * pull).sum(1, keepdim=True)) / lengths
+
+    def _pull_into_ball(self) -> None:
+        for matrix, centre in zip(self._matrices, self._centres, strict=False):
+            away, radius = matrix - centre, self._objective.radius or 0.0
+            length = away.norm()
+            matrix.copy_(torch.where(length > radius, centre + away * (radius / length), matrix))
 
 
 def through_units(deltas: Tensor, means: Tensor, units: Units, n_units: int) -> Tensor:

@@ -80,6 +80,7 @@ class MinibatchTrainer(NetworkTrainer):
             for of_layer, centre in zip(steps, centres, strict=True):
                 of_layer[len(centre)].addmv_(of_layer[: len(centre)].T, centre, alpha=-1)
         self._values.sub_(step)
+        self._pull_into_ball()
 
     def _perturb(self, rows: Tensor, targets: Tensor) -> None:
         """Virtual adversarial training: move each row up the gradient of its rivals' log-odds."""

@@ -54,6 +54,7 @@ class RpropTrainer(NetworkTrainer):
         rule = tuple(map(np.float32, (s.step_growth, s.step_shrinkage, s.min_step, s.max_step)))
         state = self._values, self._gradient, self._history
         self._gpu.launch(kernels.rprop_step, len(self._values), *state, rule)
+        self._pull_into_ball()
 
     def _accumulate_gradients(self) -> None:
         self._loss.zero_()

@@ -105,8 +105,14 @@ def test_dropout_and_anchors_follow_autograd(units):
     test_dropout.assert_steps_follow_autograd(units, (4, 5, 3, 3), 19, "cuda")
 
 
-def test_csm_gradient_matches_autograd():
+def test_csm_gradient_matches_autograd(monkeypatch):
+    # Like the real blocks, these hold whole groups of rows.
+    monkeypatch.setattr(import_module("dbn.backends.cuda.rprop"), "BLOCK_ROWS", 64)
     test_minibatch.assert_csm_gradient_matches_autograd((6, 7, 3), "cuda")
+
+
+def test_rprop_stays_in_the_ball():
+    test_minibatch.assert_rprop_stays_in_the_ball(0.1, (4, 5, 4, 3), "cuda")
 
 
 @pytest.mark.parametrize("visible", test_chains.LAYERS, ids=str)

@@ -119,6 +119,12 @@ def address(matrix: Matrix, row: int, column: int) -> int:
 
 
 @inlined
+def cell(matrix: Matrix, row: int, column: int) -> Floats:
+    """Single values, from this one to the end of its panel."""
+    return pointer(address(matrix, row, column), np.float32)
+
+
+@inlined
 def load(matrix: Matrix, row: int, column: int) -> Vector:
     """PANEL values from `column` on, which is a multiple of PANEL."""
     return read(address(matrix, row, column))

@@ -17,7 +17,6 @@ from dbn.data.dataset import Dataset
 from dbn.defaults import hidden_layers
 from dbn.errors import InputError
 from dbn.estimators.classifier import DBNClassifier
-from dbn.finetuning.regularisers import distance
 from dbn.recipes import refuse_idle, resolve
 from dbn.study.execution import Study, check_run_count
 from dbn.study.run import Record, Result, Step
@@ -106,8 +105,8 @@ class DiagnosisRun(DBNRun):
             )
             outcome[f"rank_{when}"] = theory.effective_rank(spectrum)
         for depth, (start, end) in enumerate(zip(before, after, strict=True), 1):
-            outcome[f"moved_{depth}"] = moved = distance(end, start)
-            size = distance(start, Layer(0 * start.weights, 0 * start.bias))
+            outcome[f"moved_{depth}"] = moved = theory.distance(end, start)
+            size = theory.distance(start, Layer(0 * start.weights, 0 * start.bias))
             outcome[f"moved_share_{depth}"] = moved / size
 
         features = theory.features(before, Rows(X, model.scaling_).take(slice(None)))

@@ -67,3 +67,11 @@ def best_output_weights(
 
 def _relative_error(reconstructions: Matrix, X: Matrix) -> float:
     return float(np.linalg.norm(X - reconstructions) / (np.linalg.norm(X) or 1))
+
+
+def distance(layer: Layer, other: Layer) -> float:
+    """The Frobenius distance, of weights and biases together."""
+    squares = (
+        np.square(a - b).sum(dtype=float) for a, b in zip(layer.arrays, other.arrays, strict=True)
+    )
+    return float(sum(squares)) ** 0.5
