@@ -3,31 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import threadpool_limits
 
-from dbn import progress
 from dbn.backends.interface import Backend, Layer
 from dbn.backends.rows import Floats, Rows
 from dbn.units import LINEAR
+
+from .search import nearest
 
 _NEIGHBOURS = 7
 _DIMENSIONS = 40  # beyond these principal components, distances are mostly noise
 _LIFT = 0.5
 _SAMPLE_ROWS, _SAMPLE_VALUES = 4000, 2**22
-_QUERY_ROWS = 2048  # Ctrl-C is noticed between queries
 
 
 def neighbour_graph(backend: Backend, rows: Rows, n_threads: int | None) -> sparse.csr_array:
     """A random walk: row i holds the probabilities of a step to each of its neighbours."""
-    points, k = _embed(backend, rows), min(_NEIGHBOURS, len(rows) - 1)
-    search, found = NearestNeighbors(n_neighbors=k + 1, algorithm="brute").fit(points), []
-    with threadpool_limits(n_threads, "openmp"):
-        for start in range(0, len(points), _QUERY_ROWS):
-            found.append(search.kneighbors(points[start : start + _QUERY_ROWS]))
-            progress.report(0)
-    distances, neighbours = (np.concatenate(parts)[:, 1:] for parts in zip(*found, strict=True))
+    k = min(_NEIGHBOURS, len(rows) - 1)
+    distances, neighbours = nearest(embed(backend, rows), k, n_threads)
     # Each row's farthest neighbour sets its scale, so dense and sparse regions are treated alike.
     weights = np.exp(-4 * np.square(distances / (distances[:, -1:] + 1e-9)), dtype=np.float32)
     starts = np.arange(0, weights.size + 1, k)
@@ -36,13 +30,20 @@ def neighbour_graph(backend: Backend, rows: Rows, n_threads: int | None) -> spar
     return (edges / edges.sum(axis=1)[:, None]).tocsr()
 
 
+def renumbered(graph: sparse.csr_array) -> tuple[NDArray[np.intp], sparse.csr_array]:
+    """Each row's new number, and the graph in those numbers, where neighbours share the cache."""
+    order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+    places, rows = np.argsort(order), graph[order]
+    return places, sparse.csr_array((rows.data, places[rows.indices], rows.indptr), graph.shape)
+
+
 def neighbour_distance(rows: Rows) -> float:
     """The median distance from a row to the nearest different one, within a sample."""
     X = sample_of(rows)
     lengths = np.square(X).sum(axis=1)
     squares = lengths[:200, None] + lengths - 2 * X[:200] @ X.T
-    nearest = np.where(squares > 1e-9 * lengths.max(), squares, np.inf).min(axis=1)
-    return float(np.median(nearest) ** 0.5) if np.isfinite(nearest).all() else 0.0
+    least = np.where(squares > 1e-9 * lengths.max(), squares, np.inf).min(axis=1)
+    return float(np.median(least) ** 0.5) if np.isfinite(least).all() else 0.0
 
 
 def sample_of(rows: Rows) -> NDArray[np.float64]:
@@ -51,7 +52,7 @@ def sample_of(rows: Rows) -> NDArray[np.float64]:
     return rows.take(np.random.default_rng(0).permutation(len(rows))[:size]).astype(float)
 
 
-def _embed(backend: Backend, rows: Rows) -> Floats:
+def embed(backend: Backend, rows: Rows) -> Floats:
     """Principal components, lifted onto a sphere.
 
     With many dimensions that compares directions and ignores brightness. With few, the lift keeps

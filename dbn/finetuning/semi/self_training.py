@@ -13,12 +13,11 @@ from dbn.backends.interface import Backend, Indices, Layer, Targets
 from dbn.backends.rows import Floats, Rows
 from dbn.finetuning.held_out import Examples
 
-from .neighbours import neighbour_distance, neighbour_graph
+from .neighbours import neighbour_distance, neighbour_graph, renumbered
 
 BATCH_SIZE = 128
 ADVERSARIAL_COST = 5 / 3  # finding a row's move costs two thirds of learning from it
 
-_MOST_IN_GRAPH = 100_000  # rows; the search for neighbours takes time by their square
 _LABELLED_SHARE = 0.25  # of an epoch's rows, at least
 _ADVERSARIAL_LENGTH = 0.3  # of the distance between neighbours: a row stays nearest to itself
 # Steps along the graph, and the share of a belief that each one takes from the neighbours.
@@ -46,7 +45,7 @@ class PseudoLabeller:
         """`unlabelled` numbers rows of the examples' source, in random order."""
         known, self._weights = examples.rows, examples.targets.weights
         labelled = np.arange(len(known)) if known.subset is None else known.subset
-        chosen = np.concatenate([labelled, unlabelled[: max(0, _MOST_IN_GRAPH - len(known))]])
+        chosen = np.concatenate([labelled, unlabelled])
         self.rows = Rows(known.source, known.scaling, chosen).for_many_passes()
         self.adversarial_length = _ADVERSARIAL_LENGTH * neighbour_distance(self.rows)
         self._backend, self._n_threads = backend, n_threads
@@ -89,11 +88,11 @@ class PseudoLabeller:
 
     @property
     def can_guess(self) -> bool:
-        return 2 <= len(self._labels) <= _MOST_IN_GRAPH
+        return len(self._labels) >= 2
 
     @cached_property
-    def _graph(self) -> sparse.csr_array:
-        return neighbour_graph(self._backend, self.rows, self._n_threads)
+    def _walk(self) -> tuple[NDArray[np.intp], sparse.csr_array]:
+        return renumbered(neighbour_graph(self._backend, self.rows, self._n_threads))
 
     @cached_property
     def _spread_labels(self) -> Floats:
@@ -105,11 +104,16 @@ class PseudoLabeller:
 
     def _diffuse(self, start: Floats, labels: Floats, steps: int, taken: float) -> Floats:
         """Lower fᵀMf, equation 7 of Yao et al., while staying near `start`. Labels hold still."""
-        known, beliefs = np.flatnonzero(labels.any(axis=1)), start.copy()
+        (places, graph), known = self._walk, np.flatnonzero(labels.any(axis=1))
+        beliefs = np.empty_like(start)
+        beliefs[places] = start
+        kept = (1 - taken) * beliefs
         for _ in range(steps):
-            beliefs[known] = labels[known]
-            beliefs = taken * (self._graph @ beliefs) + (1 - taken) * start
-        return beliefs
+            beliefs[places[known]] = labels[known]
+            beliefs = graph @ beliefs
+            beliefs *= taken
+            beliefs += kept
+        return beliefs[places]
 
     def _balanced(self, scores: Floats) -> Floats:
         """Probabilities, nudged towards the classes' shares, so that none swallows another."""
