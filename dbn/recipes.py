@@ -1,13 +1,20 @@
 """From the settings that a user gave to all of them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, TypeVar
 
 from .errors import InputError
-from .settings import SETTINGS, ClassSettings, Phase, Settings
+from .settings import RECIPES, SETTINGS, ClassSettings, Phase, Settings
 
 Kind = TypeVar("Kind")
+
+# Looked up once, since a sweep may have 100,000 variants.
+_OF_RECIPE = {
+    recipe: {name: s.values[recipe] for name, s in SETTINGS.items()} for recipe in RECIPES
+}
+_OF_PHASE = {phase: [name for name, s in SETTINGS.items() if s.phase is phase] for phase in Phase}
+_NEEDS = {name: s.need.holds for name, s in SETTINGS.items() if s.need}
 
 
 def check_values(values: Mapping[str, Any]) -> None:
@@ -21,8 +28,7 @@ def resolve(values: Mapping[str, Any]) -> Settings:
     """The values that are not None override their recipe's. Other names are passed over."""
     given = {k: v for k, v in values.items() if k in SETTINGS and v is not None}
     check_values(given)
-    recipe = given.get("recipe", "standard")
-    filled = {name: setting.values[recipe] for name, setting in SETTINGS.items()} | given
+    filled = _OF_RECIPE[given.get("recipe", "standard")] | given
     settings = Settings(**filled, given=frozenset(given))
     if settings.self_training and settings.optimizer == "rprop":
         raise InputError(
@@ -51,8 +57,9 @@ def refuse_idle(runs: Iterable[Settings]) -> None:
 def effective(settings: Settings) -> Settings:
     """Without what has no effect, so that runs which differ only in that are trained once."""
     idle = _idle(settings)
-    plain = {name: SETTINGS[name].plain for name in idle}
-    return replace(settings, **plain, given=settings.given - idle)
+    values = vars(settings) | {name: SETTINGS[name].plain for name in idle}
+    values["given"] = settings.given - idle
+    return Settings(**values)
 
 
 def without_self_training(settings: Settings) -> Settings:
@@ -75,8 +82,8 @@ def given_values(settings: Settings) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in sorted(settings.given)}
 
 
-def values_in(settings: Settings, *phases: Phase) -> tuple[Any, ...]:
-    return tuple(getattr(settings, name) for name, s in SETTINGS.items() if s.phase in phases)
+def values_in(settings: Settings, phase: Phase) -> tuple[Any, ...]:
+    return tuple(map(vars(settings).get, _OF_PHASE[phase]))
 
 
 def built_from(values: Mapping[str, Any], kind: type[Kind], **others: Any) -> Kind:
@@ -86,4 +93,4 @@ def built_from(values: Mapping[str, Any], kind: type[Kind], **others: Any) -> Ki
 
 
 def _idle(settings: Settings) -> set[str]:
-    return {name for name, s in SETTINGS.items() if s.need and not s.need.holds(settings)}
+    return {name for name, holds in _NEEDS.items() if not holds(settings)}

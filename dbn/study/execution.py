@@ -51,6 +51,8 @@ class Study:
 
     def grids(self) -> dict[Any, Grid]:
         """Each table as if it ran alone."""
+        if len(self.runs_of) == 1:
+            return dict.fromkeys(self.runs_of, self.grid)
         return {
             table: Grid(self.grid.datasets, runs, self.store, self._metric)
             for table, runs in self.runs_of.items()

@@ -1,21 +1,41 @@
 """A grid of runs as a forest of tasks, in which each shared piece of training appears once."""
 
+import gc
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from dbn.data.dataset import Dataset
 from dbn.errors import StorageError, describe_failure
 
+from .record_text import RecordText
 from .run import Record, Run, SplitRun
 from .runner import Outcome, Task
 from .store import Store, identified
+
+_NEVER = 1e-15  # a probability
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Planning makes millions of objects and no garbage, and Python would keep searching them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Grid:
     """Building it checks every run, so that a mistake is found before any training."""
 
+    @_without_collections()
     def __init__(
         self,
         datasets: Mapping[str, Dataset],
@@ -31,16 +51,17 @@ class Grid:
         self.errors: dict[str, BaseException] = {}  # one of each kind, by its text
         self.unstored: list[str] = []  # why, for each run that could not be stored
         self._tasks: dict[Hashable, Task] = {}
-        self._records_of: dict[Hashable, list[Record]] = defaultdict(list)
+        self._records_of: dict[Task, list[Record]] = defaultdict(list)
+        as_text = RecordText()
         for run in runs:
             data = datasets[run.dataset]
-            record = identified(run, data)
+            record = identified(run, data, as_text)
             stored = store.record(record) if store else None
             if stored and "error" not in stored and (metric is None or metric in stored):
                 record = stored
             else:
                 self.missing.append((run, task := self._plan(run, data)))
-                self._records_of[task.key].append(record)
+                self._records_of[task].append(record)
             self.records.append(record)
 
     @property
@@ -53,7 +74,7 @@ class Grid:
 
     def enter(self, outcome: Outcome) -> int:
         """Complete and store the runs that this outcome ends, and count them."""
-        records = self._records_of.get(outcome.task.key, [])
+        records = self._records_of.get(outcome.task, [])
         for record in records:
             if outcome.error:
                 record.update(accuracy=None, seconds=None, error=describe_failure(outcome.error))
@@ -70,11 +91,17 @@ class Grid:
     def warnings(self) -> Iterator[str]:
         lacking, untested = defaultdict(set), defaultdict(set)
         runs = [run for run in self.runs if isinstance(run, SplitRun)]
+        enough = {name: _rows_for_every_class(data) for name, data in self.datasets.items()}
         for run in {(run.split, run.row_order): run for run in runs}.values():
             data = self.datasets[run.dataset]
-            if len(np.unique(data.y[run.rows(data).supervised])) < data.n_outputs:
+            n_labelled, _, n_test = run.sizes(data)
+            is_certain = run.split.test and min(n_labelled, n_test) >= enough[run.dataset]
+            if data.is_regression or is_certain:
+                continue
+            rows = run.rows(data)
+            if len(np.unique(data.y[rows.supervised])) < data.n_outputs:
                 lacking[run.dataset, run.split].add(run.seed)
-            if not run.fold and len(np.unique(data.y[run.rows(data).test])) < data.n_outputs:
+            if not run.fold and len(np.unique(data.y[rows.test])) < data.n_outputs:
                 untested[run.dataset, run.split].add(run.seed)
         for (name, split), seeds in untested.items():
             yield (
@@ -91,12 +118,18 @@ class Grid:
 
     def _plan(self, run: Run, data: Dataset) -> Task:
         """Add those of the run's steps that are new, and return its last task."""
-        key: Hashable = ()
-        siblings = self.roots
+        task: Any = None
         for identity, function, work, memory in run.steps(data):
-            key = (key, identity)
-            if key not in self._tasks:
-                self._tasks[key] = Task(key, function, work, memory, data)
-                siblings.append(self._tasks[key])
-            siblings = self._tasks[key].children
-        return self._tasks[key]
+            parent, key = task, (task, identity)
+            if (task := self._tasks.get(key)) is None:
+                task = self._tasks[key] = Task(key, function, work, memory, data)
+                (parent.children if parent else self.roots).append(task)
+        return task
+
+
+def _rows_for_every_class(data: Dataset) -> float:
+    """So many random rows hold every class, which spares drawing them for each seed."""
+    if data.groups is not None:
+        return math.inf
+    rarest = np.unique(data.y, return_counts=True)[1].min() / len(data.y)
+    return math.log(data.n_outputs / _NEVER) / rarest  # as (1 - p)ⁿ ≤ exp(-np)

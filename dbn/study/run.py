@@ -3,13 +3,16 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
+from weakref import WeakKeyDictionary
 
 from dbn.data.dataset import Dataset
 
 from .folds import Fold
-from .splits import Split, SplitCode
+from .splits import Sizes, Split, SplitCode
 
 Record = dict[str, Any]
+
+_sizes: WeakKeyDictionary[Dataset, dict[Hashable, Sizes]] = WeakKeyDictionary()
 
 
 def trial_of(record: Record) -> Hashable:
@@ -47,7 +50,7 @@ class Run:
     revision: ClassVar[int | None] = None  # of its method, if that is not METHOD_REVISION
 
     def describe(self, data: Dataset) -> Record:
-        """The record, short of its outcome: all that the result depends on, beside the data."""
+        """A new record, short of its outcome: all that the result depends on, beside the data."""
         raise NotImplementedError
 
     def steps(self, data: Dataset) -> list[Step]:
@@ -73,7 +76,7 @@ class SplitRun(Run):
         return self.dataset, self.seed, self.stratify, self.split.test, self.fold
 
     def describe(self, data: Dataset) -> Record:
-        rows = self.rows(data)
+        sizes = self.sizes(data)
         return {
             "dataset": self.dataset,
             **data.roles,
@@ -81,10 +84,18 @@ class SplitRun(Run):
             "seed": self.seed,
             **({"fold": self.fold.number, "folds": self.fold.n_folds} if self.fold else {}),
             "stratify": self.stratify,
-            "n_supervised": len(rows.supervised),
-            "n_unsupervised": len(rows.unsupervised),
-            "n_test": len(rows.test),
+            "n_supervised": sizes.supervised,
+            "n_unsupervised": sizes.unsupervised,
+            "n_test": sizes.test,
         }
+
+    def sizes(self, data: Dataset) -> Sizes:
+        """Drawing rows is slow, and only whole groups make their number depend on the seed."""
+        known = _sizes.get(data) or _sizes.setdefault(data, {})
+        key = str(self.split), self.stratify, self.fold, data.groups is None or (self.seed,)
+        if (sizes := known.get(key)) is None:
+            sizes = known[key] = Sizes(*map(len, self.rows(data)))
+        return sizes
 
     def rows(self, data: Dataset) -> Split:
         return self.split.rows(data, self.seed, self.stratify, self.fold)

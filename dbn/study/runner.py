@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from dbn import progress
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Task:
     """`function(data, parent's result, n_threads)`, and the tasks that need its result."""
 

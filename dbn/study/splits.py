@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
+from functools import cached_property
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -94,6 +95,10 @@ class SplitCode:
         return cls(parts[labelled], unsupervised, test, "L" in parts, "N" in parts)
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         parts = {
             "N" if self.is_count else "S": self.supervised,
             "L" if self.first_layer_only else "U": self.unsupervised,

@@ -22,6 +22,7 @@ from dbn.storage.atomic import write_atomically
 from .class_scores import DETAILS
 from .invocation import STUDY_FILE, STUDY_HEADER, Invocation
 from .metrics import METRICS
+from .record_text import RecordText
 from .run import Record, Result, Run
 
 FORMAT = 1
@@ -57,11 +58,13 @@ class View(NamedTuple):
         return metric == self.metric or (is_stored and not self.paper_table)
 
 
-def identified(run: Run, data: Dataset) -> Record:
+def identified(run: Run, data: Dataset, as_text: RecordText | None = None) -> Record:
     """The run's record, with an id that changes whenever its result could."""
-    record = {**run.describe(data), "data_hash": data.digest}
-    identity = json.dumps([run.revision or METHOD_REVISION, record], sort_keys=True)
-    return {**record, "id": _digest(identity.encode())}
+    record = run.describe(data)
+    record["data_hash"] = data.digest
+    identity = f"[{run.revision or METHOD_REVISION}, {(as_text or RecordText())(record)}]"
+    record["id"] = _digest(identity.encode())
+    return record
 
 
 class Store:

@@ -18,7 +18,7 @@ from dbn.data.opening import FILE_OPTIONS, is_name, open_data
 from dbn.defaults import hidden_layers
 from dbn.errors import InputError
 from dbn.recipes import refuse_idle, resolve
-from dbn.settings import SETTINGS, Settings, setting_named
+from dbn.settings import SETTINGS, setting_named
 
 from .execution import Study, Tell, check_device, check_run_count
 from .folds import folds_of
@@ -148,18 +148,22 @@ def plan_sweep(
 
     # Recipes that are compared get the same network.
     default_recipe = "paper" if {s.recipe for s in variants} == {"paper"} else "standard"
-    runs: dict[Any, DBNRun] = {}
     parts: list[Any] = folds_of(int(folds)) if folds else [None]
-    for code, n, network, settings, repeat, fold in product(
-        splits, depths, networks, variants, range(repeats), parts
-    ):
-        sizes = hidden_layers(network, default_recipe, data.width)
-        run = DBNRun(
+    stacks = [hidden_layers(network, default_recipe, data.width) for network in networks]
+    distinct = {tuple(map(vars(s).get, SETTINGS)): s for s in variants}.values()
+    # Several depths come to the same in a shallow network, or in a code without U or L.
+    cells = {
+        (code, code.pretrained_layers(len(sizes), n), sizes): n
+        for code, n, sizes in product(splits, depths, stacks)
+    }
+    runs = [
+        DBNRun(
             dataset=data.name, split=code, seed=int(seed) + repeat, stratify=bool(stratify),
             fold=fold, layers=sizes, pretrain_layers=n, settings=settings, device=device,
-        )  # fmt: skip
-        # Several depths come to the same in a shallow network, or in a code without U or L.
-        runs[code, run.n_pretrained, sizes, _values(settings), repeat, fold] = run
+        )
+        for (code, _, sizes), n in cells.items()
+        for settings, repeat, fold in product(distinct, range(repeats), parts)
+    ]  # fmt: skip
     swept = [SETTINGS[name].key for name, values in axes.items() if len(values) > 1]
     columns = column_key(columns) if columns else next(iter(swept), None)
     if columns and columns not in swept + ["layers"] * (len(networks) > 1):
@@ -168,7 +172,7 @@ def plan_sweep(
         raise InputError(
             "--compare needs several columns. Sweep a setting, as in --momentum 0,0.5."
         )
-    table = with_baselines(list(runs.values()), data, baselines or False)
+    table = with_baselines(runs, data, baselines or False)
     shown = {"metric": metric, "columns": columns, "compare": bool(compare)}
     return Study({data.name: data}, {None: table}, out and Path(out), **shown)
 
@@ -192,7 +196,3 @@ def _open(
     if dry_run and is_name(source) and not of_file and test in (None, "official"):
         return load_or_imitate(source, data_dir)
     return open_data(source, test, data_dir, of_file, tell)
-
-
-def _values(settings: Settings) -> tuple[Any, ...]:
-    return tuple(getattr(settings, name) for name in SETTINGS)

@@ -1,3 +1,6 @@
+import gc
+import hashlib
+import json
 from dataclasses import replace
 from itertools import product
 
@@ -6,9 +9,12 @@ import pytest
 
 from dbn import RBM
 from dbn.recipes import resolve
+from dbn.study.folds import folds_of
 from dbn.study.grid import Grid
 from dbn.study.runner import run_locally
 from dbn.study.splits import SplitCode
+from dbn.study.store import METHOD_REVISION
+from dbn.study.tracks.dbn.baselines import with_baselines
 from dbn.study.tracks.dbn.runs import DBNRun
 
 QUICK = {"cd_epochs": 2, "top_epochs": 3, "epochs": 8}
@@ -64,7 +70,7 @@ def test_results_depend_on_neither_jobs_nor_neighbours(penbased, eager_threads):
 def test_each_shared_layer_is_trained_once(penbased, monkeypatch):
     trained, fit = [], RBM._fit_rows
     monkeypatch.setattr(
-        RBM, "_fit_rows", lambda rbm, rows: trained.append(rbm.n_components) or fit(rbm, rows)
+        RBM, "_fit_rows", lambda rbm, *a, **k: trained.append(rbm.n_components) or fit(rbm, *a, **k)
     )
     networks = [(12,), (12, 9), (12, 9, 5), (12, 7)]
     accuracies(penbased, [make_run(*cell) for cell in product(CODES[:3], networks)], jobs=2)
@@ -83,3 +89,37 @@ def test_a_failure_spares_the_other_runs(penbased):
     assert failed is None
     assert [fine] == accuracies(penbased, runs[1:])
     assert fine > 0.8
+
+
+def test_ids_are_hashes_of_the_records_json(penbased):
+    """The neighbours differ in their keys, or in values that Python holds equal."""
+    runs = [make_run(CODES[0], l2=l2) for l2 in (1, 1.0, 0.0, -0.0)]
+    runs += [make_run(CODES[1], recipe="semi"), make_run("S08-T25", seed=3)]
+    data = replace(penbased, roles={"target": 'é"', "drop": ["a", "b"]})
+    records = Grid({"penbased": data}, with_baselines(runs, data, True)).records
+    for record in records:
+        described = {key: value for key, value in record.items() if key != "id"}
+        text = json.dumps([METHOD_REVISION, described], sort_keys=True)
+        assert record["id"] == hashlib.sha256(text.encode()).hexdigest()[:20]
+    assert gc.isenabled()
+
+
+@pytest.mark.parametrize("has_groups", [False, True])
+@pytest.mark.parametrize("folds", [[None], folds_of(7)], ids=len)
+def test_planned_sizes_are_those_of_the_rows(penbased, rng, has_groups, folds):
+    data = replace(penbased, groups=rng.integers(40, size=10992) if has_groups else None)
+    split = SplitCode.parse("S08-U50", has_folds=True) if folds[0] else SplitCode.parse(CODES[0])
+    runs = [replace(make_run(CODES[0], seed=s), split=split, fold=f) for s in (0, 1) for f in folds]
+    for run, record in zip(runs, Grid({"penbased": data}, runs).records, strict=True):
+        planned = [record[f"n_{part}"] for part in ("supervised", "unsupervised", "test")]
+        assert planned == list(map(len, run.rows(data)))
+
+
+def test_a_rare_class_is_missed_among_many_labels(penbased):
+    data = replace(penbased, y=np.where(np.arange(10992) == 0, 10, penbased.y))
+    runs = [make_run("S50-T25", seed=seed) for seed in range(8)]
+    seeds = ", ".join(str(run.seed) for run in runs if 0 not in run.rows(data).supervised)
+    assert f"predicted (penbased, seed {seeds})." in "".join(
+        Grid({"penbased": data}, runs).warnings()
+    )
+    assert not list(Grid({"penbased": penbased}, runs).warnings())

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -24,8 +25,10 @@ _WORK |= {"logistic regression": (1e9, 2e3), "ridge regression": (1e8, 2e2)}
 
 def with_baselines(runs: Sequence[SplitRun], data: Dataset, asked: object) -> Sequence[SplitRun]:
     models = models_named(asked, data.is_regression)
-    shared = [{field.name: getattr(run, field.name) for field in fields(SplitRun)} for run in runs]
-    return [*runs, *dict.fromkeys(BaselineRun(model=m, **rows) for m in models for rows in shared)]
+    names = [field.name for field in fields(SplitRun)]
+    shared = dict.fromkeys(map(attrgetter(*names), runs)) if models else {}
+    rows = [dict(zip(names, values, strict=True)) for values in shared]
+    return [*runs, *(BaselineRun(model=m, **same) for m in dict.fromkeys(models) for same in rows)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +40,7 @@ class BaselineRun(SplitRun):
         return {**super().describe(data), "model": self.model, **not_a_dbn}
 
     def steps(self, data: Dataset) -> list[Step]:
-        rows = self.row_order, tuple(map(len, self.rows(data)))
+        rows = self.row_order, self.sizes(data)
         return [
             Step(
                 (self.model, rows),
@@ -73,6 +76,7 @@ class BaselineRun(SplitRun):
         return split.for_self_training if self.model == "label spreading" else split.supervised
 
     def _work(self, data: Dataset) -> float:
-        n_rows = len(self._training_rows(data))
+        sizes = self.sizes(data)
+        n_rows = len(self._training_rows(data)) if self.model == "label spreading" else sizes[0]
         fixed, per_cell = _WORK.get(self.model, (1e8, 2 * n_rows))
         return fixed + per_cell * n_rows * (data.width + 100.0)

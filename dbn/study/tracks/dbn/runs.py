@@ -2,7 +2,8 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,18 +20,15 @@ from dbn.progress import cd_work, network_work
 from dbn.recipes import (
     built_from,
     check_regression,
-    effective,
     given_values,
-    values_in,
-    without_self_training,
 )
-from dbn.settings import SETTINGS, Phase, Settings
+from dbn.settings import Settings
 from dbn.study import store
 from dbn.study.class_scores import tested
 from dbn.study.run import Record, Result, SplitRun, Step
 
-# A record has these as they were run, and under "asked" as they were set, such as "auto".
-_FOLLOW_THE_RUN = ("top_epochs", "cd_epochs", "weight_decay", "persistent", "input_dropout")
+from .variant import FOLLOW_THE_RUN, variant_of
+
 _UNLABELLED = -1  # no class has this number
 
 
@@ -65,43 +63,28 @@ class DBNRun(SplitRun):
             "fitted_on": self._fitted_on(data),
             "device": self.device,
             "method_revision": store.METHOD_REVISION,
-            **{setting.key: getattr(self.settings, name) for name, setting in SETTINGS.items()},
+            **variant_of(self.settings).recorded,
             "top_epochs": self.top_epochs,
-            "asked": {key: getattr(self.settings, key) for key in _FOLLOW_THE_RUN},
-            **({"fallback": self._fallback} if self.settings.self_training else {}),
         }
 
     def steps(self, data: Dataset) -> list[Step]:
-        settings = self._effective
-        n_labelled, n_unlabelled, n_test = map(len, self.rows(data))
-        sizes = (data.width, *self.layers, data.n_outputs)
-        extent = max(n_labelled, n_unlabelled), sizes, settings.batch_size
-        check_memory(*extent)
-        memory = memory_needed(*extent)
-
+        variant, (n_labelled, n_unlabelled, n_test) = variant_of(self.settings), self.sizes(data)
+        settings, sizes = variant.effective, (data.width, *self.layers, data.n_outputs)
+        memory, of_layers, of_top, of_network = _costs(
+            sizes, n_labelled, n_unlabelled, settings.batch_size, settings.self_training
+        )
         rows = self.row_order, n_test, n_unlabelled
-        inputs = rows, self.device, self._has_fixed_scale(data), values_in(settings, Phase.INPUT)
-        steps = [Step(inputs, partial(self.pretrain, 0), 0, memory)] if n_unlabelled else []
-        for depth in range(1, self.n_pretrained + 1):
-            work = int(defaults.for_rows(settings, n_unlabelled).cd_epochs) * cd_work(
-                n_unlabelled, sizes[depth - 1], sizes[depth]
-            )
-            identity = sizes[depth], values_in(settings, Phase.PRETRAINING)
-            steps.append(Step(identity, partial(self.pretrain, depth), work, memory))
-        work = self.top_epochs * network_work(n_labelled, sizes[-2:])
-        n_passed = (
-            ADVERSARIAL_COST * rows_per_epoch(extent[0]) if settings.self_training else n_labelled
-        )
-        work += settings.epochs * network_work(n_passed, sizes)
-        # Shared layers aside, the record of a run without any still follows these settings.
-        asked = tuple(
-            getattr(self.settings, key) for key in (*_FOLLOW_THE_RUN, "hidden_units", "batch_size")
-        )
-        tuning = asked, values_in(settings, Phase.FINE_TUNING), repr(self._fallback)
-        return [
-            *steps,
-            Step((inputs, n_labelled, self.layers, tuning), self.evaluate, work, memory),
-        ]
+        inputs, steps = (rows, self.device, self._has_fixed_scale(data), variant.inputs), []
+        if n_unlabelled:
+            pretrain = self.pretrain
+            epochs = defaults.epochs(settings.cd_epochs, settings, n_unlabelled)
+            steps.append(Step(inputs, partial(pretrain, 0), 0, memory))
+            for depth in range(1, self.n_pretrained + 1):
+                identity, work = (sizes[depth], variant.pretraining), epochs * of_layers[depth - 1]
+                steps.append(Step(identity, partial(pretrain, depth), work, memory))
+        last = inputs, n_labelled, self.layers, variant.tuning
+        work = self.top_epochs * of_top + settings.epochs * of_network
+        return [*steps, Step(last, self.evaluate, work, memory)]
 
     def pretrain(self, depth: int, data: Dataset, below: Trained | None, n_threads: int) -> Trained:
         """Train the stack up to `depth`, on the U rows."""
@@ -129,7 +112,7 @@ class DBNRun(SplitRun):
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
         settings = defaults.for_rows(self.settings, len(self.rows(data).for_preprocessing))
         settings = defaults.for_input(settings, model.visible_units_, model.n_features_in_)
-        outcome |= {key: getattr(settings, key) for key in _FOLLOW_THE_RUN[1:]}
+        outcome |= {key: getattr(settings, key) for key in FOLLOW_THE_RUN[1:]}
         if self.settings.self_training:
             outcome["self_trained"] = model.self_trained_
         curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
@@ -143,7 +126,7 @@ class DBNRun(SplitRun):
         self, data: Dataset, pretrained: Trained | None, n_threads: int
     ) -> dict[str, Any]:
         return {
-            **given_values(self._effective),
+            **given_values(variant_of(self.settings).effective),
             "hidden_layer_sizes": self.layers,
             "pretrain_layers": self.n_pretrained,
             "scale": self.settings.scale and not self._has_fixed_scale(data),
@@ -152,18 +135,6 @@ class DBNRun(SplitRun):
             "device": self.device,
             "n_threads": n_threads,
         }
-
-    @cached_property
-    def _effective(self) -> Settings:
-        return effective(self.settings)
-
-    @cached_property
-    def _fallback(self) -> Record:
-        """The settings that change if self-training does not go ahead."""
-        if not self.settings.self_training:
-            return {}
-        ours, theirs = vars(self._effective), vars(without_self_training(self._effective))
-        return {s.key: theirs[name] for name, s in SETTINGS.items() if theirs[name] != ours[name]}
 
     def _has_fixed_scale(self, data: Dataset) -> bool:
         """`paper` divides by a named data set's known range. Otherwise the estimator scales."""
@@ -178,6 +149,22 @@ class DBNRun(SplitRun):
     def features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         X = data.features(rows, self.rows(data).for_preprocessing)
         return X / np.float32(data.largest) if self._has_fixed_scale(data) else X
+
+
+@lru_cache(maxsize=4096)
+def _costs(
+    sizes: tuple[int, ...], n_labelled: int, n_unlabelled: int, batch_size: int, is_semi: bool
+) -> tuple[int, list[float], float, float]:
+    """The memory, and an epoch's work for each hidden layer, the output layer and the network."""
+    n_rows = max(n_labelled, n_unlabelled)
+    check_memory(n_rows, sizes, batch_size)  # once is enough, since each fit checks again
+    n_passed = ADVERSARIAL_COST * rows_per_epoch(n_rows) if is_semi else n_labelled
+    return (
+        memory_needed(n_rows, sizes, batch_size),
+        [cd_work(n_unlabelled, *shape) for shape in pairwise(sizes[:-1])],
+        network_work(n_labelled, sizes[-2:]),
+        network_work(n_passed, sizes),
+    )
 
 
 def _n_used(model: Any) -> int:
