@@ -12,7 +12,7 @@ if [ ! -e "$arm/installed" ]; then
     micromamba create --yes --quiet --platform linux-aarch64 --prefix "$arm/python" \
         --channel conda-forge python=3.11 libstdcxx sysroot_linux-aarch64
     install() {
-        python3 -m pip install --quiet --upgrade --no-compile --target "$arm/packages" \
+        python3 -m pip install --quiet --upgrade --target "$arm/packages" \
             --python-version 3.11 --only-binary :all: --platform manylinux_2_28_aarch64 \
             --platform manylinux2014_aarch64 "$@"
     }

@@ -3,11 +3,13 @@
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from llvmlite import binding
 from numba.core.codegen import get_host_cpu_features
 
 from dbn.backends.cpu.engine import tiles
@@ -40,8 +42,7 @@ def test_kernels_pass_their_tests(target, tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-# The multiply-adds in each basic block of the optimised tiles, which unrolling would multiply.
-TILE_SHAPES = """
+TILES = """
 import json, re
 from numba import njit
 from dbn.backends.cpu.engine.tiles import dense_tile, sparse_tile
@@ -52,7 +53,12 @@ def tiles(four, pair, three, n, keep):
     sparse_tile(pair, pair, pair, n, keep)
 
 tiles.compile("UniTuple(intp, 4), UniTuple(intp, 2), UniTuple(intp, 3), intp, float32")
-code = next(iter(tiles.inspect_llvm().values())).split("\\ndefine")[1]
+module = next(iter(tiles.inspect_llvm().values()))
+"""
+
+# The multiply-adds in each basic block of the optimised tiles, which unrolling would multiply.
+TILE_SHAPES = f"""{TILES}
+code = module.split("\\ndefine")[1]
 counts = [len(re.findall("call .*fmuladd", block)) for block in code.split("\\n\\n")]
 print(json.dumps(sorted(filter(None, counts))))
 """
@@ -66,3 +72,19 @@ def test_tiles_have_one_term_in_a_turn_whatever_llvm_tunes_for(cpu):
     heights, widths = range(1, tiles.DENSE_ROWS + 1), range(1, tiles.DENSE_REGISTERS + 1)
     dense = [height * width for height in heights for width in widths]
     assert json.loads(found) == sorted([*dense, *range(1, tiles.SPARSE_REGISTERS + 1)])
+
+
+def test_tiles_are_neon_multiply_adds_on_apple_and_graviton():
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    try:
+        arm = binding.Target.from_triple("aarch64-linux-gnu")
+    except RuntimeError:
+        pytest.skip("this llvmlite cannot compile for Arm")
+    script, generic = f"{TILES}print(module)", os.environ | {"NUMBA_CPU_NAME": "generic"}
+    code = subprocess.check_output([sys.executable, "-c", script], env=generic, text=True)
+    code = re.sub("^target .*", "", code, flags=re.MULTILINE)
+    n_lanes = sum(map(int, re.findall(r"call .*fmuladd\.v(\d+)f32", code)))
+    for cpu in ("apple-m1", "neoverse-n1", "neoverse-v2"):
+        assembly = arm.create_target_machine(cpu).emit_assembly(binding.parse_assembly(code))
+        assert 4 * len(re.findall(r"fmla\s+v\d+\.4s", assembly)) == n_lanes > 0
