@@ -27,6 +27,7 @@ RUNS = {
     "standard, regularised": ("bits", {"csm": 1, "radius": 0.1, "optimizer": "adam"}),
     "standard, regression": ("quantity", {"steepness": 1.5, "cd_steps": 2}),
     "standard, rectified": ("measurements", {"hidden_units": "relu", "dropout": 0.2}),
+    "paper, CSM by Rprop": ("bits", {"recipe": "paper", "csm": 1}),
     "semi": ("measurements", {"recipe": "semi", "top_epochs": 0, "epochs": 2}),
 }
 

@@ -3,6 +3,7 @@
 They are Arrow arrays, so a DataFrame picks, drops and joins their rows like any others.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -66,3 +67,14 @@ def unpack(column: pd.Series, least_width: int = 1) -> Any:
     width = max(least_width, indices.max(initial=0) + 1)
     starts = (starts - starts[0]).astype(np.int32)
     return sparse.csr_array((values, indices, starts), (len(column), width))
+
+
+def warn_if_shifted(matrix: Any, first: int, stop: int) -> None:
+    """LIBSVM's tools count from 1, and scikit-learn's from 0. Training had range(first, stop)."""
+    lowest, highest = matrix.indices.min(initial=1), matrix.indices.max(initial=0)
+    if lowest < first == 1 or (lowest > first and highest == stop):
+        warnings.warn(
+            f"Training counted its features from {first}, and these rows seem to count from "
+            f"{lowest}. If so, every feature is taken for its neighbour.",
+            stacklevel=2,
+        )

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,14 @@ from scipy import sparse
 
 from dbn.errors import InputError
 
-from .blocks import image_shape_of, is_sparse_block, pack_images, pack_sparse, unpack
+from .blocks import (
+    image_shape_of,
+    is_sparse_block,
+    pack_images,
+    pack_sparse,
+    unpack,
+    warn_if_shifted,
+)
 from .cells import place, require_numbers, to_dates, to_text
 from .times import OpenOrderError, from_seconds, is_mostly_times, to_seconds
 
@@ -180,13 +186,7 @@ class SparseColumn(BlockColumn):
         if not (is_fine := np.abs(matrix.data) <= np.finfo(np.float32).max).all():
             row = np.searchsorted(matrix.indptr, is_fine.argmin(), "right") - 1
             raise InputError(f"{place(values.iloc[row:])} has a gap or an infinity. Give a number.")
-        lowest, highest = matrix.indices.min(initial=1), matrix.indices.max(initial=0)
-        if lowest < self.first or (lowest > self.first and highest == stop):
-            warnings.warn(
-                f"Training counted its features from {self.first}, and these rows seem to count "
-                f"from {lowest}. If so, every feature is taken for its neighbour.",
-                stacklevel=2,
-            )
+        warn_if_shifted(matrix, self.first, stop)
         return matrix.astype(np.float32)[:, self.first : stop]
 
     def pack(self, rows: Any) -> Any:

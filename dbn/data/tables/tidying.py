@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .blocks import SPARSE, image_shape_of, is_block, is_sparse_block, unpack
+from .blocks import SPARSE, image_shape_of, is_block, is_sparse_block, unpack, warn_if_shifted
 from .cells import is_number, place, to_numbers
 from .columns import with_text
 from .raw_table import UNNAMED, RawTable, check_size
@@ -70,6 +70,8 @@ def spread(raw: RawTable, known: Sequence[str] = ()) -> RawTable:
     elif not (indices := {n: int(n[1:]) for n in known if re.fullmatch("x[0-9]{1,7}", n)}):
         check_size(*matrix.shape)
         indices = {f"x{i}": i for i in range(matrix.indices.min(initial=1), matrix.shape[1])}
+    else:
+        warn_if_shifted(matrix, min(indices.values()), max(indices.values()) + 1)
     check_size(len(block), len(indices))
     if is_sparse_block(block):
         chosen = list(indices.values())

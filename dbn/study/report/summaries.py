@@ -103,9 +103,9 @@ def score_columns(
         "std": statistics.stdev(values) if len(values) > 1 else None,
         "published": published,
         "difference": mean - published if mean is not None and published else None,
-        "gain": gain and gain.mean,
-        "gain_low": gain and gain.low,
-        "gain_high": gain and gain.high,
+        "gain": gain.mean if gain else None,
+        "gain_low": gain.low if gain else None,
+        "gain_high": gain.high if gain else None,
     }
     text = metric_of(metric).text
     return {
