@@ -35,7 +35,7 @@ from .backprop import (
 from .ball import Ball, add_squares, pull_into_ball
 from .engine.jit import Record, Span, entry_point, inlined, kernel
 from .engine.matrix import MATRIX, Matrix, cell, copy_in, load, read_only, record, store
-from .engine.products import Block, multiply, transpose
+from .engine.products import Block, columns_from, multiply, transpose
 from .engine.random import draw_key
 from .engine.simd import PANEL, Vector, at_least, fma, sqrt, where, zeros
 from .engine.team import Team, share, team_size, wait_for_all
@@ -76,7 +76,7 @@ class MinibatchTrainer(NetworkTrainer):
                 weights=self._new_moments(*weights.shape),
                 bias=self._new_moments(1, len(bias)),
                 gain=1 if index else settings.input_gain,
-                gradient=arena.zeros(*weights.shape),
+                gradient=arena.zeros(_UPDATE_ROWS, len(bias)),  # so it stays in the cache
                 bias_gradient=arena.zeros(1, len(bias)),
                 centre=arena.zeros(1, len(weights)),
             )
@@ -229,8 +229,9 @@ def _update(
 
     for top in range(0, weights.rows, _UPDATE_ROWS):
         rows = (top, min(top + _UPDATE_ROWS, weights.rows))
-        block = Block(rows, units, (0, n))
-        multiply(worker, layer.inputs, True, backward.deltas, update.gradient, block, 0.0)
+        inputs = columns_from(worker, layer.inputs, top)
+        block = Block((0, rows[1] - top), units, (0, n))
+        multiply(worker, inputs, True, backward.deltas, update.gradient, block, 0.0)
         for column in range(units[0], units[1], PANEL):
             of_bias, shift = load(update.bias_gradient, 0, column), zeros()
             for row in range(rows[0], rows[1]):
@@ -238,7 +239,7 @@ def _update(
                 w = load(weights, row, column)
                 penalty = penalty_gradient(backward, w, row, column)
                 gradient = (
-                    fma(load(update.gradient, row, column), scale, penalty) - of_bias * centre
+                    fma(load(update.gradient, row - top, column), scale, penalty) - of_bias * centre
                 )
                 step = _direction(gradient, update.weights, row, column, is_adam) * weight_rate
                 store(weights, row, column, w - step)

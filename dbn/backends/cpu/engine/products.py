@@ -29,7 +29,7 @@ _LISTING_COST = 2.5
 _PROBED_ROWS = 4
 
 _MATRIX = from_dtype(MATRIX)
-SCRATCH = np.dtype([("lists", MATRIX), ("flipped", MATRIX)])
+SCRATCH = np.dtype([("lists", MATRIX), ("flipped", MATRIX), ("band", MATRIX)])
 
 
 def new_scratch(arena: Arena) -> Record:
@@ -56,6 +56,14 @@ def multiply(
     """c = keep · c + a b, or with `flip` c = keep · c + aᵀ b."""
     (top, bottom), (left, right), (first, last) = block
     _multiply(worker.scratch, a, flip, b, c, top, bottom, left, right, first, last, keep)
+
+
+@inlined
+def columns_from(worker: Record, matrix: Matrix, column: int) -> Matrix:
+    """A view that starts at a multiple of PANEL. It is only for this worker's next product."""
+    band = worker.scratch.band
+    band.address, band.panel_bytes = address(matrix, 0, column), matrix.panel_bytes
+    return band
 
 
 @kernel
