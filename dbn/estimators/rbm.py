@@ -74,7 +74,8 @@ class RBM(LikelihoodLayer):
     h_samples_ : ndarray of shape (batch_size, n_components)
         The last sampled hidden states.
     reconstruction_errors_ : list of float
-        The mean squared error of one reconstruction, in each epoch.
+        The mean squared error of one reconstruction, in each epoch. With persistent chains the CPU
+        measures it on evenly spaced batches that make at least 1,000 rows.
     validation_scores_ : list of float
         The held-out rows' mean log-likelihood, if there were any: exact for a tiny model, and
         otherwise by a short reverse AIS, which understates it.

@@ -111,3 +111,13 @@ def test_threads_change_no_bit(eager_threads, changes, n_threads):
     (one, errors), (many, same_errors) = (train(X, state, settings, n) for n in (1, n_threads))
     assert errors == same_errors
     np.testing.assert_equal(vars(one.parameters), vars(many.parameters))
+
+
+def test_a_share_of_the_batches_gives_the_error_and_changes_no_weight(monkeypatch):
+    settings = replace(CD_1, persistent=True, restart=0.1, learning_rate=0.001)
+    X, state = problem(3001, 21, 35, settings)
+    sampled, estimates = train(X, state, settings)
+    monkeypatch.setattr("dbn.backends.cpu.cd._MEASURED_ROWS", len(X))
+    whole, errors = train(X, state, settings)
+    np.testing.assert_array_equal(sampled.parameters.weights, whole.parameters.weights)
+    assert estimates != errors == pytest.approx(estimates, rel=0.05)

@@ -115,3 +115,7 @@ def test_a_types_formulas_agree_with_each_other(units, rng):
     np.testing.assert_allclose(units.mean(units.field_for(mean, 1.5), 1.5), mean)
     drawn = units.sample(np.repeat(field, 100_000, axis=0), rng, 1.5)
     np.testing.assert_allclose(drawn.mean(axis=0), mean[0], atol=0.01)
+
+
+def test_categorical_units_that_do_not_fit_one_window():
+    assert_matches_reference("mixed", (1500, 5), n_chains=37)
