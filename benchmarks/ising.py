@@ -40,7 +40,7 @@ def share_up(rows: np.ndarray) -> float:
 
 def compared(temperature: float, seed: int) -> list[str]:
     data = ising(_ROWS, temperature, seed)
-    rbm = RBM.generative(64, visible_units="spin", random_state=seed, n_threads=1).fit(data)
+    rbm = RBM.generative(visible_units="spin", random_state=seed, n_threads=1).fit(data)
     samples = rbm.sample(4000)
     theirs, ours = map(energy_per_spin, (data, samples))
     figures = f"{theirs:.3f}", f"{ours:.3f}", f"{abs(ours / theirs - 1):.1%}"

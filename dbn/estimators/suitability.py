@@ -14,6 +14,7 @@ from dbn.errors import InputError
 from dbn.units import MOST_CATEGORIES
 
 ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
+_VALUES_AT_ONCE = 2**16
 _FEW_CODES = 30  # more are probably counts or grey levels
 
 Test = Callable[[NDArray[Any]], NDArray[np.bool_]]
@@ -87,8 +88,11 @@ class Values:
     def _stray(self, suits: Test, zero_suits: bool = False) -> tuple[int, float] | None:
         """The first value that fails the test, with its column."""
         if sparse.issparse(self.X) and zero_suits:
-            (found,) = np.nonzero(~suits(self.X.data))
-            return (self.X.indices[found[0]], float(self.X.data[found[0]])) if len(found) else None
+            for start in range(0, self.X.nnz, _VALUES_AT_ONCE):
+                if not (is_fine := suits(self.X.data[start : start + _VALUES_AT_ONCE])).all():
+                    first = start + is_fine.argmin()
+                    return int(self.X.indices[first]), float(self.X.data[first])
+            return None
         rows = Rows(self.X)
         for chunk in rows.chunks():
             block = rows.unscaled(chunk)

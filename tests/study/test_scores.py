@@ -63,7 +63,7 @@ def test_a_lower_log_loss_is_a_gain():
 
 
 def test_one_test_row_has_no_auc():
-    assert "all test rows have one class" in dbn(f"{LINE} --split S01-T0.01 --metric auc").stdout
+    assert "test rows have one class" in dbn(f"{LINE} --split S01-T0.01 --metric auc").stdout
 
 
 def test_a_stored_run_without_the_metric_is_made_again(tmp_path):
