@@ -11,7 +11,7 @@ from functools import partial
 import inputs
 import numpy as np
 from numba.core.codegen import get_host_cpu_features
-from timing import limited_to, race
+from timing import THREAD_COUNTS, limited_to, race, seconds
 
 from dbn import RBM, DBNClassifier
 from dbn.backends.cpu import CPUBackend
@@ -37,6 +37,17 @@ def _dense_rates() -> dict[str, float]:
     rivals = {"dbn": ours, "sgemm": partial(np.matmul, X, W)}
     with limited_to(1):
         return {name: 2 * X.size * 512 / time / 1e9 for name, time in race(rivals, 7).items()}
+
+
+def limit() -> Iterator[dict]:
+    """The best rate that a dense product reaches, here or in BLAS."""
+    X, W = inputs.uniform(24_000, 512), inputs.uniform(512, 512)
+    for n in THREAD_COUNTS:
+        ours = partial(CPUBackend(n).forward, [Layer(W / 256, W[0], LINEAR)] * 4, Rows(X))
+        blas = partial(np.matmul, np.vstack([X] * 4), W)
+        with limited_to(n):
+            best = min(seconds(work) for work in [ours, blas] * 7)
+        yield {"threads": n, "gflops": 4 * 2 * X.size * 512 / best / 1e9}
 
 
 def crowded() -> Iterator[dict]:

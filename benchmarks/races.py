@@ -21,7 +21,7 @@ import plain_jax
 import plain_torch
 import torch
 from sklearn.neural_network import BernoulliRBM
-from timing import THREAD_COUNTS, limited_to, race, sgemm_gflops
+from timing import THREAD_COUNTS, limited_to, race
 
 from dbn import RBM, DBNClassifier, RBMImputer
 from dbn.backends import get_backend
@@ -164,11 +164,10 @@ def training() -> Iterator[dict]:
 
 if __name__ == "__main__":
     n, wanted = int(sys.argv[1]), sys.argv[2:] or [""]
-    rate = sgemm_gflops(n)
     for work, prepare in works():
         if any(part in work for part in wanted):
             with limited_to(n):
                 rivals, flops = prepare(n)
                 race(rivals, 1)  # compiles
                 row = {"work": work, "threads": n, "seconds": race(rivals)}
-            print(json.dumps(row | {"flops": flops(), "sgemm": rate}), flush=True)
+            print(json.dumps(row | {"flops": flops()}), flush=True)

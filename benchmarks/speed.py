@@ -9,7 +9,7 @@ import json
 import sys
 
 import inputs
-from conditions import crowded, tunings
+from conditions import crowded, limit, tunings
 from growth import growth
 from matplotlib.figure import Figure
 from pages import DOCS, RESULTS, fill
@@ -24,7 +24,7 @@ from dbn import DBNClassifier
 from dbn.study.report.rendering import Table
 
 PARTS = {f.__name__: f for f in (training, table_1, other_shapes, prediction, tunings, crowded)} | {
-    f.__name__: f for f in (growth, reading, startup)
+    f.__name__: f for f in (growth, reading, startup, limit)
 }
 PAGE, STORED = "performance.md", RESULTS / "speed.json"
 
@@ -52,7 +52,7 @@ def speedup(row: dict) -> float:
     return min(t for name, t in row["seconds"].items() if name != "dbn") / row["seconds"]["dbn"]
 
 
-def race_table(rows: list[dict]) -> str:
+def race_table(rows: list[dict], limits: dict[int, float]) -> str:
     def duration(seconds: float | None) -> str:
         if seconds is None:
             return ""
@@ -65,7 +65,7 @@ def race_table(rows: list[dict]) -> str:
             "threads": str(row["threads"]),
             **{name: duration(times.get(name)) for name in ("dbn", "JAX", "torch", "scikit-learn")},
             "speed-up": f"**{speedup(row):.2f}×**",
-            "of the limit": f"{row['flops'] / times['dbn'] / 1e9 / row['sgemm']:.0%}"
+            "of the limit": f"{row['flops'] / times['dbn'] / 1e9 / limits[row['threads']]:.0%}"
             if "flops" in row
             else "",
         }
@@ -130,12 +130,12 @@ def plot(rows: list[dict]) -> None:
 
 
 def publish(results: dict) -> None:
-    rates = {row["threads"]: f"{row['sgemm']:.0f}" for row in results["training"]}
-    limit = ", ".join(f"{rate} GFLOP/s on {n}" for n, rate in rates.items())
-    fill(PAGE, "machine", f"{results['machine']}. By its threads, `sgemm` runs at {limit}.")
-    fill(PAGE, "training", race_table(results["training"] + results["table_1"]))
+    limits = {row["threads"]: row["gflops"] for row in results["limit"]}
+    rates = " and ".join(f"{rate:.0f} GFLOP/s on {n}" for n, rate in limits.items())
+    fill(PAGE, "machine", f"{results['machine']}. A dense product reaches {rates} threads.")
+    fill(PAGE, "training", race_table(results["training"] + results["table_1"], limits))
     for name in ("other_shapes", "prediction"):
-        fill(PAGE, name, race_table(results[name]))
+        fill(PAGE, name, race_table(results[name], limits))
     fill(PAGE, "growth", growth_table(results["growth"]))
     fill(PAGE, "reading", reading_table(results["reading"]))
     fill(PAGE, "startup", startup_table(results["startup"]))

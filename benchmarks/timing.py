@@ -10,7 +10,6 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 
 import joblib
-import numpy as np
 import torch
 from llvmlite import binding
 from threadpoolctl import threadpool_limits
@@ -38,12 +37,6 @@ def race(rivals: Mapping[str, Callable[[], object]], repeats: int = REPEATS) -> 
     """Each rival's median time. They take turns, so that a slow moment hits them all."""
     rounds = [{name: seconds(work) for name, work in rivals.items()} for _ in range(repeats)]
     return {name: statistics.median(times[name] for times in rounds) for name in rivals}
-
-
-def sgemm_gflops(n_threads: int) -> float:
-    a = np.random.default_rng(0).random((2000, 2000), np.float32)
-    with limited_to(n_threads):
-        return 2 * 2000**3 / race({"sgemm": lambda: a @ a})["sgemm"] / 1e9
 
 
 def machine() -> str:

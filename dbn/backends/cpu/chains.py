@@ -67,17 +67,26 @@ class Chains:
             **{name: arena.zeros(n_chains, n_hidden) for name in _OF_HIDDEN},
         )
         self.set_visible(visible, clamp)
-        flops = 10 * 4 * n_chains * n_visible * n_hidden  # a call takes some ten steps, or more
-        self.team = Team(min(n_chains, team_size(sampler.n_threads, flops)), arena)
+        self._n_threads, self._teams = sampler.n_threads, dict[int, Team]()
+
+    def _team(self, n_steps: int) -> Team:
+        """A call of a step or two on a small model is over before another thread has woken."""
+        n_chains, (n_visible, n_hidden) = int(self.record["v"]["rows"]), self._shape
+        flops = 4 * n_steps * n_chains * n_visible * n_hidden
+        if (size := min(n_chains, team_size(self._n_threads, flops))) not in self._teams:
+            self._teams[size] = Team(size, self._arena)
+        return self._teams[size]
 
     def gibbs(self, betas: Doubles, seed: int) -> Doubles:
         work = np.zeros(self.record["v"]["rows"])
-        self.team.run(_gibbs, self._machine, self.record, read_only(betas), seed, work)
+        self._team(len(betas) - 1).run(
+            _gibbs, self._machine, self.record, read_only(betas), seed, work
+        )
         return work
 
     def free_energy(self) -> Doubles:
         result = np.empty(self.record["v"]["rows"])
-        self.team.run(_free_energies, self._machine, self.record, result)
+        self._team(1).run(_free_energies, self._machine, self.record, result)
         return result
 
     def visible(self) -> Floats:
@@ -96,7 +105,7 @@ class Chains:
             _put(self.record["clamp"], clamp)
 
     def moments(self) -> RBMParameters:
-        self.team.run(_average, self._machine, self.record, self._moments)
+        self._team(1).run(_average, self._machine, self.record, self._moments)
         weights, visible_bias, hidden_bias = map(_got, self._moments)
         return RBMParameters(weights, visible_bias[0], hidden_bias[0])
 
