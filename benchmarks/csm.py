@@ -24,6 +24,15 @@ from dbn.study.tracks.csm.tables import tables_of
 
 SMALL = "--model resnet18 --width 0.25 --repeats 3"
 
+# Fixed on the training accuracy of λ = 0 at seed 1000, before any test figure was seen.
+MEMORISING = (
+    "--model resnet18 --width 0.25 --images 5000 --test-images 2000 --no-crop --no-flip "
+    "--learning-rate 0.01"
+)
+FASHION = f"csm run fashion-mnist {MEMORISING} --epochs 56 --repeats 5"
+CIFAR = f"csm run cifar10 {MEMORISING} --epochs 42 --repeats 3"
+SWEEP = f"{FASHION} --noise sym-50 --lambda 0,0.125,0.25,0.5,1,2,4,8,16"
+
 
 def targets() -> Table:
     """Chooses the default on validation accuracy, with seeds and data that are not reported."""

@@ -65,6 +65,7 @@ _training = options.bundle(
     options.count("--batch-size", 2, "128 by default.", 10**9),
     click.option("--learning-rate", type=Parsed("rate", _parse_rate), help="0.1 by default."),
     click.option("--flip/--no-flip", default=None, help="Mirror images; on, except for digits."),
+    click.option("--crop/--no-crop", default=None, help="Shift images at random; on by default."),
     options.count(
         "--threads", 1, "Cores for each run; 1 by default. It changes the rounding.", 4096
     ),

@@ -16,9 +16,9 @@ class Images(NamedTuple):
 class Augmenter:
     """Pads with zeros by an eighth of the side, which is 4 pixels for CIFAR and Fashion-MNIST."""
 
-    def __init__(self, images: Images, flip: bool, device: str) -> None:
+    def __init__(self, images: Images, flip: bool, device: str, crop: bool = True) -> None:
         height, width = images.pixels.shape[2:]
-        self._margin, self._flip = round(min(height, width) / 8), flip
+        self._margin, self._flip = round(min(height, width) / 8) if crop else 0, flip
         padded = torch.nn.functional.pad(torch.tensor(images.pixels), [self._margin] * 4)
         self._pixels = padded.permute(0, 2, 3, 1).contiguous().to(device)
         self._labels = torch.tensor(images.labels, dtype=torch.int64, device=device)

@@ -78,10 +78,12 @@ class ResNet(nn.Module):
         is_preact, depth = model.startswith("preact"), int(model[-2:])
         base = n_in = max(1, round(64 * width))
         layers: list[nn.Module] = [
-            _convolution(channels, base, *((3, 1) if stem == "cifar" else (7, 2)))
+            _Convolution(channels, base, *((3, 1) if stem == "cifar" else (7, 2)))
         ]
-        layers += [] if is_preact else _activation(base)
+        layers += [] if is_preact else [nn.BatchNorm2d(base)]
+        # Pooling and the rectifier commute, and this way round it has a quarter of the work.
         layers += [] if stem == "cifar" else [nn.MaxPool2d(3, 2, 1)]
+        layers += [] if is_preact else [nn.ReLU(inplace=True)]
         for stage, n_blocks in enumerate(_BLOCKS[depth]):
             for index in range(n_blocks):
                 n, stride = base * 2**stage, 2 if stage and not index else 1
@@ -154,13 +156,13 @@ class _Block(nn.Module):
         super().__init__()
         n_out, branch, n = plan[-1][0], list[nn.Module](), n_in
         for channels, size, step in plan:
-            branch += [_convolution(n, channels, size, step), *_activation(channels)]
+            branch += [_Convolution(n, channels, size, step), *_activation(channels)]
             n = channels
         shortcut: list[nn.Module] = []
         if stride > 1 or n_in != n_out:
             # The same as a strided 1×1 convolution, whose gradient corrupts memory in torch 2.13
             # on the CPU, with channels last and fewer of them than a register holds.
-            shortcut = [nn.AvgPool2d(1, stride), _convolution(n_in, n_out, 1, 1)]
+            shortcut = [nn.AvgPool2d(1, stride), _Convolution(n_in, n_out, 1, 1)]
             shortcut += [] if is_preact else [nn.BatchNorm2d(n_out)]
         self.before = nn.Sequential(*_activation(n_in) if is_preact else [])
         self.branch = nn.Sequential(*branch[: -2 if is_preact else -1])
@@ -173,8 +175,17 @@ class _Block(nn.Module):
         return self.after(self.branch(activated) + skipped)
 
 
-def _convolution(n_in: int, n_out: int, size: int, stride: int) -> nn.Conv2d:
-    return nn.Conv2d(n_in, n_out, size, stride, padding=size // 2, bias=False)
+class _Convolution(nn.Conv2d):
+    def __init__(self, n_in: int, n_out: int, size: int, stride: int) -> None:
+        super().__init__(n_in, n_out, size, stride, padding=size // 2, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Small images shrink to one pixel, where most of the kernel would only meet padding."""
+        centre, (height, width) = self.kernel_size[0] // 2, x.shape[-2:]
+        if not x.is_cpu or max(height, width) > min(self.stride[0], centre + 1):
+            return super().forward(x)
+        taps = self.weight[:, :, centre : centre + height, centre : centre + width]
+        return nn.functional.linear(x.flatten(1), taps.flatten(1))[:, :, None, None]
 
 
 def _activation(channels: int) -> list[nn.Module]:

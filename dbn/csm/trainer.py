@@ -29,6 +29,7 @@ class Settings:
     learning_rate: float = 0.1
     momentum: float = 0.9
     flip: bool = True
+    crop: bool = True
     device: str = "cpu"
     seed: int = 0
 
@@ -37,7 +38,7 @@ class Trainer:
     def __init__(self, network: ResNet, images: Images, settings: Settings) -> None:
         self._settings, device = settings, settings.device
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._augmenter = Augmenter(images, settings.flip, device)
+        self._augmenter = Augmenter(images, settings.flip, device, settings.crop)
         self._optimiser = torch.optim.SGD(
             network.parameters(), settings.learning_rate, settings.momentum, fused=True
         )

@@ -52,6 +52,7 @@ class CSMRun(Run):
     batch_size: int = Settings.batch_size
     learning_rate: float = Settings.learning_rate
     flip: bool | None = None  # None is on, except for a named data set of digits
+    crop: bool = True
     images: int | None = None  # use only this many of the training set
     test_images: int | None = None
     threads: int = 1  # torch's sums depend on it, so it is a setting of the run
@@ -72,6 +73,7 @@ class CSMRun(Run):
             **{name: network[name] for name in ("stem", "width")},
             **{name: getattr(settings, name) for name in ("epochs", "batch_size", "learning_rate")},
             **{"flip": settings.flip, "threads": self.threads, "device": self.device},
+            **({} if self.crop else {"crop": False}),  # so that stored runs keep their ids
             "n_supervised": len(rows.training),
             "n_unsupervised": 0,
             "n_validation": len(rows.validation),
@@ -124,6 +126,8 @@ class CSMRun(Run):
             "accuracy": found.curves["test"][found.best_epoch - 1],
             "validation_accuracy": found.curves["validation"][found.best_epoch - 1],
             "best_epoch": found.best_epoch,
+            "last_accuracy": found.curves["test"][-1],
+            "last_training_accuracy": found.curves["training"][-1],
             "seconds": round(found.seconds, 3),
         }
         labels = test.labels[: len(found.features)]
@@ -161,7 +165,7 @@ class CSMRun(Run):
         return forward_work(tuple(self._network(data).items()), image_shape(data))
 
     def _settings(self, data: Dataset) -> Settings:
-        names = ("weight", "epochs", "batch_size", "learning_rate", "device", "seed")
+        names = ("weight", "epochs", "batch_size", "learning_rate", "crop", "device", "seed")
         entry = catalogue().get(data.name)
         return Settings(
             **{name: getattr(self, name) for name in names},
@@ -179,7 +183,7 @@ class CSMRun(Run):
         """How this run falls short of the paper's protocol, in words."""
         paper = CSMRun(dataset=self.dataset, seed=self.seed, model=self.model, noise=self.noise)
         ours, theirs = (run._network(data) | vars(run._settings(data)) for run in (self, paper))
-        names = ("epochs", "width", "stem", "batch_size", "learning_rate", "flip")
+        names = ("epochs", "width", "stem", "batch_size", "learning_rate", "flip", "crop")
         found = [
             f"{name.replace('_', ' ')} {ours[name]}" for name in names if ours[name] != theirs[name]
         ]
