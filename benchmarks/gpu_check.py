@@ -1,98 +1,123 @@
-"""Run the CUDA parity tests and benchmark on a GPU, and write benchmarks/results/gpu.json.
+"""Check and time the CUDA path on a GPU, and write benchmarks/results/gpu.json.
 
-    python benchmarks/gpu_check.py
+    python benchmarks/gpu_check.py [--rehearse] [PART ...]
 
-It needs the dependencies of the `cuda` extra and pytest, but not the package to be installed.
+It needs torch, numba-cuda and pytest, but no network, and the package need not be installed.
 """
 
+import argparse
 import json
 import os
-import statistics
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-FIGURES = ROOT / "benchmarks" / "results" / "gpu.json"
+HERE = Path(__file__).resolve().parent
+FIGURES = HERE / "results" / "gpu.json"
 PACKAGES = {"dbn": "dbn", "dbn_cli": "cli", "dbn_datasets": "datasets"}
+SECONDS = 570  # for all parts together
+
+# Each part's module and most seconds. The checks come before the timings.
+PARTS = {
+    "machine": ("dbn_gpu", 60),
+    "parity": ("dbn_gpu", 200),
+    "second_grid": ("dbn_gpu", 90),
+    "memory": ("dbn_gpu", 90),
+    "resnet_replay": ("resnet_gpu", 90),
+    "resnet_memory": ("resnet_gpu", 60),
+    "cd_epoch": ("dbn_gpu", 45),
+    "gibbs": ("dbn_gpu", 45),
+    "resnet_epoch": ("resnet_gpu", 120),
+    "table_6": ("dbn_gpu", 200),
+}
 
 
-def parity() -> dict:
-    command = [sys.executable, "-m", "pytest", "-q", "--noconftest", "cuda/parity.py"]
-    return {
-        "passed": subprocess.run(command, cwd=ROOT / "tests" / "backends", timeout=200).returncode
-        == 0
-    }
+def run_part(module: str, name: str, device: str, seconds: float | None) -> dict:
+    """In a process of its own: a CUDA error spoils all later work in the one that met it."""
+    program = (
+        f"import json, pathlib, sys, {module}; "
+        f"pathlib.Path(sys.argv[1]).write_text(json.dumps({module}.{name}({device!r})))"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        figures, log = Path(folder, "figures.json"), Path(folder, "log")
+        with log.open("wb") as output:
+            command = [sys.executable, "-c", program, figures]
+            process = subprocess.Popen(
+                command, stdout=output, stderr=output, start_new_session=True
+            )
+            try:
+                process.wait(seconds)
+                cause = f"Exit status {process.returncode}."
+            except subprocess.TimeoutExpired:
+                cause = f"Stopped after {seconds:.0f} s."
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        found = {"passed": False, "error": cause}
+        if not process.returncode:
+            found = {"passed": True} | json.loads(figures.read_text())
+        if not found["passed"]:
+            found["output"] = log.read_text(errors="replace")[-6000:]
+    return found
 
 
-def cd_epoch() -> dict:
-    """60,000 × 784 × 500 at batch 100, with the data on the device: the median of five epochs."""
-    import inputs
-    import numpy as np
-    import plain_torch
-    import torch
-
-    from dbn import RBM, progress
-
-    def median_ms(ends: list[float]) -> float:
-        return 1000 * statistics.median(np.diff(ends)[-5:].tolist())
-
-    X, ours, theirs = inputs.mnist_784(60_000)[0], [], []
-    with progress.listening(lambda work: ours.append(time.perf_counter())):
-        RBM(500, batch_size=100, n_iter=8, **inputs.CD_1, device="cuda").fit(X)
-    with torch.device("cuda"):
-        data = torch.tensor(X)
-        for _ in range(8):
-            plain_torch.cd(data, 500, 100, 1)
-            torch.cuda.synchronize()
-            theirs.append(time.perf_counter())
-    return {
-        "dbn_ms": median_ms(ours),
-        "torch_ms": median_ms(theirs),
-        "speedup": median_ms(theirs) / median_ms(ours),
-    }
+def run_parts(names: list[str], device: str, path: Path | None) -> bool:
+    end, figures = time.monotonic() + SECONDS, {}
+    for name in names:
+        (module, limit), start = PARTS[name], time.monotonic()
+        if device == "cpu" or start < end:
+            seconds = None if device == "cpu" else min(limit, end - start)
+            found = run_part(module, name, device, seconds)
+        else:
+            found = {"passed": False, "error": "No time was left. Run it by its name."}
+        figures[name] = found | {"wall_seconds": round(time.monotonic() - start, 1)}
+        print(name, {key: value for key, value in figures[name].items() if key != "output"})
+        print(found.get("output", ""), end="", flush=True)
+        if name == "machine" and not found.get("has_gpu", True):
+            return False  # and the figures of a machine that had one stay
+        if path:
+            write_figures(path, name, figures[name])
+    failed = [name for name, found in figures.items() if not found["passed"]]
+    print(f"Failed: {', '.join(failed)}." if failed else "All parts passed.")
+    return not failed
 
 
-def table_6() -> dict:
-    line = "reproduce 6 --repeats 1 --device cuda --format json"
-    command = [sys.executable, "-c", "from dbn_cli.entry import main; main()", *line.split()]
-    start = time.perf_counter()
-    runs = json.loads(subprocess.check_output(command, timeout=200))
-    return {
-        "seconds": time.perf_counter() - start,
-        "mean_accuracy": statistics.mean(run["accuracy"] for run in runs),
-    }
+def write_figures(path: Path, name: str, found: dict) -> None:
+    """Those of other parts stay, if they are from this machine."""
+    figures = json.loads(path.read_text()) if path.exists() else {}
+    if name != "machine":
+        figures[name] = found
+    elif figures.get(name) != (machine := found.get("name")):
+        figures = {name: machine}
+    path.write_text(json.dumps(figures, indent=1) + "\n")
 
 
 def main() -> int:
-    from dbn.backends import get_backend
-    from dbn.errors import InputError
-
-    try:
-        get_backend("cuda")
-    except InputError as error:
-        sys.exit(str(error))
-    import numba
-    import torch
-    from resnet_gpu import resnet_epoch
-
-    versions = f"torch {torch.__version__}, numba {numba.__version__}"
-    figures: dict = {"machine": f"{torch.cuda.get_device_name()}; {versions}"}
-    parts: list[Callable[[], dict]] = [parity, cd_epoch, table_6, resnet_epoch]
-    for part in parts:
-        figures[part.__name__] = part()
-        print(part.__name__, figures[part.__name__], flush=True)
-        FIGURES.write_text(json.dumps(figures, indent=1) + "\n")
-    return 0 if figures["parity"]["passed"] and figures["resnet_epoch"]["learns"] else 1
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help=f"All by default: {', '.join(PARTS)}.")
+    parser.add_argument(
+        "--rehearse", action="store_true", help="Tiny and on the CPU, to try the installation."
+    )
+    options = parser.parse_args()
+    if unknown := [name for name in options.parts if name not in PARTS]:
+        parser.error(f"There is no part {unknown[0]}. Use: {', '.join(PARTS)}.")
+    names = [name for name in PARTS if name in ["machine", *(options.parts or PARTS)]]
+    if nvcc := shutil.which("nvcc"):  # Numba needs the toolkit's NVVM, unless pip installed one
+        os.environ.setdefault("CUDA_HOME", str(Path(nvcc).resolve().parent.parent))
+    with tempfile.TemporaryDirectory() as links:
+        for name, folder in PACKAGES.items():
+            Path(links, name).symlink_to(HERE.parent / folder)
+        paths = [links, str(HERE), os.getenv("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        device, path = ("cpu", None) if options.rehearse else ("cuda", FIGURES)
+        return 0 if run_parts(names, device, path) else 1
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as links:
-        for name, folder in PACKAGES.items():
-            Path(links, name).symlink_to(ROOT / folder)
-        sys.path.insert(0, links)
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [links, os.getenv("PYTHONPATH")]))
-        sys.exit(main())
+    sys.exit(main())

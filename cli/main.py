@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dbn import __version__
-from dbn.errors import DivergenceError, InputError, StorageError
+from dbn.errors import DivergenceError, GPUMemoryError, InputError, StorageError
 
 from .commands.csm import csm
 from .commands.export import export
@@ -37,7 +37,7 @@ class _Commands(click.Group):
             raise _Mistake(error.format_message()) from error
         except InputError as error:
             raise _Mistake(str(error)) from error
-        except (DivergenceError, StorageError, ConnectionAbortedError) as error:
+        except (DivergenceError, GPUMemoryError, StorageError, ConnectionAbortedError) as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException(

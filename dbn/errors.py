@@ -22,12 +22,16 @@ class DivergenceError(FloatingPointError):
     """The weights stopped being finite."""
 
 
+class GPUMemoryError(MemoryError):
+    """The GPU's memory ran out."""
+
+
 class StorageError(OSError):
     """Results could not be read or written."""
 
 
 def describe_failure(error: BaseException) -> str:
     """Anything unforeseen is a bug, whose bare message may be as little as a key."""
-    if isinstance(error, InputError | DivergenceError | StorageError):
+    if isinstance(error, InputError | DivergenceError | GPUMemoryError | StorageError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")

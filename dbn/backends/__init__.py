@@ -18,6 +18,6 @@ def get_backend(device: str, n_threads: int | None = None) -> Backend:
         raise InputError(f"Unknown device {device!r}. Use cpu or cuda.")
     if not (find_spec("torch") and find_spec("numba_cuda")):
         raise InputError("The device cuda needs an extra. Run: pip install 'dbn-toolkit[cuda]'.")
-    from .cuda import CUDABackend
+    from .cuda.backend import CUDABackend
 
     return CheckedBackend(CUDABackend())

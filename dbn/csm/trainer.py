@@ -1,6 +1,5 @@
 """SGD steps on a ResNet. On a GPU they are mixed-precision, and replayed as CUDA graphs."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +9,14 @@ import torch
 from torch import Tensor
 
 from dbn import progress
+from dbn.backends.cuda.lanes import lane_of_this_thread
 
 from .batches import Augmenter, Images
 from .checkpoints import Tensors
 from .loss import csm_loss
 from .resnet import ResNet
+from .step_graphs import StepGraphs
 
-_EAGER_STEPS = 3  # before a capture, in which cuDNN may not search for its algorithms
 _EVALUATION_ROWS = {"cpu": 128, "cuda": 1024}
 
 
@@ -48,7 +48,7 @@ class Trainer:
             self._optimiser.state[parameter]["momentum_buffer"] = self.velocity[name]
         self._totals = torch.zeros(2, device=device)  # loss and hits, read once per epoch
         self._is_mixed = device == "cuda" and torch.cuda.is_bf16_supported(False)
-        self._graphs: dict[tuple[int, float], Callable[[Tensor], None]] = {}
+        self.graphs = StepGraphs(lane_of_this_thread()) if device == "cuda" else None
 
     def epoch(self, rate: float, rng: np.random.Generator, work: float = 0) -> tuple[float, float]:
         """The mean loss and the accuracy, on the augmented images. `work` is that of one image."""
@@ -60,12 +60,10 @@ class Trainer:
             p for p in self._augmenter.plan(rng).split(self._settings.batch_size) if len(p) > 1
         ]
         for plan in plans:
-            if self._settings.device == "cpu":
-                self.step(plan)
+            if self.graphs:
+                self.graphs.run(self.step, plan, rate)
             else:
-                if (key := (len(plan), rate)) not in self._graphs:
-                    self._graphs[key] = _Graphed(self.step, plan)
-                self._graphs[key](plan)
+                self.step(plan)
             progress.report(work * len(plan))
         loss, n_right = self._totals.tolist()
         return loss / sum(map(len, plans)), n_right / sum(map(len, plans))
@@ -80,9 +78,9 @@ class Trainer:
             targets = labels if self._settings.targets == "labels" else logits.softmax(1)
             targets = targets.detach() if self._settings.targets == "detached" else targets
             loss = loss + self._settings.weight * csm_loss(features, targets)
-        self._optimiser.zero_grad()
         loss.backward()
         self._optimiser.step()
+        self._optimiser.zero_grad()  # a graph may leave no tensor behind
         self._totals += torch.stack([loss.detach() * len(plan), (logits.argmax(1) == labels).sum()])
 
     @torch.no_grad()
@@ -105,26 +103,3 @@ class Trainer:
         """bfloat16 has float32's range, so no loss scaling is needed."""
         device = self._settings.device
         return torch.autocast(device, torch.bfloat16, enabled=self._is_mixed, cache_enabled=False)
-
-
-class _Graphed:
-    """Runs `step` a few times on a side stream, as a capture requires, and then replays it."""
-
-    def __init__(self, step: Callable[[Tensor], None], plan: Tensor) -> None:
-        torch.backends.cudnn.benchmark = True
-        self._step, self._plan, self._n_calls = step, torch.empty_like(plan), 0
-        self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-
-    def __call__(self, plan: Tensor) -> None:
-        self._plan.copy_(plan)
-        self._n_calls += 1
-        if self._n_calls <= _EAGER_STEPS:
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._step(self._plan)
-            torch.cuda.current_stream().wait_stream(self._stream)
-            return
-        if self._n_calls == _EAGER_STEPS + 1:
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._step(self._plan)
-        self._graph.replay()

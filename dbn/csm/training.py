@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from dbn import progress
-from dbn.errors import DivergenceError, InputError
+from dbn.backends.cuda.device import memory_errors, require_gpu
+from dbn.errors import DivergenceError
 
 from .batches import Images
 from .checkpoints import Checkpoint, State
@@ -35,6 +36,7 @@ def learning_rate(settings: Settings, epoch: int) -> float:
     return settings.learning_rate * 0.1 ** (epoch * 350 // (100 * settings.epochs))
 
 
+@memory_errors()
 def train(
     network: ResNet,
     training: Images,
@@ -103,8 +105,8 @@ def forward_work(arguments: tuple[tuple[str, object], ...], shape: tuple[int, ..
 
 
 def check_device(device: str) -> None:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("torch finds no CUDA GPU. Check the driver, or use the device cpu.")
+    if device == "cuda":
+        require_gpu()
 
 
 def _normalise(network: ResNet, pixels: np.ndarray) -> None:

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from traceback import clear_frames
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,7 @@ class Grid:
             if outcome.error:
                 record.update(accuracy=None, seconds=None, error=describe_failure(outcome.error))
                 self.errors.setdefault(record["error"], outcome.error)
+                clear_frames(outcome.error.__traceback__)  # they hold the run's memory
             else:
                 record.update(outcome.result.outcome)
             try:

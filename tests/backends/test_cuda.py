@@ -1,6 +1,8 @@
 """What can be shown of the CUDA back end without a GPU."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -19,6 +21,7 @@ from dbn.backends.interface import (
     CDState,
     Layer,
     Machine,
+    MinibatchSettings,
     RBMParameters,
     RpropSettings,
     Targets,
@@ -54,17 +57,13 @@ def test_parity_in_the_simulator():
 
 def launches(monkeypatch):
     """Each kernel with the types of the arguments that the back end really gives it."""
-    monkeypatch.syspath_prepend(TESTS / "cuda")
-    from simulated_gpu import SimulatedGPU
+    from simulated_gpu import simulate
 
     seen = set()
-
-    class Listener(SimulatedGPU):
-        def launch(self, kernel, size, *arguments):
-            views = (a.numpy() if torch.is_tensor(a) else a for a in arguments)
-            seen.add((kernel, tuple(map(kernel.typeof_pyval, views))))
-
-    monkeypatch.setattr("dbn.backends.cuda.GPU", Listener)
+    simulate(
+        monkeypatch,
+        lambda kernel, views: seen.add((kernel, tuple(map(kernel.typeof_pyval, views)))),
+    )
     backend, X, zeros = get_backend("cuda"), np.zeros((5, 3), np.float32), np.zeros(3, np.float32)
     parameters = RBMParameters(X[:3], zeros, zeros)
     settings = CDSettings(0.1, 0.5, 0, 2, 2, True, 0, 1, binarise=True, restart=0.1)
@@ -73,7 +72,11 @@ def launches(monkeypatch):
     trainer = backend.autoencoder_trainer(CDState(parameters, parameters, X[:2]), Rows(X), settings)
     trainer.epoch(np.arange(5, dtype=np.int32), 0)
     machine = Machine(parameters, UnitLayer.of(BERNOULLI, 3), BERNOULLI, 1.0, (zeros, zeros))
-    backend.sampler(machine).chains(X).gibbs(np.ones((2, 1)), 0)
+    (chains := backend.sampler(machine).chains(X)).gibbs(np.ones((2, 1)), 0)
+    chains.moments()
+    layers, rule = [Layer(X[:3], zeros)] * 2, MinibatchSettings("cross_entropy", dropout=0.1)
+    backend.forward(layers, Rows(X))
+    backend.minibatch_trainer(layers, Rows(X), rule).epoch(np.arange(5), Targets(X), np.ones(1))
     targets = Targets(np.zeros(5, np.int32))
     backend.rprop_trainer(
         [Layer(X[:3], zeros)], Rows(X), targets, RpropSettings("squared_error", input_dropout=0.1)
@@ -99,6 +102,44 @@ def test_every_kernel_compiles_for_sm_90_without_double_precision(monkeypatch):
         assert ".target sm_90" in ptx
         assert ".f32" in ptx or kernel is kernels.gather
         assert ".f64" not in ptx, kernel
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
+def test_eight_threads_launch_from_a_warm_cache(tmp_path):
+    stub, source = tmp_path / "libcuda.so.1", TESTS / "cuda" / "stub_driver.c"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", f"-Wl,-soname,{stub.name}", "-o", stub, source], check=True
+    )
+    (tmp_path / "libcuda.so").symlink_to(stub)
+    libraries = os.pathsep.join(filter(None, [str(tmp_path), os.getenv("LD_LIBRARY_PATH")]))
+    environment = {**os.environ, "LD_LIBRARY_PATH": libraries, "NUMBA_CACHE_DIR": str(tmp_path)}
+    for n_hits in (0, 1):
+        command = [sys.executable, TESTS / "cuda" / "launch_on_stub.py"]
+        found = json.loads(subprocess.check_output(command, env=environment))
+        assert (found["cache_hits"], found["loads"], found["launches"]) == (n_hits, 1, 8)
+        drivers, torchs = zip(*found["streams"], strict=True)
+        assert drivers == torchs and len(set(drivers)) == 8
+
+
+def test_numba_cuda_loads_without_row_stack():
+    """As under NumPy 2.5. Numba's own CPU target goes by the version, and so is loaded before."""
+    program = (
+        "import numpy, numba.np.arrayobj; vars(numpy).pop('row_stack', None); "
+        "from dbn.backends.cuda.compiler import cuda; "
+        "print(cuda.compile_ptx(lambda x: x + 1, (numba.float32,), device=True, cc=(9, 0))[0]); "
+        "assert not hasattr(numpy, 'row_stack')"
+    )
+    assert ".target sm_90" in subprocess.check_output([sys.executable, "-c", program], text=True)
+
+
+@pytest.mark.parametrize(("version", "library"), [("13.0", "torch"), ("12.6", "numba-cuda")])
+def test_an_old_card_is_refused(monkeypatch, version, library):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (3, 7))
+    monkeypatch.setattr(torch.version, "cuda", version)
+    monkeypatch.setattr("dbn.backends.cuda.compiler.cuda.is_available", lambda: True)
+    with pytest.raises(InputError, match=f"capability 3.7, and this build of {library} needs"):
+        get_backend("cuda")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -14,14 +14,17 @@ from .forward import apply_layer, propagate
 from .gpu import GPU
 from .layout import joined, parted, upload, zeros
 from .replay import Replayer
+from .resident import ResidentLayers
 
 
 class NetworkTrainer:
     """With the layers in one vector, an optimiser's step is the same few launches at any depth."""
 
-    def __init__(self, gpu: GPU, layers: Sequence[Layer], objective: Objective) -> None:
-        self._gpu, self._objective, self._replayer = gpu, objective, Replayer(gpu)
-        self._start = layers
+    def __init__(
+        self, gpu: GPU, resident: ResidentLayers, layers: Sequence[Layer], objective: Objective
+    ) -> None:
+        self._gpu, self._objective, self._replayer = gpu, objective, Replayer(gpu.capture)
+        self._resident, self._start = resident, layers
         self._shapes = [layer.weights.shape for layer in layers]
         self._sizes = [len(layer.bias) for layer in layers]
         self._padded_shapes = [joined(layer).shape for layer in layers]
@@ -36,9 +39,13 @@ class NetworkTrainer:
             self._cursor = upload(gpu, np.array([objective.seed, 0]))
 
     def layers(self) -> list[Layer]:
+        layers = []
         with self._gpu.own_stream():
-            pairs = zip(self._matrices, self._start, strict=True)
-            return [parted(m, *old.weights.shape)._replace(units=old.units) for m, old in pairs]
+            for depth, (matrix, old) in enumerate(zip(self._matrices, self._start, strict=True)):
+                layers.append(parted(matrix, *old.weights.shape)._replace(units=old.units))
+                # CSM, early stopping and self-training hand these straight back to `forward`.
+                self._resident.keep(depth, layers[-1], matrix.clone())
+        return layers
 
     def set_anchors(self, layers: Sequence[Layer]) -> None:
         pairs = list(zip(layers, [self._objective.anchor] * (len(layers) - 1) + [0], strict=True))

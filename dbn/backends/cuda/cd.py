@@ -28,7 +28,7 @@ _BATCHES_PER_GRAPH = 25  # more would take longer to capture, and save little
 
 class CDTrainer:
     def __init__(self, gpu: GPU, state: CDState, rows: Rows, settings: CDSettings) -> None:
-        self._gpu, self._settings, self._replayer = gpu, settings, Replayer(gpu)
+        self._gpu, self._settings, self._replayer = gpu, settings, Replayer(gpu.capture)
         self._n_visible, self._n_hidden = state.parameters.weights.shape
         visible, hidden, batch = (
             padded(self._n_visible),

@@ -11,18 +11,19 @@ from dbn.backends.rows import Floats, Rows
 
 from . import kernels
 from .gpu import GPU
-from .layout import check_room, download, joined, padded, upload, upload_rows
+from .layout import check_room, download, padded, upload_rows
+from .resident import ResidentLayers
 
 BLOCK_ROWS = 16_384  # enough to fill a GPU; it bounds the memory for activations
 
 
-def forward(gpu: GPU, layers: Sequence[Layer], rows: Rows) -> Floats:
+def forward(gpu: GPU, resident: ResidentLayers, layers: Sequence[Layer], rows: Rows) -> Floats:
     sizes = [len(layer.bias) for layer in layers]
     n_block_values = min(len(rows), BLOCK_ROWS) * sum(map(padded, [rows.width, *sizes]))
     check_room(gpu, n_block_values, sum(layer.weights.size for layer in layers))
     result = np.empty((len(rows), sizes[-1]), np.float32)
     with gpu.own_stream():
-        matrices = [upload(gpu, joined(layer)) for layer in layers]
+        matrices = [resident.matrix(depth, layer) for depth, layer in enumerate(layers)]
         for start in range(0, len(rows), BLOCK_ROWS):
             block = np.arange(start, min(start + BLOCK_ROWS, len(rows)))
             inputs = upload_rows(gpu, rows.select(block))

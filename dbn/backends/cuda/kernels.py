@@ -1,4 +1,4 @@
-"""The element-wise steps, each fused into one launch. Numba's CUDA target is imported only here.
+"""The element-wise steps, each fused into one launch.
 
 Every constant has a type, since one bare float would turn a kernel into double precision. The
 random numbers are those of `cpu/engine/random.py`.
@@ -7,12 +7,14 @@ random numbers are those of `cpu/engine/random.py`.
 import math
 from typing import Any
 
-from numba import config, cuda
+from numba import config
 from numpy import float32, uint64
 
 from dbn.backends.compile_cache import cached, versioned
 from dbn.backends.interface import BINARISING_DRAW, RESTART_DRAW
 from dbn.units import BERNOULLI, CATEGORICAL, RECTIFIED, SPIN
+
+from .compiler import cuda
 
 Array = Any  # on the device, in the layout of `layout.py`
 

@@ -72,8 +72,8 @@ def unit_table(gpu: GPU, units: Units | UnitLayer, width: int) -> Tensor:
 
 
 def check_room(gpu: GPU, n_data_values: int, n_model_values: int) -> None:
-    data, model, free = 4 * n_data_values, 4 * n_model_values, gpu.free_bytes()
-    if data + model > free:
+    data, model = 4 * n_data_values, 4 * n_model_values
+    if data + model > (free := gpu.free_bytes(data + model)):
         raise InputError(
             f"The data ({data / 2**20:,.0f} MiB) and the network ({model / 2**20:,.0f} MiB) do not "
             f"fit the GPU's free {free / 2**20:,.0f} MiB. Use fewer rows or units, or the CPU."

@@ -21,16 +21,22 @@ from dbn.backends.rows import Floats, Rows
 from .backprop import NetworkTrainer
 from .gpu import GPU
 from .layout import check_room, padded, upload, upload_rows, zeros
+from .resident import ResidentLayers
 
 
 class MinibatchTrainer(NetworkTrainer):
     def __init__(
-        self, gpu: GPU, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
+        self,
+        gpu: GPU,
+        resident: ResidentLayers,
+        layers: Sequence[Layer],
+        rows: Rows,
+        settings: MinibatchSettings,
     ) -> None:
         n_outputs = len(layers[-1].bias)
         n_data_values = len(rows) * (padded(rows.width) + n_outputs + 1)
-        check_room(gpu, n_data_values, 8 * sum(layer.weights.size for layer in layers))
-        super().__init__(gpu, layers, settings)
+        check_room(gpu, n_data_values, 9 * sum(layer.weights.size for layer in layers))
+        super().__init__(gpu, resident, layers, settings)
         self._settings, self._n_inputs = settings, rows.width
         with gpu.own_stream():
             self._data = upload_rows(gpu, rows)
@@ -41,10 +47,8 @@ class MinibatchTrainer(NetworkTrainer):
 
     def epoch(self, order: Indices, targets: Targets, rates: Floats) -> float:
         gpu = self._gpu
-        weights = np.ones(1, np.float32) if targets.weights is None else targets.weights
         with gpu.own_stream():
-            self._targets.copy_(upload(gpu, targets.values))
-            self._weights.copy_(upload(gpu, weights)[:, None])
+            self._upload_targets(targets, order)
             self._loss.zero_()
             batches = upload(gpu, order).split(self._settings.batch_size)
             for batch, rate in zip(batches, upload(gpu, rates), strict=True):
@@ -52,6 +56,16 @@ class MinibatchTrainer(NetworkTrainer):
                 self._rate.copy_(rate)
                 self._replayer.run(len(batch), partial(self._step, len(batch)))
             return self._loss.item() / len(order)
+
+    def _upload_targets(self, targets: Targets, order: Indices) -> None:
+        """Only those in use: under CSM or a radius, each call is one batch."""
+        gpu, used = self._gpu, np.unique(order).astype(np.int64)
+        weights = (
+            np.ones(len(used), np.float32) if targets.weights is None else targets.weights[used]
+        )
+        places = upload(gpu, used)
+        self._targets.index_copy_(0, places, upload(gpu, targets.values[used]))
+        self._weights.index_copy_(0, places, upload(gpu, weights)[:, None])
 
     def _step(self, n: int) -> None:
         settings, sources = self._settings, (self._data, self._targets, self._weights)

@@ -1,21 +1,26 @@
 """Replaying work as a CUDA graph. At batch 100 a step is bound by launches, not arithmetic."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 
-from .gpu import GPU
+Work = Callable[[], None]
 
 
 class Replayer:
-    """Work must use the same tensors and scalars each time that it comes under one key."""
+    """Work must use the same tensors and scalars each time that it comes under one key.
 
-    def __init__(self, gpu: GPU) -> None:
-        self._gpu = gpu
-        self._graphs: dict[Hashable, Callable[[], None] | None] = {}
+    It keeps no work, so it forms no cycle with its owner, and the graphs end with that.
+    """
 
-    def run(self, key: Hashable, work: Callable[[], None]) -> None:
+    def __init__(self, capture: Callable[[Work], Work], n_eager: int = 1) -> None:
+        self._capture, self._n_eager = capture, n_eager
+        self._n_runs, self._graphs = Counter[Hashable](), dict[Hashable, Work]()
+
+    def run(self, key: Hashable, work: Work) -> None:
+        if self._n_runs[key] < self._n_eager:
+            work()  # compiles the kernels and starts cuBLAS and cuDNN, which a capture may not do
+            self._n_runs[key] += 1
+            return
         if key not in self._graphs:
-            work()  # compiles the kernels and starts cuBLAS, which a capture may not do
-            self._graphs[key] = None
-        else:
-            self._graphs[key] = replay = self._graphs[key] or self._gpu.capture(work)
-            replay()
+            self._graphs[key] = self._capture(work)
+        self._graphs[key]()

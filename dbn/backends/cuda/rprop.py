@@ -12,12 +12,14 @@ from .backprop import NetworkTrainer
 from .forward import BLOCK_ROWS
 from .gpu import GPU
 from .layout import check_room, padded, upload, upload_rows, zeros
+from .resident import ResidentLayers
 
 
 class RpropTrainer(NetworkTrainer):
     def __init__(
         self,
         gpu: GPU,
+        resident: ResidentLayers,
         layers: Sequence[Layer],
         rows: Rows,
         targets: Targets,
@@ -27,9 +29,9 @@ class RpropTrainer(NetworkTrainer):
         n_activations = 3 * min(len(rows), BLOCK_ROWS) * sum(map(padded, sizes))
         n_data_values = len(rows) * (padded(rows.width) + sizes[-1] + 1)
         check_room(
-            gpu, n_data_values, 6 * sum(layer.weights.size for layer in layers) + n_activations
+            gpu, n_data_values, 7 * sum(layer.weights.size for layer in layers) + n_activations
         )
-        super().__init__(gpu, layers, settings)
+        super().__init__(gpu, resident, layers, settings)
         self._settings = settings
         with gpu.own_stream():
             self._data = upload_rows(gpu, rows)

@@ -17,7 +17,7 @@ import test_chains
 import test_dropout
 import test_minibatch
 import test_rprop
-from simulated_gpu import SimulatedGPU
+from simulated_gpu import simulate
 
 from dbn import RBM, DBNClassifier, DBNRegressor, load
 from dbn.backends import get_backend
@@ -43,7 +43,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:(overflow|invalid value) encount
 @pytest.fixture(autouse=True)
 def backend(monkeypatch):
     if IS_SIMULATED:
-        monkeypatch.setattr("dbn.backends.cuda.GPU", SimulatedGPU)
+        simulate(monkeypatch)
     # Small enough that these problems take several graphs and blocks.
     monkeypatch.setattr("dbn.backends.cuda.cd._BATCHES_PER_GRAPH", 2)
     for module in ("forward", "rprop"):
@@ -127,10 +127,42 @@ def test_both_devices_sample_alike():
     np.testing.assert_allclose(gpu.free_energy(np.eye(4)), cpu.free_energy(np.eye(4)), atol=1e-5)
 
 
+@pytest.mark.parametrize("method", ["ais", "reverse_ais"])
+def test_both_devices_estimate_the_same_likelihood(method):
+    cpu = RBM(3, n_iter=2, random_state=0).fit(X := np.eye(4))
+    gpu, brief = copy(cpu).set_params(device="cuda"), {"n_chains": 3, "n_temperatures": 5}
+    ours, theirs = (rbm.log_likelihood(X, method=method, **brief) for rbm in (gpu, cpu))
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_both_devices_fill_gaps_alike():
+    cpu = RBM(3, n_iter=2, random_state=0).fit(np.eye(4))
+    gpu, given = copy(cpu).set_params(device="cuda"), np.where(np.eye(4), 1, np.nan)
+    np.testing.assert_array_equal(*(rbm.sample(given=given, n_steps=3) for rbm in (gpu, cpu)))
+
+
 def test_both_devices_decay_the_learning_rate_alike():
     X, settings = np.eye(6), {"n_iter": 4, "learning_rate_decay": True, "random_state": 0}
     cpu, gpu = (RBM(3, device=device, **settings).fit(X) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu.components_, cpu.components_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer": "sgd", "csm": 1, "radius": 0.05, "fine_tuning_batch_size": 5},
+        {"hidden_units": "relu", "dropout": 0.2, "early_stopping": True},
+    ],
+    ids=str,
+)
+def test_both_devices_regularise_alike(settings):
+    X = np.random.default_rng(0).normal(size=(21, 3))
+    cpu, gpu = (
+        DBNClassifier((4,), device=device, **QUICK, **settings).fit(X, X[:, 0] > 0)
+        for device in ("cpu", "cuda")
+    )
+    for ours, theirs in zip(gpu.coefs_, cpu.coefs_, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 def test_both_devices_self_train_alike():
@@ -175,7 +207,7 @@ def test_divergence_is_noticed():
 
 
 def test_what_does_not_fit_is_refused_with_the_sizes(backend, monkeypatch):
-    monkeypatch.setattr(type(backend.gpu), "free_bytes", lambda gpu: 2**20)
+    monkeypatch.setattr(type(backend.gpu), "free_bytes", lambda gpu, wanted: 2**20)
     with pytest.raises(InputError, match=r"data \(3 MiB\).*free 1 MiB"):
         RBM(3, device="cuda").fit(np.zeros((1000, 784)))
 

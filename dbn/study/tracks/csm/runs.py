@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from dbn.backends.cuda.device import memory_errors
 from dbn.csm import ResNet
 from dbn.csm import network_files as files
 from dbn.csm.batches import Images
@@ -141,6 +142,7 @@ class CSMRun(Run):
             libraries={"torch": str(torch.__version__)},
         )
 
+    @memory_errors()
     def work_per_second(self, data: Dataset) -> float:
         """From a short trial."""
         torch.set_num_threads(self.threads)
