@@ -105,8 +105,8 @@ def gibbs(device: str) -> dict:
 
 
 def table_6(device: str) -> dict:
-    line = "reproduce 6 --repeats 1"
-    line += "" if device == "cuda" else " --cd-epochs 1 --top-epochs 1 --epochs 1"
+    rehearsal = "run mnist10k --recipe paper --split S03-U03-T25 --layers 10 --cd-epochs 1"
+    line = "reproduce 6 --repeats 1" if device == "cuda" else rehearsal
     start = time.perf_counter()
     accuracy = statistics.mean(run["accuracy"] for run in runs_of(line, device))
     return {"seconds": time.perf_counter() - start, "mean_accuracy": accuracy}

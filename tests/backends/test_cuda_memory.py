@@ -46,6 +46,7 @@ def nothing():
 
 
 @needs_numba_cuda
+@pytest.mark.filterwarnings("ignore:The network gives")
 def test_many_runs_on_many_threads_leave_one_pool_for_each_lane(cuda, rng):
     X, brief = rng.random((20, 3)), {"cd_epochs": 2, "top_epochs": 2, "epochs": 2}
 

@@ -19,7 +19,7 @@ import test_minibatch
 import test_rprop
 from simulated_gpu import simulate
 
-from dbn import RBM, DBNClassifier, DBNRegressor, load
+from dbn import DBN, RBM, DBNClassifier, DBNRegressor, load
 from dbn.backends import get_backend
 from dbn.backends.cuda.layout import parted
 from dbn.backends.interface import RpropSettings, Targets
@@ -130,7 +130,7 @@ def test_both_devices_sample_alike():
 @pytest.mark.parametrize("method", ["ais", "reverse_ais"])
 def test_both_devices_estimate_the_same_likelihood(method):
     cpu = RBM(3, n_iter=2, random_state=0).fit(X := np.eye(4))
-    gpu, brief = copy(cpu).set_params(device="cuda"), {"n_chains": 3, "n_temperatures": 5}
+    gpu, brief = copy(cpu).set_params(device="cuda"), {"n_chains": 3, "n_steps": 5}
     ours, theirs = (rbm.log_likelihood(X, method=method, **brief) for rbm in (gpu, cpu))
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
@@ -139,6 +139,33 @@ def test_both_devices_fill_gaps_alike():
     cpu = RBM(3, n_iter=2, random_state=0).fit(np.eye(4))
     gpu, given = copy(cpu).set_params(device="cuda"), np.where(np.eye(4), 1, np.nan)
     np.testing.assert_array_equal(*(rbm.sample(given=given, n_steps=3) for rbm in (gpu, cpu)))
+
+
+def test_both_devices_train_and_bound_a_stack_alike():
+    cpu, gpu = (
+        DBN((3, 2), recipe="generative", cd_epochs=2, device=device, random_state=0).fit(np.eye(4))
+        for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(*(m.log_likelihood(np.eye(4)) for m in (gpu, cpu)), atol=1e-4)
+
+
+def test_both_devices_temper_alike():
+    settings = {"n_iter": 2, "persistent": True, "tempering": 3, "random_state": 0}
+    cpu, gpu = (RBM(3, device=device, **settings).fit(np.eye(4)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu.components_, cpu.components_, atol=1e-5)
+
+
+def test_both_devices_model_a_table_alike(monkeypatch):
+    monkeypatch.setattr("dbn.joint.model._FEWEST_STATES", 6)
+    monkeypatch.setattr("dbn.joint.filling._MOST_CHAINS", 2)
+    frame = pd.DataFrame({"kind": ["cat", "dog"] * 3, "kg": [4, 30, 5, None, 4, 31]})
+    cpu, gpu = (
+        TableRBM(3, n_bins=2, n_updates=3, device=device, random_state=0).fit(frame)
+        for device in ("cpu", "cuda")
+    )
+    pd.testing.assert_frame_equal(gpu.impute(frame), cpu.impute(frame), atol=1e-3)
+    pd.testing.assert_frame_equal(gpu.sample(3), cpu.sample(3), atol=1e-3)
+    np.testing.assert_allclose(gpu.score_samples(frame), cpu.score_samples(frame), atol=1e-3)
 
 
 def test_both_devices_decay_the_learning_rate_alike():

@@ -1,6 +1,7 @@
 """What a CUDA graph does, for CPU tensors."""
 
 import torch
+import torch._dynamo  # a later import, by the first capture, would hold that caller's frames
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
