@@ -3,12 +3,14 @@ which must be chosen before Numba is imported, and `make gpu-check` runs it on a
 """
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 import test_autoencoder
@@ -19,7 +21,7 @@ import test_minibatch
 import test_rprop
 from simulated_gpu import simulate
 
-from dbn import DBN, RBM, DBNClassifier, DBNRegressor, load
+from dbn import DBN, RBM, DBNClassifier, DBNRegressor, TableRBM, load
 from dbn.backends import get_backend
 from dbn.backends.cuda.layout import parted
 from dbn.backends.interface import RpropSettings, Targets
@@ -44,6 +46,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:(overflow|invalid value) encount
 def backend(monkeypatch):
     if IS_SIMULATED:
         simulate(monkeypatch)
+        sys.setswitchinterval(1e-4)  # the simulator spins while it waits for its threads
     # Small enough that these problems take several graphs and blocks.
     monkeypatch.setattr("dbn.backends.cuda.cd._BATCHES_PER_GRAPH", 2)
     for module in ("forward", "rprop"):
@@ -141,23 +144,17 @@ def test_both_devices_fill_gaps_alike():
     np.testing.assert_array_equal(*(rbm.sample(given=given, n_steps=3) for rbm in (gpu, cpu)))
 
 
-def test_both_devices_train_and_bound_a_stack_alike():
-    cpu, gpu = (
-        DBN((3, 2), recipe="generative", cd_epochs=2, device=device, random_state=0).fit(np.eye(4))
-        for device in ("cpu", "cuda")
-    )
+def test_both_devices_temper_balance_and_bound_a_stack_alike(monkeypatch):
+    for name in ("_MELTINGS", "_ROUNDS", "_TRANSITIONS_PER_MELTING", "_FEWEST_CHAINS"):
+        monkeypatch.setattr(f"dbn.generative.balancing.{name}", 1)
+    settings = {"recipe": "generative", "cd_epochs": 2, "tempering": 3, "random_state": 0}
+    cpu, gpu = (DBN((3, 2), device=device, **settings).fit(np.eye(4)) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(*(m.log_likelihood(np.eye(4)) for m in (gpu, cpu)), atol=1e-4)
 
 
-def test_both_devices_temper_alike():
-    settings = {"n_iter": 2, "persistent": True, "tempering": 3, "random_state": 0}
-    cpu, gpu = (RBM(3, device=device, **settings).fit(np.eye(4)) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(gpu.components_, cpu.components_, atol=1e-5)
-
-
 def test_both_devices_model_a_table_alike(monkeypatch):
-    monkeypatch.setattr("dbn.joint.model._FEWEST_STATES", 6)
-    monkeypatch.setattr("dbn.joint.filling._MOST_CHAINS", 2)
+    for name in ("model._FEWEST_STATES", "filling._MOST_CHAINS", "filling._STARTS"):
+        monkeypatch.setattr(f"dbn.joint.{name}", 2)
     frame = pd.DataFrame({"kind": ["cat", "dog"] * 3, "kg": [4, 30, 5, None, 4, 31]})
     cpu, gpu = (
         TableRBM(3, n_bins=2, n_updates=3, device=device, random_state=0).fit(frame)
