@@ -1,26 +1,32 @@
 """Run the CSM track at a size that suits a CPU, and update docs/results/csm.md.
 
-    python benchmarks/csm.py FOLDER [targets] [reduced] [overhead]
+    python benchmarks/csm.py FOLDER [train] [best] [last] [sweep] [figures] [targets] [overhead]
 
-FOLDER keeps the runs, so that the script resumes.
+FOLDER keeps the runs, so that `train` resumes. The next four show as much as it has finished.
 """
 
 import statistics
+import sys
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import torch
 from commands import dbn, measure_into
+from pages import DOCS
 
 from dbn.csm import ResNet, csm_loss
 from dbn.csm.batches import Images
 from dbn.csm.trainer import Settings, Trainer
 from dbn.study.report.rendering import Table
-from dbn.study.report.summaries import grouped, summarise
-from dbn.study.store import View
-from dbn.study.tracks.csm.tables import tables_of
+from dbn.study.report.style import TWO_COLUMNS, for_print
+from dbn.study.report.summaries import describe_gain, grouped, summarise
+from dbn.study.store import Store
+from dbn.study.tracks.csm.figures import accuracy_curves, embeddings
+from dbn.study.tracks.csm.tables import cell_of, gains
 
 SMALL = "--model resnet18 --width 0.25 --repeats 3"
 
@@ -29,9 +35,75 @@ MEMORISING = (
     "--model resnet18 --width 0.25 --images 5000 --test-images 2000 --no-crop --no-flip "
     "--learning-rate 0.01"
 )
-FASHION = f"csm run fashion-mnist {MEMORISING} --epochs 56 --repeats 5"
-CIFAR = f"csm run cifar10 {MEMORISING} --epochs 42 --repeats 3"
-SWEEP = f"{FASHION} --noise sym-50 --lambda 0,0.125,0.25,0.5,1,2,4,8,16"
+EPOCHS, REPEATS = {"fashion-mnist": 56, "cifar10": 42}, {"fashion-mnist": 5, "cifar10": 3}
+MAIN = list(product(EPOCHS, ["none", "sym-50", "pair-45"], [0, 1]))
+SWEEP = [("fashion-mnist", "sym-50", weight) for weight in (0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16)]
+
+Cell = tuple[str, str, float]  # data, noise and λ
+
+
+def train() -> None:
+    for name, noise, weight in dict.fromkeys([*MAIN, *SWEEP]):
+        length = f"--epochs {EPOCHS[name]} --repeats {REPEATS[name]}"
+        dbn(f"csm run {name} {MEMORISING} {length} --noise {noise} --lambda {weight}")
+
+
+def finished(cells: Sequence[Cell], key: str = "accuracy") -> list[dict]:
+    """The runs of those cells that have all their seeds, failed or not, scored by `key`."""
+    views = Store(Path(sys.argv[1])).views()
+    runs = {run["id"]: run for view in views for run in view.records if "accuracy" in run}
+    ours = sorted((run for run in runs.values() if "crop" in run), key=lambda run: run["seed"])
+    found = grouped(ours, lambda run: (run["dataset"], run["noise"], run["lambda"]))
+    whole = [found[cell] for cell in cells if len(found.get(cell, ())) == REPEATS[cell[0]]]
+    return [run | {"accuracy": run.get(key)} for cell in whole for run in cell]
+
+
+def by_cell(cells: Sequence[Cell], key: str) -> tuple[dict[Cell, str], dict[Cell, str]]:
+    """The scores, and the gains over λ = 0."""
+    records = finished(cells, key)
+    found, scores, gained = (
+        gains(records),
+        dict.fromkeys(cells, "not run"),
+        dict.fromkeys(cells, ""),
+    )
+    for (row, weight), runs in grouped(records, cell_of).items():
+        scores[row[0], row[3], weight] = summarise(runs, "accuracy")
+        gained[row[0], row[3], weight] = describe_gain(found.get((row, weight)))
+    return scores, gained
+
+
+def comparison(key: str) -> Table:
+    scores, gained = by_cell(MAIN, key)
+    pairs = zip(MAIN[::2], MAIN[1::2], strict=True)
+    rows = [[*plain[:2], scores[plain], scores[csm], gained[csm]] for plain, csm in pairs]
+    return Table(["data", "noise", "λ = 0", "λ = 1", "gain"], rows, n_keys=2)
+
+
+def best() -> Table:
+    return comparison("accuracy")
+
+
+def last() -> Table:
+    table, fitted = comparison("last_accuracy"), by_cell(MAIN, "last_training_accuracy")[0]
+    rows = [[*row, fitted[row[0], row[1], 0]] for row in table.rows]
+    return Table([*table.header, "training, λ = 0"], rows, n_keys=2)
+
+
+def sweep() -> Table:
+    columns = [*by_cell(SWEEP, "accuracy"), *by_cell(SWEEP, "last_accuracy")]
+    rows = [[f"{cell[2]:g}", *(column[cell] for column in columns)] for cell in SWEEP]
+    return Table(["λ", "best epoch", "gain", "last epoch", "gain"], rows)
+
+
+def figures() -> None:
+    store = Store(Path(sys.argv[1]))
+    fashion = finished([cell for cell in MAIN if cell[0] == "fashion-mnist"])
+    with for_print():
+        for name, figure in [
+            ("curves", accuracy_curves(finished(MAIN), store, TWO_COLUMNS)),
+            ("tsne", embeddings(fashion, store, TWO_COLUMNS)),
+        ]:
+            figure.savefig(DOCS / "figures" / f"csm-{name}.png", dpi=110)
 
 
 def targets() -> Table:
@@ -44,15 +116,6 @@ def targets() -> Table:
         cells = grouped(runs, lambda run: run["noise"]).values()
         rows.append([f"`{kind}`", *(summarise(cell, "accuracy") for cell in [*cells, runs])])
     return Table(["`--csm-targets`", "sym-50", "pair-45", "both"], rows)
-
-
-def reduced() -> Table:
-    line = f"{SMALL} --noise none,sym-50,pair-45 --epochs 8 --images 1500 --test-images 1000"
-    runs = [run for name in ("fashion-mnist", "cifar10") for run in dbn(f"csm run {name} {line}")]
-    accuracies, gains = tables_of(View(runs))
-    pairs = zip(accuracies.rows, gains.rows, strict=True)
-    rows = [[row[0], *row[3:], gain[-1]] for row, gain in pairs]
-    return Table(["data", "noise", "λ = 0", "λ = 1", "gain"], rows)
 
 
 def overhead() -> Table:
@@ -77,4 +140,7 @@ def median_ms(work: Callable[[], object], repeats: int) -> float:
 
 
 if __name__ == "__main__":
-    measure_into("csm.md", targets, reduced, overhead)
+    for step in (train, figures):
+        if step.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            step()
+    measure_into("csm.md", best, last, sweep, targets, overhead)

@@ -35,6 +35,8 @@ def test_a_grid_gives_paired_gains_networks_and_a_report(tmp_path):
     first = runs[0]
     curves = json.loads((tmp_path / f"runs/{first['id']}.json").read_text())["curves"]
     assert first["best_epoch"] == 1 + np.argmax(curves["validation"])
+    last = first["last_accuracy"], first["last_training_accuracy"]
+    assert last == pytest.approx((curves["test"][-1], curves["training"][-1]), abs=1e-4)
     test = SAME.parts(load_named("optdigits8"))[2]
     logits = load(tmp_path / f"networks/{first['id']}.safetensors")(torch.tensor(test.pixels))
     assert np.mean(logits.argmax(1).numpy() == test.labels) == first["accuracy"]
@@ -44,6 +46,13 @@ def test_a_grid_gives_paired_gains_networks_and_a_report(tmp_path):
     assert "SHORTENED" in printed and "140 of 5,620 images" in printed
     figures = sorted(path.stem for path in tmp_path.glob("figures/*.png"))
     assert figures == ["1-curves", "1-lambda", "1-tsne"]
+
+
+def test_no_crop_is_another_run_and_a_departure():
+    usual, plain = (runs_of(f"{RUN} --lambda 0 {flag}")[0] for flag in ("--crop", "--no-crop"))
+    assert "crop" not in usual  # or stored runs would lose their ids
+    assert set(plain["departures"]) - set(usual["departures"]) == {"crop False"}
+    assert plain["last_training_accuracy"] != usual["last_training_accuracy"]
 
 
 def test_a_killed_run_resumes_to_the_same_network(tmp_path, monkeypatch):

@@ -106,6 +106,22 @@ def test_crops_and_flips_match_slicing(rng):
         assert label == number
 
 
+def test_without_crops_and_flips_the_images_are_only_shuffled(rng):
+    images = Images(rng.integers(256, size=(20, 1, 16, 16), dtype=np.uint8), np.arange(20))
+    augmenter = Augmenter(images, False, "cpu", crop=False)
+    pixels, labels = augmenter.batch(augmenter.plan(rng))
+    np.testing.assert_array_equal(pixels, images.pixels[labels])
+
+
+@pytest.mark.parametrize("sides", [(1, 1), (2, 1), (2, 2), (3, 2), (9, 9)])
+def test_every_convolution_equals_torchs_also_where_it_ends_in_one_pixel(sides):
+    for layer in ResNet("resnet18", width=0.05).double().modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            x = torch.rand(2, layer.in_channels, *sides, dtype=torch.float64)
+            expected = torch.conv2d(x, layer.weight, None, layer.stride, layer.padding)
+            torch.testing.assert_close(layer(x), expected)
+
+
 @pytest.mark.parametrize("targets", ["labels", "predictions", "detached"])
 def test_steps_match_a_plain_loop(rng, targets):
     images = Images(rng.random((16, 1, 4, 4), np.float32), np.arange(16) % 3)

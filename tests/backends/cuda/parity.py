@@ -27,6 +27,7 @@ from dbn.backends.cuda.layout import parted
 from dbn.backends.interface import RpropSettings, Targets
 from dbn.backends.rows import Rows
 from dbn.errors import DivergenceError, InputError
+from dbn.generative import partition
 from dbn.units import BERNOULLI, LINEAR
 
 IS_SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
@@ -130,12 +131,16 @@ def test_both_devices_sample_alike():
     np.testing.assert_allclose(gpu.free_energy(np.eye(4)), cpu.free_energy(np.eye(4)), atol=1e-5)
 
 
-@pytest.mark.parametrize("method", ["ais", "reverse_ais"])
-def test_both_devices_estimate_the_same_likelihood(method):
-    cpu = RBM(3, n_iter=2, random_state=0).fit(X := np.eye(4))
-    gpu, brief = copy(cpu).set_params(device="cuda"), {"n_chains": 3, "n_steps": 5}
-    ours, theirs = (rbm.log_likelihood(X, method=method, **brief) for rbm in (gpu, cpu))
-    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+@pytest.mark.parametrize(
+    ("anneal", "chains"), [(partition.annealed, 3), (partition.reverse_annealed, np.eye(3, 4))]
+)
+def test_both_devices_anneal_alike(anneal, chains):
+    machine = test_chains.machine_of("bernoulli", (4, 3))
+    cpu, gpu = (
+        anneal(get_backend(device), machine, chains, 5, np.random.default_rng(0))
+        for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(gpu, cpu, atol=1e-4)
 
 
 def test_both_devices_fill_gaps_alike():
