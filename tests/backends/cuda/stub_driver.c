@@ -30,8 +30,8 @@ static int attribute(int *value, int which) {
 
 static int load(void **library) {
     usleep(50000); /* as a real one takes time, in which other threads arrive */
-    __sync_fetch_and_add(&stub_loads, 1);
-    return handle(library);
+    *library = (char *)HANDLE + __sync_add_and_fetch(&stub_loads, 1);
+    return 0;
 }
 
 struct launch_config { unsigned grid[3], block[3], shared_bytes; void *stream; };
