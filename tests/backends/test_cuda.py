@@ -122,9 +122,9 @@ def test_eight_threads_launch_from_a_warm_cache(tmp_path):
 
 
 def test_numba_cuda_loads_without_row_stack():
-    """As under NumPy 2.5. Numba's own CPU target goes by the version, and so is loaded before."""
+    """As under NumPy 2.5. Other libraries go by its version, and so are loaded before."""
     program = (
-        "import numpy, numba.np.arrayobj; vars(numpy).pop('row_stack', None); "
+        "import numpy, numba.np.arrayobj, dbn.backends; vars(numpy).pop('row_stack', None); "
         "from dbn.backends.cuda.compiler import cuda; "
         "print(cuda.compile_ptx(lambda x: x + 1, (numba.float32,), device=True, cc=(9, 0))[0]); "
         "assert not hasattr(numpy, 'row_stack')"

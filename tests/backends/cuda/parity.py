@@ -150,8 +150,9 @@ def test_both_devices_fill_gaps_alike():
 
 
 def test_both_devices_temper_balance_and_bound_a_stack_alike(monkeypatch):
-    for name in ("_MELTINGS", "_ROUNDS", "_TRANSITIONS_PER_MELTING", "_FEWEST_CHAINS"):
-        monkeypatch.setattr(f"dbn.generative.balancing.{name}", 1)
+    monkeypatch.setattr("dbn.generative.balancing._MELTINGS", 1)
+    monkeypatch.setattr("dbn.generative.balancing._ROUNDS", 1)
+    monkeypatch.setattr("dbn.generative.balancing._FEWEST_CHAINS", 10)
     settings = {"recipe": "generative", "cd_epochs": 2, "tempering": 3, "random_state": 0}
     cpu, gpu = (DBN((3, 2), device=device, **settings).fit(np.eye(4)) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(*(m.log_likelihood(np.eye(4)) for m in (gpu, cpu)), atol=1e-4)
