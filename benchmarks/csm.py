@@ -103,6 +103,8 @@ def figures() -> None:
             ("curves", accuracy_curves(finished(MAIN), store, TWO_COLUMNS)),
             ("tsne", embeddings(fashion, store, TWO_COLUMNS)),
         ]:
+            for axes in figure.axes:  # that would be 100% of the 4,000
+                axes.set_title(" ".join(axes.get_title().split()).partition("100% of ")[2])
             figure.savefig(DOCS / "figures" / f"csm-{name}.png", dpi=110)
 
 
