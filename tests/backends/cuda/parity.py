@@ -3,12 +3,14 @@ which must be chosen before Numba is imported, and `make gpu-check` runs it on a
 """
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 import test_autoencoder
@@ -17,14 +19,15 @@ import test_chains
 import test_dropout
 import test_minibatch
 import test_rprop
-from simulated_gpu import SimulatedGPU
+from simulated_gpu import simulate
 
-from dbn import RBM, DBNClassifier, DBNRegressor, load
+from dbn import DBN, RBM, DBNClassifier, DBNRegressor, TableRBM, load
 from dbn.backends import get_backend
 from dbn.backends.cuda.layout import parted
 from dbn.backends.interface import RpropSettings, Targets
 from dbn.backends.rows import Rows
 from dbn.errors import DivergenceError, InputError
+from dbn.generative import partition
 from dbn.units import BERNOULLI, LINEAR
 
 IS_SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
@@ -43,7 +46,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:(overflow|invalid value) encount
 @pytest.fixture(autouse=True)
 def backend(monkeypatch):
     if IS_SIMULATED:
-        monkeypatch.setattr("dbn.backends.cuda.GPU", SimulatedGPU)
+        simulate(monkeypatch)
+        sys.setswitchinterval(1e-4)  # the simulator spins while it waits for its threads
     # Small enough that these problems take several graphs and blocks.
     monkeypatch.setattr("dbn.backends.cuda.cd._BATCHES_PER_GRAPH", 2)
     for module in ("forward", "rprop"):
@@ -127,10 +131,68 @@ def test_both_devices_sample_alike():
     np.testing.assert_allclose(gpu.free_energy(np.eye(4)), cpu.free_energy(np.eye(4)), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("anneal", "chains"), [(partition.annealed, 3), (partition.reverse_annealed, np.eye(3, 4))]
+)
+def test_both_devices_anneal_alike(anneal, chains):
+    machine = test_chains.machine_of("bernoulli", (4, 3))
+    cpu, gpu = (
+        anneal(get_backend(device), machine, chains, 5, np.random.default_rng(0))
+        for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(gpu, cpu, atol=1e-4)
+
+
+def test_both_devices_fill_gaps_alike():
+    cpu = RBM(3, n_iter=2, random_state=0).fit(np.eye(4))
+    gpu, given = copy(cpu).set_params(device="cuda"), np.where(np.eye(4), 1, np.nan)
+    np.testing.assert_array_equal(*(rbm.sample(given=given, n_steps=3) for rbm in (gpu, cpu)))
+
+
+def test_both_devices_temper_balance_and_bound_a_stack_alike(monkeypatch):
+    monkeypatch.setattr("dbn.generative.balancing._MELTINGS", 1)
+    monkeypatch.setattr("dbn.generative.balancing._ROUNDS", 1)
+    monkeypatch.setattr("dbn.generative.balancing._FEWEST_CHAINS", 10)
+    settings = {"recipe": "generative", "cd_epochs": 2, "tempering": 3, "random_state": 0}
+    cpu, gpu = (DBN((3, 2), device=device, **settings).fit(np.eye(4)) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(*(m.log_likelihood(np.eye(4)) for m in (gpu, cpu)), atol=1e-4)
+
+
+def test_both_devices_model_a_table_alike(monkeypatch):
+    for name in ("model._FEWEST_STATES", "filling._MOST_CHAINS", "filling._STARTS"):
+        monkeypatch.setattr(f"dbn.joint.{name}", 2)
+    frame = pd.DataFrame({"kind": ["cat", "dog"] * 3, "kg": [4, 30, 5, None, 4, 31]})
+    cpu, gpu = (
+        TableRBM(3, n_bins=2, n_updates=3, device=device, random_state=0).fit(frame)
+        for device in ("cpu", "cuda")
+    )
+    pd.testing.assert_frame_equal(gpu.impute(frame), cpu.impute(frame), atol=1e-3)
+    pd.testing.assert_frame_equal(gpu.sample(3), cpu.sample(3), atol=1e-3)
+    np.testing.assert_allclose(gpu.score_samples(frame), cpu.score_samples(frame), atol=1e-3)
+
+
 def test_both_devices_decay_the_learning_rate_alike():
     X, settings = np.eye(6), {"n_iter": 4, "learning_rate_decay": True, "random_state": 0}
     cpu, gpu = (RBM(3, device=device, **settings).fit(X) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu.components_, cpu.components_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer": "sgd", "csm": 1, "radius": 0.05, "fine_tuning_batch_size": 5},
+        {"hidden_units": "relu", "dropout": 0.2, "early_stopping": True},
+    ],
+    ids=str,
+)
+def test_both_devices_regularise_alike(settings):
+    X = np.random.default_rng(0).normal(size=(21, 3))
+    cpu, gpu = (
+        DBNClassifier((4,), device=device, **QUICK, **settings).fit(X, X[:, 0] > 0)
+        for device in ("cpu", "cuda")
+    )
+    for ours, theirs in zip(gpu.coefs_, cpu.coefs_, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 def test_both_devices_self_train_alike():
@@ -175,7 +237,7 @@ def test_divergence_is_noticed():
 
 
 def test_what_does_not_fit_is_refused_with_the_sizes(backend, monkeypatch):
-    monkeypatch.setattr(type(backend.gpu), "free_bytes", lambda gpu: 2**20)
+    monkeypatch.setattr(type(backend.gpu), "free_bytes", lambda gpu, wanted: 2**20)
     with pytest.raises(InputError, match=r"data \(3 MiB\).*free 1 MiB"):
         RBM(3, device="cuda").fit(np.zeros((1000, 784)))
 
