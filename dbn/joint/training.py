@@ -76,7 +76,7 @@ class _Weights:
     """W = B A, for the columns' bases B. The energy is (v - μ) W (h - λ) + v · b + h · c."""
 
     def __init__(self, layout: Layout, schedule: Schedule, rng: np.random.Generator) -> None:
-        bases = [column.basis() for column in layout.columns]
+        bases = [sparse.csr_array(column.basis()) for column in layout.columns]
         self._basis = sparse.csr_array(sparse.block_diag(bases, dtype=np.float32))
         self._basis.eliminate_zeros()
         self._transposed, self._schedule = self._basis.T.tocsr(), schedule
