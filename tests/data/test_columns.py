@@ -8,6 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris, load_
 from table_cases import CASES, cells, pieces_of, read, said, write
 
 from dbn.data.opening import open_data
+from dbn.data.tables.cells import is_mostly_numbers
 from dbn.data.tables.encoding import Encoding
 from dbn.errors import InputError
 
@@ -190,3 +191,8 @@ def test_many_categories_stay_sparse(rng):
     assert (sparse.issparse(matrix), matrix.shape, matrix.dtype) == (True, (30_000, 303), "f4")
     assert matrix.nnz == 4 * 30_000 + frame.x.isna().sum()
     np.testing.assert_array_equal(matrix[:500].toarray(), encoding.apply(frame[:500]))
+
+
+def test_cells_with_digits_inside_are_words_without_being_parsed(monkeypatch):
+    monkeypatch.setattr("dbn.data.tables.cells.to_numbers", None)
+    assert not is_mostly_numbers(pd.Series(["{2}", "1}{0", "A1", "NA", None]))

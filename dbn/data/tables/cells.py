@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -21,6 +21,10 @@ MISSING_SPELLINGS = sorted(
 _DIGITS = r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?"
 _NUMBER_WITH_UNIT = rf"[(<>~$€£¥]?\s*[-+]?[$€£¥]?{_DIGITS}\s*[%$€£¥)]?"
 _ANY_NUMBER = re.compile(rf"{_NUMBER_WITH_UNIT}|[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+# Whatever may be a number, with or without a unit, and more.
+_LIKE_A_NUMBER = re.compile(
+    r"[\s(<>~$€£¥+−.,-]*+(\d[\d.,'\s]*+(e[-+−]?\d++)?\D{0,8}|inf(inity)?|nan)", re.IGNORECASE
+)
 LONGEST_NUMBER = 100  # characters; patterns take quadratic time to reject longer ones
 
 DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -95,7 +99,7 @@ def require_numbers(column: pd.Series, decimal: str = ".", remedy: str = "") -> 
 
 
 def is_mostly_numbers(column: pd.Series, decimal: str = ".") -> bool:
-    if column.dtype.kind == "O" and _are_words(pd.Series(column.dropna().unique())):
+    if column.dtype.kind == "O" and _are_words(column.dropna().unique()):
         return False  # much sooner, for categories
     numbers, strays = to_numbers(column, decimal)
     if strays.empty:
@@ -114,10 +118,10 @@ def has_leading_zeros(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and column.astype("string").str.fullmatch(r"\s*0\d+\s*").any()
 
 
-def _are_words(values: pd.Series) -> bool:
-    texts = values.astype("string").str.strip()
-    texts = texts[~texts.isin(MISSING_SPELLINGS)]
-    return len(texts) > 0 and not texts.str.match(r"(?i)[^a-z]*\d|[-+−]?(inf|nan)").any()
+def _are_words(values: Iterable[object]) -> bool:
+    """Not by pandas, whose every call takes too long for a table of thousands of columns."""
+    texts = {str(value).strip() for value in values}.difference(MISSING_SPELLINGS)
+    return bool(texts) and not any(map(_LIKE_A_NUMBER.fullmatch, texts))
 
 
 def place(cells: pd.Series) -> str:
