@@ -113,7 +113,11 @@ def _for_a_stack(model: Any, values: dict[str, str]) -> dict[str, Any]:
 def _is_for_prediction(model: Any) -> bool:
     stack = getattr(model, "estimator_", model)
     is_generative = getattr(stack, "recipe", None) == "generative"
-    return hasattr(stack, "coefs_") and not (is_generative and stack.visible_units_ != "gaussian")
+    if not (hasattr(stack, "coefs_") and is_generative):
+        return hasattr(stack, "coefs_")
+    # Bernoulli units give only the two ends of a range that was stretched to fit them.
+    is_stretched = stack.visible_units_ == "bernoulli" and stack.scaling_ is not None
+    return is_stretched or stack.visible_units_ == "gaussian"
 
 
 def _csv(rows: Any) -> str:

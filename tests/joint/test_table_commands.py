@@ -101,3 +101,9 @@ def test_codes_with_leading_zeros_are_categories(tmp_path):
     assert "Categories: zip." in result.stderr
     assert set(printed(f"impute {model} {path}", dtype=str)["zip"]) == {"01234", "90210"}
     assert printed(f"sample {model} -n 1 --given n=1,5")["n"].tolist() == [1.5]
+
+
+def test_measurements_that_were_drawn_as_bits_come_with_a_warning(tmp_path):
+    line = "fit pets.csv --target home --recipe generative --visible-units bernoulli --layers 4"
+    dbn(f"{line} --drop id --n-updates 20 --epochs 1 --l2 1 --out", tmp_path / "g.dbn")
+    assert "dbn fit --joint" in prose(dbn("sample -n 2", tmp_path / "g.dbn").stderr)
