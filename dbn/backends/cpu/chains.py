@@ -13,7 +13,18 @@ from dbn.backends.rows import Floats
 from .cd import PARAMETERS, pack_parameters
 from .engine.functions import unit_numbers
 from .engine.jit import Record, Span, entry_point, kernel
-from .engine.matrix import MATRIX, Arena, Matrix, copy_in, copy_out, load, read_only, record, store
+from .engine.matrix import (
+    MATRIX,
+    Arena,
+    Matrix,
+    copy_in,
+    copy_out,
+    load,
+    read_only,
+    record,
+    store,
+    store_where,
+)
 from .engine.products import BLOCK_ROWS, Block, multiply, transpose
 from .engine.random import draw_key
 from .engine.simd import PANEL, fma, lane_sum, where, zeros
@@ -199,8 +210,8 @@ def _temper(
 def _keep_clamped(chains: Record, rows: Span) -> None:
     for column in range(0, chains.v.columns, PANEL):
         for row in range(rows[0], rows[1]):
-            old, new = load(chains.v, row, column), load(chains.drawn, row, column)
-            store(chains.v, row, column, where(load(chains.clamp, row, column) > 0.0, old, new))
+            is_free = load(chains.clamp, row, column) == 0.0
+            store_where(chains.v, row, column, is_free, load(chains.drawn, row, column))
 
 
 @kernel

@@ -10,7 +10,7 @@ from dbn.units import CATEGORICAL, MOST_CATEGORIES
 
 from .engine.functions import LOG2_E, exp2, is_within, unit_numbers
 from .engine.jit import Record, Span, inlined, kernel
-from .engine.matrix import ROW_BYTES, Matrix, address, load, store
+from .engine.matrix import ROW_BYTES, Matrix, address, store, store_where
 from .engine.random import draw_key, uniform
 from .engine.simd import (
     PANEL,
@@ -108,4 +108,4 @@ def _set_states(states: Matrix, rows: Span, span: Span, chosen: int) -> None:
         is_inside, numbers = is_within(column, span[0], span[1]), unit_numbers(column) - span[0]
         for row in range(rows[0], rows[1]):
             state = where(numbers == codes[row - rows[0]], 1.0, 0.0)
-            store(states, row, column, where(is_inside, state, load(states, row, column)))
+            store_where(states, row, column, is_inside, state)

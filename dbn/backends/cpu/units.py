@@ -9,7 +9,7 @@ from dbn.units import BERNOULLI, CATEGORICAL, RECTIFIED, SPIN, UnitLayer, Units
 
 from .engine.functions import LOG2_E, exp2, is_within, log, sigmoid, unit_numbers
 from .engine.jit import Record, Span, inlined, kernel, linked
-from .engine.matrix import MATRIX, Arena, Matrix, load, record, store
+from .engine.matrix import MATRIX, Arena, Matrix, load, record, store, store_where
 from .engine.random import normal, uniform
 from .engine.simd import (
     PANEL,
@@ -57,11 +57,14 @@ def mean(code: int, field: Vector, steepness: float) -> Vector:
 
 
 @inlined
+def _coin(chance: Vector, key: int, at: int) -> Vector:
+    return where(uniform(key, at) < chance, 1.0, 0.0)
+
+
+@inlined
 def _draw(code: int, field: Vector, mean: Vector, steepness: float, key: int, at: int) -> Vector:
-    if code == _BERNOULLI:
-        return where(uniform(key, at) < mean, 1.0, 0.0)
     if code == _SPIN:
-        return where(uniform(key, at) < fma(mean, 0.5, 0.5), 1.0, -1.0)
+        return fma(_coin(fma(mean, 0.5, 0.5), key, at), 2.0, -1.0)
     noise = normal(key, at)
     if code == _RECTIFIED:
         return at_least(fma(noise, sqrt(sigmoid(field, steepness)), field * steepness), 0.0)
@@ -112,13 +115,21 @@ def _respond(
             continue
         for column in range(max(left, start // PANEL * PANEL), min(right, stop), PANEL):
             is_inside, offset = is_within(column, start, stop), load(bias, 0, column)
+            if code == _BERNOULLI:  # two short loops without branches take half the time of one
+                for row in range(top, bottom):
+                    field = load(sums, row, column) + offset
+                    store_where(sums, row, column, is_inside, mean(_BERNOULLI, field, steepness))
+                for row in range(top, bottom if is_drawn else top):
+                    state = _coin(load(sums, row, column), key, row * width + column)
+                    store_where(states, row, column, is_inside, state)
+                continue
             for row in range(top, bottom):
-                old = load(sums, row, column)
-                value = mean(code, old + offset, steepness)
-                store(sums, row, column, where(is_inside, value, old))
+                field = load(sums, row, column) + offset
+                value = mean(code, field, steepness)
+                store_where(sums, row, column, is_inside, value)
                 if is_drawn:
-                    state = _draw(code, old + offset, value, steepness, key, row * width + column)
-                    store(states, row, column, where(is_inside, state, load(states, row, column)))
+                    state = _draw(code, field, value, steepness, key, row * width + column)
+                    store_where(states, row, column, is_inside, state)
 
 
 @inlined

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from dbn.backends.rows import Floats
 
 from .jit import Record, inlined, kernel
-from .simd import PANEL, REGISTER, Vector, pointer, read, write
+from .simd import PANEL, REGISTER, Vector, pointer, read, write, write_where
 
 Matrix = Record
 MATRIX = np.dtype([(name, np.intp) for name in ("address", "rows", "columns", "panel_bytes")])
@@ -133,6 +133,11 @@ def load(matrix: Matrix, row: int, column: int) -> Vector:
 @inlined
 def store(matrix: Matrix, row: int, column: int, values: Vector) -> None:
     write(address(matrix, row, column), values)
+
+
+@inlined
+def store_where(matrix: Matrix, row: int, column: int, mask: Vector, values: Vector) -> None:
+    write_where(address(matrix, row, column), mask, values)
 
 
 @kernel

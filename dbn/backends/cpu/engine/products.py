@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import from_dtype, types
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .jit import Record, Span, inlined, kernel, linked
+from .listing import LISTS, list_non_zeros, new_lists, terms_of
 from .matrix import MATRIX, ROW_BYTES, Arena, Matrix, address, load, record
-from .simd import PANEL, REGISTER, lane_bits, lane_sum, pointer, where, zeros
+from .simd import PANEL, REGISTER, lane_sum, where, zeros
 from .tiles import (
     DENSE_REGISTERS,
     DENSE_ROWS,
@@ -21,7 +21,6 @@ from .tiles import (
 BLOCK_ROWS = 240  # of `a`, which then stay in L2 while the panels of `b` pass
 DENSE_DEPTH = 256  # 16 KiB of one AVX2 panel of `b`, reused from L1 by every tile
 SPARSE_DEPTH = -(-112 // PANEL) * PANEL  # 28 KiB of four AVX2 panels, reused by every row
-_LIST_BYTES = 8 * (SPARSE_DEPTH + 1)
 
 # Measured, in units of a dense tile's multiply-add on one register.
 _SPARSE_TERM_COST = 1.5
@@ -29,14 +28,14 @@ _LISTING_COST = 2.5
 _PROBED_ROWS = 4
 
 _MATRIX = from_dtype(MATRIX)
-SCRATCH = np.dtype([("lists", MATRIX), ("flipped", MATRIX), ("band", MATRIX)])
+SCRATCH = np.dtype([("lists", LISTS), ("flipped", MATRIX), ("band", MATRIX)])
 
 
 def new_scratch(arena: Arena) -> Record:
     """One thread's working memory for `multiply`."""
     return record(
         SCRATCH,
-        lists=arena.zeros(BLOCK_ROWS * _LIST_BYTES // ROW_BYTES, PANEL),
+        lists=new_lists(arena, BLOCK_ROWS, SPARSE_DEPTH),
         flipped=arena.zeros(BLOCK_ROWS, SPARSE_DEPTH),
     )
 
@@ -124,40 +123,16 @@ def _multiply_dense(a: Matrix, flip: bool, b: Matrix, c: Matrix, block: Block, k
 
 
 @inlined
-def _list_non_zeros(a: Matrix, rows: Span, columns: Span, lists: int) -> None:
-    """Write each row's count of non-zeros, and for each of them its offset into b and its value.
-
-    Comparisons fill a mask for 64 values at a time. Only the non-zeros cost anything more.
-    """
-    for row in range(rows[0], rows[1]):
-        words = pointer(lists + (row - rows[0]) * _LIST_BYTES, np.int64)
-        count = 0
-        for first in range(columns[0], columns[1], 64):
-            width = min(64, columns[1] - first)
-            mask = np.uint64(0)
-            for lane in range(0, width, PANEL):
-                mask |= lane_bits(load(a, row, first + lane) != 0.0) << np.uint64(lane)
-            mask &= ~np.uint64(0) >> np.uint64(64 - width)
-            while mask:
-                column = first + int(np.intp(trailing_zeros(mask)))
-                mask &= mask - np.uint64(1)
-                value = np.int64(pointer(address(a, row, column), np.uint32)[0])
-                count += 1
-                words[count] = (value << 32) + (column - columns[0]) * ROW_BYTES
-        words[0] = count
-
-
-@inlined
-def _multiply_sparse(lists: int, b: Matrix, c: Matrix, block: Block, keep: float) -> None:
+def _multiply_sparse(lists: Record, b: Matrix, c: Matrix, block: Block, keep: float) -> None:
     rows, columns, depth = block
     for column in range(columns[0], columns[1], SPARSE_REGISTERS * REGISTER):
         n_registers = min(SPARSE_REGISTERS, (columns[1] - column + REGISTER - 1) // REGISTER)
         for row in range(rows[0], rows[1]):
-            terms = lists + (row - rows[0]) * _LIST_BYTES
-            if keep == 1 and not pointer(terms, np.int64)[0]:
+            terms = terms_of(lists, row - rows[0])
+            if keep == 1 and not terms[2]:
                 continue
             sparse_tile(
-                (terms + 8, pointer(terms, np.int64)[0]),
+                terms,
                 (address(b, depth[0], column), b.panel_bytes),
                 (address(c, row, column), c.panel_bytes),
                 n_registers,
@@ -185,9 +160,9 @@ def _multiply(
                 if flip:
                     transpose(a, terms, band, scratch.flipped, (0, 0))
                     extent = (0, band[1] - band[0]), (0, terms[1] - terms[0])
-                    _list_non_zeros(scratch.flipped, extent[0], extent[1], scratch.lists.address)
+                    list_non_zeros(scratch.flipped, extent[0], extent[1], scratch.lists)
                 else:
-                    _list_non_zeros(a, band, terms, scratch.lists.address)
-                _multiply_sparse(scratch.lists.address, b, c, part, kept)
+                    list_non_zeros(a, band, terms, scratch.lists)
+                _multiply_sparse(scratch.lists, b, c, part, kept)
             else:
                 _multiply_dense(a, flip, b, c, part, kept)

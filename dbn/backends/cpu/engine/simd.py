@@ -232,6 +232,21 @@ def write(typing: Any, address: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def write_where(typing: Any, address: Any, mask: Any, vector: Any) -> Any:
+    """Write some lanes, by a load and a store. LLVM would join those into one masked store, which
+    takes a Zen 3 as long as a sigmoid, but not across a fence for the compiler.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, mask, vector = values
+        old = emit_load(builder, address, vector.type)
+        builder.fence("acq_rel", "singlethread")
+        emit_store(builder, address, builder.select(mask, vector, old))
+
+    return types.none(types.intp, MASK, FLOATS), emit
+
+
+@intrinsic
 def pointer(typing: Any, address: Any, element: Any) -> Any:
     """The memory at `address` as scalars of a NumPy type, to be indexed like an array."""
     kind = types.CPointer(element.dtype)

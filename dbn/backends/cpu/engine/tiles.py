@@ -136,12 +136,12 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
 def sparse_tile(typing: Any, terms: Any, b: Any, c: Any, n_registers: Any, keep: Any) -> Any:
     """c = keep · c + a b, for one row of `a` and up to SPARSE_REGISTERS registers of columns.
 
-    `terms` is (address, count) of that row's non-zeros, each an int32 offset into `b` and a
-    float32 value. `b` and `c` are (address, step to the next panel).
+    `terms` is that row's non-zeros: the addresses of their int32 offsets into `b` and of their
+    values, and their count. `b` and `c` are (address, step to the next panel).
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        (terms, n_terms), (b, b_panel), (c, c_panel) = (
+        (offsets, factors, n_terms), (b, b_panel), (c, c_panel) = (
             cgutils.unpack_tuple(builder, pair) for pair in values[:3]
         )
         n_registers, keep = values[3:]
@@ -153,15 +153,15 @@ def sparse_tile(typing: Any, terms: Any, b: Any, c: Any, n_registers: Any, keep:
                 _sums_in_registers(builder, targets, keep) as sums,
                 _rolled_loop(builder, n_terms) as index,
             ):
-                term = _step(builder, terms, index, 8)
-                offset = builder.zext(emit_load(builder, term, ir.IntType(32)), _int)
+                offset = emit_load(builder, _step(builder, offsets, index, 4), ir.IntType(32))
+                offset = builder.zext(offset, _int)
                 b_row = [emit_load(builder, builder.add(s, offset), _REGISTER) for s in sources]
-                _accumulate(builder, sums, builder.add(term, _int(4)), b_row)
+                _accumulate(builder, sums, _step(builder, factors, index, 4), b_row)
 
         _for_each_size(builder, n_registers, SPARSE_REGISTERS, tile)
 
-    pair = types.UniTuple(types.intp, 2)
-    return types.none(pair, pair, pair, types.intp, types.float32), emit
+    integers = (types.UniTuple(types.intp, count) for count in (3, 2, 2))
+    return types.none(*integers, types.intp, types.float32), emit
 
 
 @intrinsic
