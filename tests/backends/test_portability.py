@@ -45,14 +45,14 @@ def test_kernels_pass_their_tests(target, tmp_path):
 TILES = """
 import json, re
 from numba import njit
-from dbn.backends.cpu.engine.tiles import dense_tile, sparse_tile
+from dbn.backends.cpu.engine.tiles import dense_tile, sparse_tiles
 
 @njit
-def tiles(four, pair, three, n, keep):
+def tiles(four, pair, three, keep):
     dense_tile(four, pair, pair, three, keep)
-    sparse_tile(pair, pair, pair, n, keep)
+    sparse_tiles(three, pair, pair, pair, keep)
 
-tiles.compile("UniTuple(intp, 4), UniTuple(intp, 2), UniTuple(intp, 3), intp, float32")
+tiles.compile("UniTuple(intp, 4), UniTuple(intp, 2), UniTuple(intp, 3), float32")
 module = next(iter(tiles.inspect_llvm().values()))
 """
 

@@ -5,7 +5,7 @@ from dbn.backends.rows import Floats
 
 from .cd import CDTrainer, add_squared_error, down, step_bias, up, update_weights
 from .engine.jit import Record, Span, entry_point, kernel
-from .engine.matrix import Matrix, copy_in, load, store
+from .engine.matrix import Matrix, gather, load, store
 from .engine.products import Block, multiply
 from .engine.random import draw_key, uniform
 from .engine.simd import PANEL, where, zeros
@@ -27,8 +27,7 @@ def _train(
         n = min(layer.batch_size, len(order) - start)
         key = draw_key(draw_key(seed, first_batch + start // layer.batch_size), 0)
         mine = share(worker, n, 1)
-        for row in range(mine[0], mine[1]):
-            copy_in(source, order[start + row], layer.v0, row)
+        gather(source, order[start:], layer.v0, mine)
         _corrupt(layer, layer.v1, key, mine, (0, layer.v0.columns))
         up(worker, layer, (layer.v1, layer.p0, layer.p0), n, 0, 0, False)
         down(worker, layer, layer.p0, n, 0, False)

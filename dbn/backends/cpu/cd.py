@@ -20,7 +20,7 @@ from dbn.backends.rows import Floats, Rows
 
 from .centring import centre
 from .engine.jit import Record, Span, entry_point, kernel
-from .engine.matrix import MATRIX, Arena, Matrix, copy_in, load, read_only, record, rows_of, store
+from .engine.matrix import MATRIX, Arena, Matrix, gather, load, read_only, record, rows_of, store
 from .engine.products import Block, multiply, transpose
 from .engine.random import draw_key, one_uniform, uniform
 from .engine.simd import PANEL, fma, where, zeros
@@ -64,10 +64,9 @@ def _train(
         number = first_batch + start // rbm.batch_size
         batch_seed, is_measured = draw_key(seed, number), number % rbm.measured_every == 0
         mine = share(worker, n, 1)
-        for row in range(mine[0], mine[1]):
-            copy_in(source, order[start + row], rbm.v0, row)
-            if rbm.binarise:
-                _binarise(rbm.v0, row, draw_key(batch_seed, BINARISING_DRAW))
+        gather(source, order[start:], rbm.v0, mine)
+        if rbm.binarise:
+            _binarise(rbm.v0, mine, draw_key(batch_seed, BINARISING_DRAW))
 
         up(worker, rbm, (rbm.v0, rbm.p0, rbm.h), n, batch_seed, 0, is_measured or rbm.restart > 0)
         if rbm.persistent != 0 and rbm.restart > 0:
@@ -91,10 +90,11 @@ def _train(
 
 
 @kernel
-def _binarise(v: Matrix, row: int, key: int) -> None:
+def _binarise(v: Matrix, rows: Span, key: int) -> None:
     for column in range(0, v.columns, PANEL):
-        is_on = uniform(key, row * v.columns + column) < load(v, row, column)
-        store(v, row, column, where(is_on, 1.0, 0.0))
+        for row in range(rows[0], rows[1]):
+            is_on = uniform(key, row * v.columns + column) < load(v, row, column)
+            store(v, row, column, where(is_on, 1.0, 0.0))
 
 
 @kernel

@@ -34,7 +34,7 @@ from .backprop import (
 )
 from .ball import Ball, add_squares, pull_into_ball
 from .engine.jit import Record, Span, entry_point, inlined, kernel
-from .engine.matrix import MATRIX, Matrix, cell, copy_in, load, read_only, record, store
+from .engine.matrix import MATRIX, Matrix, cell, copy_in, gather, load, read_only, record, store
 from .engine.products import Block, columns_from, multiply, transpose
 from .engine.random import draw_key
 from .engine.simd import PANEL, Vector, at_least, fma, sqrt, where, zeros
@@ -132,8 +132,7 @@ def _train(
     for start in range(0, len(order), rule.batch_size):
         n = min(rule.batch_size, len(order) - start)
         rows = share(worker, n, 1)
-        for row in range(rows[0], rows[1]):
-            copy_in(source, order[start + row], layers[0].inputs, row)
+        gather(source, order[start:], layers[0].inputs, rows)
         if rule.adversarial_length > 0:
             _perturb(worker, layers, backward, rule, labels[start + rows[0] :], rows)
 

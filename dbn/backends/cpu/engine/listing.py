@@ -49,17 +49,6 @@ def list_non_zeros(a: Matrix, rows: Span, columns: Span, lists: Record) -> None:
         starts[row - rows[0] + 1] = end
 
 
-@inlined
-def terms_of(lists: Record, row: int) -> tuple[int, int, int]:
-    """As `sparse_tile` takes them."""
-    starts = pointer(lists.starts, np.int32)
-    return (
-        lists.offsets + 4 * starts[row],
-        lists.values + 4 * starts[row],
-        starts[row + 1] - starts[row],
-    )
-
-
 @intrinsic
 def _append(typing: Any, group: Any, ends: Any) -> Any:
     """Write a whole group with its non-zeros first, and return their number.

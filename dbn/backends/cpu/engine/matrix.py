@@ -14,9 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from dbn.backends.interface import Indices
 from dbn.backends.rows import Floats
 
-from .jit import Record, inlined, kernel
+from .jit import Record, Span, inlined, kernel
 from .simd import PANEL, REGISTER, Vector, pointer, read, write, write_where
 
 Matrix = Record
@@ -149,6 +150,13 @@ def copy_in(source: Floats, source_row: int, matrix: Matrix, row: int) -> None:
     rest = pointer(address(matrix, row, whole), np.float32)
     for lane in range(matrix.columns - whole):
         rest[lane] = source[source_row, whole + lane]
+
+
+@kernel
+def gather(source: Floats, order: Indices, matrix: Matrix, rows: Span) -> None:
+    """These rows of a batch, which is `source[order]`."""
+    for row in range(rows[0], rows[1]):
+        copy_in(source, order[row], matrix, row)
 
 
 @kernel

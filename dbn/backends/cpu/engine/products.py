@@ -6,7 +6,7 @@ import numpy as np
 from numba import from_dtype, types
 
 from .jit import Record, Span, inlined, kernel, linked
-from .listing import LISTS, list_non_zeros, new_lists, terms_of
+from .listing import LISTS, list_non_zeros, new_lists
 from .matrix import MATRIX, ROW_BYTES, Arena, Matrix, address, load, record
 from .simd import PANEL, REGISTER, lane_sum, where, zeros
 from .tiles import (
@@ -14,7 +14,7 @@ from .tiles import (
     DENSE_ROWS,
     SPARSE_REGISTERS,
     dense_tile,
-    sparse_tile,
+    sparse_tiles,
     transpose_tile,
 )
 
@@ -23,8 +23,8 @@ DENSE_DEPTH = 256  # 16 KiB of one AVX2 panel of `b`, reused from L1 by every ti
 SPARSE_DEPTH = -(-112 // PANEL) * PANEL  # 28 KiB of four AVX2 panels, reused by every row
 
 # Measured, in units of a dense tile's multiply-add on one register.
-_SPARSE_TERM_COST = 1.5
-_LISTING_COST = 2.5
+_SPARSE_TERM_COST = 1.7
+_LISTING_COST = 1.5
 _PROBED_ROWS = 4
 
 _MATRIX = from_dtype(MATRIX)
@@ -127,17 +127,13 @@ def _multiply_sparse(lists: Record, b: Matrix, c: Matrix, block: Block, keep: fl
     rows, columns, depth = block
     for column in range(columns[0], columns[1], SPARSE_REGISTERS * REGISTER):
         n_registers = min(SPARSE_REGISTERS, (columns[1] - column + REGISTER - 1) // REGISTER)
-        for row in range(rows[0], rows[1]):
-            terms = terms_of(lists, row - rows[0])
-            if keep == 1 and not terms[2]:
-                continue
-            sparse_tile(
-                terms,
-                (address(b, depth[0], column), b.panel_bytes),
-                (address(c, row, column), c.panel_bytes),
-                n_registers,
-                keep,
-            )
+        sparse_tiles(
+            (lists.starts, lists.offsets, lists.values),
+            (address(b, depth[0], column), b.panel_bytes),
+            (address(c, rows[0], column), c.panel_bytes),
+            (rows[1] - rows[0], n_registers),
+            keep,
+        )
 
 
 @linked(

@@ -51,12 +51,12 @@ def _for_each_size(builder: Any, size: Any, largest: int, emit: Callable[[int], 
 
 
 @contextmanager
-def _rolled_loop(builder: Any, count: Any) -> Iterator[Any]:
+def _rolled_loop(builder: Any, stop: Any, start: Any = None) -> Iterator[Any]:
     """A loop that LLVM must not unroll, as it would when it tunes for Zen 3, 4 or 5.
 
     On a Zen 3, a dense tile with two terms in a turn already runs at under half the speed.
     """
-    with cgutils.for_range(builder, count) as loop:
+    with cgutils.for_range(builder, stop, start) as loop:
         yield loop.index
         last_block = builder.block
     module = builder.module
@@ -133,35 +133,44 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
 
 
 @intrinsic
-def sparse_tile(typing: Any, terms: Any, b: Any, c: Any, n_registers: Any, keep: Any) -> Any:
-    """c = keep · c + a b, for one row of `a` and up to SPARSE_REGISTERS registers of columns.
+def sparse_tiles(typing: Any, lists: Any, b: Any, c: Any, shape: Any, keep: Any) -> Any:
+    """c = keep · c + a b, a row at a time, for up to SPARSE_REGISTERS registers of columns.
 
-    `terms` is that row's non-zeros: the addresses of their int32 offsets into `b` and of their
-    values, and their count. `b` and `c` are (address, step to the next panel).
+    `lists` has the addresses in a `LISTS` of a's non-zeros, `b` and `c` are (address, step to the
+    next panel), and `shape` is (rows, registers). The end of a row's list is mispredicted, so the
+    loop over the rows is in here, where little stands between one row and the next.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        (offsets, factors, n_terms), (b, b_panel), (c, c_panel) = (
-            cgutils.unpack_tuple(builder, pair) for pair in values[:3]
+        (starts, offsets, factors), (b, b_panel), (c, c_panel), (n_rows, n_registers) = (
+            cgutils.unpack_tuple(builder, integers) for integers in values[:4]
         )
-        n_registers, keep = values[3:]
+        keep = values[4]
 
-        def tile(width: int) -> None:
-            targets = [_register_address(builder, c, c_panel, index) for index in range(width)]
+        def entry(array: Any, index: Any) -> Any:
+            word = emit_load(builder, _step(builder, array, index, 4), ir.IntType(32))
+            return builder.zext(word, _int)
+
+        def tiles(width: int) -> None:
             sources = [_register_address(builder, b, b_panel, index) for index in range(width)]
-            with (
-                _sums_in_registers(builder, targets, keep) as sums,
-                _rolled_loop(builder, n_terms) as index,
-            ):
-                offset = emit_load(builder, _step(builder, offsets, index, 4), ir.IntType(32))
-                offset = builder.zext(offset, _int)
-                b_row = [emit_load(builder, builder.add(s, offset), _REGISTER) for s in sources]
-                _accumulate(builder, sums, _step(builder, factors, index, 4), b_row)
+            with _rolled_loop(builder, n_rows) as row:
+                first, last = entry(starts, row), entry(starts, builder.add(row, _int(1)))
+                c_row = _step(builder, c, row, ROW_BYTES)
+                targets = [_register_address(builder, c_row, c_panel, n) for n in range(width)]
+                is_scaled = builder.fcmp_ordered("!=", keep, _FLOAT(1))
+                with (
+                    builder.if_then(builder.or_(builder.icmp_signed("<", first, last), is_scaled)),
+                    _sums_in_registers(builder, targets, keep) as sums,
+                    _rolled_loop(builder, last, first) as term,
+                ):
+                    offset = entry(offsets, term)
+                    b_row = [emit_load(builder, builder.add(s, offset), _REGISTER) for s in sources]
+                    _accumulate(builder, sums, _step(builder, factors, term, 4), b_row)
 
-        _for_each_size(builder, n_registers, SPARSE_REGISTERS, tile)
+        _for_each_size(builder, n_registers, SPARSE_REGISTERS, tiles)
 
-    integers = (types.UniTuple(types.intp, count) for count in (3, 2, 2))
-    return types.none(*integers, types.intp, types.float32), emit
+    integers = (types.UniTuple(types.intp, count) for count in (3, 2, 2, 2))
+    return types.none(*integers, types.float32), emit
 
 
 @intrinsic
