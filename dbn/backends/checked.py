@@ -16,8 +16,10 @@ from .interface import (
     CDTrainer,
     Chains,
     Doubles,
+    Factors,
     Indices,
     Layer,
+    Learner,
     Machine,
     Mask,
     MinibatchSettings,
@@ -151,17 +153,41 @@ class _CheckedSampler:
     def chains(self, visible: Floats, clamp: Mask | None = None) -> Chains:
         shape = len(visible), self.shape[0]
         chains = self.sampler.chains(*_starts(visible, clamp, shape))
-        return _CheckedChains(chains, shape, self.has_energy)
+        return _CheckedChains(chains, self.sampler, shape, self.has_energy)
 
     def set_parameters(self, parameters: RBMParameters) -> None:
         parameters = checked_parameters(parameters, self.shape[0])
         _of_shape(parameters.weights, self.shape, "Weights")
         self.sampler.set_parameters(parameters)
 
+    def learner(self, factors: Factors) -> Learner:
+        (n_visible, n_hidden), n_features = self.shape, factors.basis.shape[1]
+        shapes = (n_features, n_hidden), (n_visible,), (n_hidden,), (n_visible,)
+        arrays = *vars(factors.start).values(), factors.visible_means
+        *start, means = (_floats(*pair, "Factors") for pair in zip(arrays, shapes, strict=True))
+        _of_shape(factors.basis.indptr[1:], (n_visible,), "Bases")
+        checked = replace(factors, start=RBMParameters(*start), visible_means=means)
+        return _CheckedLearner(self.sampler.learner(checked), self.sampler)
+
+
+@dataclass
+class _CheckedLearner:
+    learner: Learner
+    sampler: Sampler
+
+    def step(self, data: Any, model: Any, rate: float) -> None:
+        if not data.sampler is model.sampler is self.sampler:
+            raise InputError("A learner takes only the chains of its own sampler.")
+        self.learner.step(data.chains, model.chains, float(rate))
+
+    def parameters(self) -> RBMParameters:
+        return self.learner.parameters()
+
 
 @dataclass
 class _CheckedChains:
     chains: Chains
+    sampler: Sampler
     shape: tuple[int, int]
     has_energy: bool
 

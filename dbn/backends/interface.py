@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from dbn.units import BERNOULLI, LINEAR, UnitLayer, Units
 
@@ -22,6 +23,7 @@ SHORTEST_FEATURES = 1e-6  # a row's length for CSM, since rectified units can al
 BINARISING_DRAW, RESTART_DRAW = 2**30, 2**30 + 1  # beyond the draws of a batch's Gibbs steps
 SGD_MOMENTUM = 0.9
 ADAM_DECAYS, ADAM_EPSILON = (0.9, 0.99), 1e-8
+LEARNER_RENEWAL, LEARNER_EPSILON = 0.02, 1e-5
 
 
 class Layer(NamedTuple):
@@ -63,6 +65,20 @@ class Machine:
     @property
     def layers(self) -> tuple[UnitLayer, UnitLayer]:
         return self.visible, UnitLayer.of(self.hidden, len(self.parameters.hidden_bias))
+
+
+@dataclass(frozen=True)
+class Factors:
+    """Weights W = B A for a fixed basis B, in the energy -(v - μ) W (h - λ) - v·b - h·c.
+
+    The centre λ starts at σ(c), and follows the hidden units' means.
+    """
+
+    basis: sparse.csr_array  # (visible, features)
+    start: RBMParameters  # A as (features, hidden), b and c
+    visible_means: Floats  # μ
+    decay: float  # of A
+    pull: float  # of b, towards its start
 
 
 @dataclass(frozen=True)
@@ -196,6 +212,16 @@ class Chains(Protocol):
         """The means of v hᵀ, v and h over the chains, with h summed out. That is -∇F / A."""
 
 
+class Learner(Protocol):
+    def step(self, data: Chains, model: Chains, rate: float) -> None:
+        """Adam's, on the difference of their moments. The sampler gets the new parameters.
+
+        Adam's running sums are not scaled by their decays, so that is part of the rate.
+        """
+
+    def parameters(self) -> RBMParameters: ...
+
+
 class Sampler(Protocol):
     """A machine on the device. New algorithms are written once, on this and its chains."""
 
@@ -204,6 +230,9 @@ class Sampler(Protocol):
 
     def set_parameters(self, parameters: RBMParameters) -> None:
         """Its chains go on under the new ones."""
+
+    def learner(self, factors: Factors) -> Learner:
+        """Takes over the parameters, and trains them for likelihood."""
 
 
 class Backend(Protocol):

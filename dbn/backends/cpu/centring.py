@@ -10,7 +10,7 @@ from dbn.backends.interface import CENTRE_RENEWAL
 
 from .engine.functions import unit_numbers
 from .engine.jit import Record, Span, kernel
-from .engine.matrix import Matrix, address, load, store
+from .engine.matrix import Matrix, address, column_sum, load, store
 from .engine.simd import PANEL, fma, lane_sum, pointer, where, zeros
 from .engine.team import share, wait_for_all
 
@@ -53,9 +53,7 @@ def centre(worker: Record, rbm: Record, n: int, batch: int, visible: Span, hidde
 @kernel
 def _renew(mean: Matrix, units: Matrix, n: int, columns: Span, renewal: float) -> None:
     for column in range(columns[0], columns[1], PANEL):
-        total = zeros()
-        for row in range(n):
-            total = total + load(units, row, column)
+        total = column_sum(units, n, column)
         store(mean, 0, column, fma(load(mean, 0, column), 1 - renewal, total * (renewal / n)))
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dbn.backends.interface import Doubles, Machine, Mask, RBMParameters
+from dbn.backends.interface import Doubles, Factors, Machine, Mask, RBMParameters
 from dbn.backends.rows import Floats
 
 from .cd import PARAMETERS, pack_parameters
@@ -17,6 +17,7 @@ from .engine.matrix import (
     MATRIX,
     Arena,
     Matrix,
+    column_sum,
     copy_in,
     copy_out,
     load,
@@ -29,6 +30,7 @@ from .engine.products import BLOCK_ROWS, Block, multiply, transpose
 from .engine.random import draw_key
 from .engine.simd import PANEL, fma, lane_sum, where, zeros
 from .engine.team import Team, is_abandoned, share, team_size
+from .learning import FusedLearner
 from .units import UNITS, activate, log_normaliser, pack_units, sample, tempered
 
 _MACHINE = np.dtype(
@@ -65,6 +67,9 @@ class Sampler:
         for name, array in vars(parameters).items():
             _put(self.machine["parameters"][name], array)
         _transpose_weights(self.machine)
+
+    def learner(self, factors: Factors) -> FusedLearner:
+        return FusedLearner(self.machine, self.arena, factors, self.n_threads)
 
 
 class Chains:
@@ -254,10 +259,7 @@ def _average(worker: Record, machine: Record, chains: Record, moments: Record) -
 @kernel
 def _average_rows(rows: Matrix, mean: Matrix, columns: Span) -> None:
     for column in range(columns[0], columns[1], PANEL):
-        total = zeros()
-        for row in range(rows.rows):
-            total = total + load(rows, row, column)
-        store(mean, 0, column, total * (1 / rows.rows))
+        store(mean, 0, column, column_sum(rows, rows.rows, column) * (1 / rows.rows))
 
 
 @entry_point

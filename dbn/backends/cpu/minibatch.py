@@ -33,8 +33,20 @@ from .backprop import (
     through_units,
 )
 from .ball import Ball, add_squares, pull_into_ball
+from .engine.functions import NEGLIGIBLE
 from .engine.jit import Record, Span, entry_point, inlined, kernel
-from .engine.matrix import MATRIX, Matrix, cell, copy_in, gather, load, read_only, record, store
+from .engine.matrix import (
+    MATRIX,
+    Matrix,
+    cell,
+    column_sum,
+    copy_in,
+    gather,
+    load,
+    read_only,
+    record,
+    store,
+)
 from .engine.products import Block, columns_from, multiply, transpose
 from .engine.random import draw_key
 from .engine.simd import PANEL, Vector, at_least, fma, sqrt, where, zeros
@@ -55,7 +67,6 @@ _RULE = np.dtype(
 
 _FLOPS_PER_BATCH = 4_000_000  # for each thread; less is lost again at the barriers
 _UPDATE_ROWS = 64  # of the weights: their gradient, step and transpose are done in one visit
-_NEGLIGIBLE = 1e-15  # its square is not yet a slow denormal
 
 
 class MinibatchTrainer(NetworkTrainer):
@@ -189,7 +200,7 @@ def _perturb(
         through_units(layers[index], backward[index], backward[index - 1].deltas, rows, 1.0)
     pass_down(worker, backward[0], direction, rows)
     for row in range(rows[0], rows[1]):
-        length = rule.adversarial_length / (math.sqrt(dot(direction, direction, row)) + _NEGLIGIBLE)
+        length = rule.adversarial_length / (math.sqrt(dot(direction, direction, row)) + NEGLIGIBLE)
         for column in range(0, inputs.columns, PANEL):
             moved = fma(load(direction, row, column), length, load(inputs, row, column))
             store(inputs, row, column, moved)
@@ -199,15 +210,7 @@ def _perturb(
 def _find_centre(worker: Record, inputs: Matrix, n: int, centre: Matrix) -> None:
     units = share(worker, inputs.columns, PANEL)
     for column in range(units[0], units[1], PANEL):
-        store(centre, 0, column, _column_sum(inputs, n, column) / n)
-
-
-@inlined
-def _column_sum(matrix: Matrix, n: int, column: int) -> Vector:
-    total = zeros()
-    for row in range(n):
-        total = total + load(matrix, row, column)
-    return total
+        store(centre, 0, column, column_sum(inputs, n, column) / n)
 
 
 @kernel
@@ -220,7 +223,7 @@ def _update(
     scale, weight_rate = 1 / rule.batch_size, rate * update.gain
     is_adam = rule.is_adam != 0
     for column in range(units[0], units[1], PANEL):
-        gradient = _column_sum(backward.deltas, n, column) * scale
+        gradient = column_sum(backward.deltas, n, column) * scale
         gradient = gradient + bias_penalty_gradient(backward, load(layer.bias, 0, column), column)
         store(update.bias_gradient, 0, column, gradient)
         step = _direction(gradient, update.bias, 0, column, is_adam) * rate
@@ -258,11 +261,11 @@ def _direction(gradient: Vector, moments: Record, row: int, column: int, is_adam
         mean = fma(mean, ADAM_DECAYS[0], gradient * (1 - ADAM_DECAYS[0]))
     else:
         mean = fma(mean, SGD_MOMENTUM, gradient)
-    mean = where(abs(mean) < _NEGLIGIBLE, 0.0, mean)
+    mean = where(abs(mean) < NEGLIGIBLE, 0.0, mean)
     store(moments.mean, row, column, mean)
     if not is_adam:
         return mean
-    size = at_least(abs(gradient), _NEGLIGIBLE)
+    size = at_least(abs(gradient), NEGLIGIBLE)
     square = load(moments.square, row, column)
     square = fma(square, ADAM_DECAYS[1], size * size * (1 - ADAM_DECAYS[1]))
     store(moments.square, row, column, square)

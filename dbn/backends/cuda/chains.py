@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dbn.backends.interface import Doubles, Machine, Mask, RBMParameters
+from dbn.backends.interface import Doubles, Factors, Machine, Mask, RBMParameters
+from dbn.backends.learning import PlainLearner
 from dbn.backends.rows import Floats, Rows
 
 from . import kernels
@@ -43,6 +44,9 @@ class Sampler:
     def set_parameters(self, parameters: RBMParameters) -> None:
         with self.gpu.own_stream():
             self.matrix = pack_rbm(self.gpu, parameters)
+
+    def learner(self, factors: Factors) -> PlainLearner:
+        return PlainLearner(self, factors)
 
 
 class Chains:

@@ -7,6 +7,7 @@ from .simd import Vector, at_least, at_most, bits_of, fma, from_bits, lane_numbe
 
 # Cut off here, an activation is at least 1e-13, so a product of two is never a slow denormal.
 LARGEST_POWER = 43.0
+NEGLIGIBLE = 1e-15  # its square is not yet a slow denormal
 LOG2_E = math.log2(math.e)
 _ROUNDER = 1.5 * 2**23  # adding it rounds to an integer, and leaves that in the lowest bits
 # A minimax fit, within 1e-7 of 2ᶠ.

@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from scipy import sparse
 
 from .jit import Record, Span, inlined
 from .matrix import ROW_BYTES, Arena, Matrix, address, record
@@ -19,7 +20,7 @@ LISTS = np.dtype([(name, np.intp) for name in ("starts", "offsets", "values")])
 
 _GROUP = 8
 _KEPT_LANES = [
-    sorted(range(_GROUP), key=lambda lane: not mask >> lane & 1) for mask in range(2**_GROUP)
+    bytes(sorted(range(_GROUP), key=lambda lane: not mask >> lane & 1)) for mask in range(2**_GROUP)
 ]
 
 
@@ -30,6 +31,15 @@ def new_lists(arena: Arena, n_rows: int, n_columns: int) -> Record:
         starts=arena.keep(np.zeros(n_rows + 1, np.int32)),
         offsets=arena.keep(np.empty(size, np.int32)),
         values=arena.keep(np.empty(size, np.float32)),
+    )
+
+
+def pack_lists(arena: Arena, matrix: sparse.csr_array) -> Record:
+    return record(
+        LISTS,
+        starts=arena.keep(matrix.indptr.astype(np.uint32)),
+        offsets=arena.keep(matrix.indices.astype(np.uint32) * np.uint32(ROW_BYTES)),
+        values=arena.keep(matrix.data.astype(np.float32)),
     )
 
 
@@ -68,7 +78,7 @@ def _append(typing: Any, group: Any, ends: Any) -> Any:
         )
         mask = builder.and_(builder.zext(mask, one.type), builder.sub(builder.shl(one, count), one))
 
-        table = context.insert_const_bytes(builder.module, np.uint8(_KEPT_LANES).tobytes())
+        table = context.insert_const_bytes(builder.module, b"".join(_KEPT_LANES))
         entry = builder.add(builder.ptrtoint(table, one.type), builder.mul(mask, one.type(_GROUP)))
         entry = builder.inttoptr(entry, ir.VectorType(ir.IntType(8), _GROUP).as_pointer())
         lanes = builder.zext(builder.load(entry, align=1), words)

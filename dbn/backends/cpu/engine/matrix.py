@@ -18,7 +18,7 @@ from dbn.backends.interface import Indices
 from dbn.backends.rows import Floats
 
 from .jit import Record, Span, inlined, kernel
-from .simd import PANEL, REGISTER, Vector, pointer, read, write, write_where
+from .simd import PANEL, REGISTER, Vector, pointer, read, write, write_where, zeros
 
 Matrix = Record
 MATRIX = np.dtype([(name, np.intp) for name in ("address", "rows", "columns", "panel_bytes")])
@@ -139,6 +139,14 @@ def store(matrix: Matrix, row: int, column: int, values: Vector) -> None:
 @inlined
 def store_where(matrix: Matrix, row: int, column: int, mask: Vector, values: Vector) -> None:
     write_where(address(matrix, row, column), mask, values)
+
+
+@inlined
+def column_sum(matrix: Matrix, n_rows: int, column: int) -> Vector:
+    total = zeros()
+    for row in range(n_rows):
+        total = total + load(matrix, row, column)
+    return total
 
 
 @kernel

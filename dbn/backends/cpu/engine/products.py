@@ -136,6 +136,12 @@ def _multiply_sparse(lists: Record, b: Matrix, c: Matrix, block: Block, keep: fl
         )
 
 
+@kernel
+def multiply_listed(a: Record, b: Matrix, c: Matrix, columns: Span) -> None:
+    """These columns of c = a b, for an `a` from `pack_lists`."""
+    _multiply_sparse(a, b, c, Block((0, c.rows), columns, (0, b.rows)), 0.0)
+
+
 @linked(
     from_dtype(SCRATCH), _MATRIX, types.intp, _MATRIX, _MATRIX, *[types.intp] * 6, types.float32
 )
