@@ -28,7 +28,7 @@ ln -s "$PWD/dbn" "$links/dbn"
 ln -s "$PWD/datasets" "$links/dbn_datasets"
 # The other tests start a Python of their own, which would not be emulated, or need a GPU.
 [ $# -gt 0 ] || set -- $(
-    printf 'tests/backends/test_%s.py ' kernels cd chains rprop minibatch dropout autoencoder
+    printf 'tests/backends/test_%s.py ' kernels cd chains learning rprop minibatch dropout autoencoder
 )
 export PYTHONPATH="$links:$arm/packages" NUMBA_CACHE_DIR="$arm/kernels"
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1

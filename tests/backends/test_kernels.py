@@ -108,6 +108,15 @@ def test_zeros_are_skipped_only_in_sparse_input(flip):
     assert (multiply(a, b, c, flip) == 5).all()
 
 
+@pytest.mark.parametrize("depth", [1, 7, 8, 113, 131])
+def test_a_sparse_product_keeps_a_nan_and_ignores_what_lies_past_the_last_column(depth):
+    a, arena = np.zeros((9, depth + 9), np.float32), Arena()
+    a[3, depth - 1], a[5, 0], a[:, depth:] = np.nan, 2, np.inf
+    b, c = arena.pack(np.ones((depth, 200), np.float32)), arena.zeros(9, 200)
+    Team(1, arena).run(multiply_kernel, arena.pack(a), False, b, c, 0.0)
+    np.testing.assert_array_equal(arena.unpack(c)[:, -1], a[:, :depth].sum(axis=1))
+
+
 def test_product_overwrites_what_is_not_finite():
     a = np.ones((3, 3), np.float32)
     assert (multiply(a, a, np.full((3, 3), np.nan, np.float32)) == 3).all()

@@ -74,6 +74,27 @@ def test_tiles_have_one_term_in_a_turn_whatever_llvm_tunes_for(cpu):
     assert json.loads(found) == sorted([*dense, *range(1, tiles.SPARSE_REGISTERS + 1)])
 
 
+PARTIAL_STORE = """
+from numba import njit
+from dbn.backends.cpu.engine.simd import read, write_where
+
+@njit
+def kernel(a, b):
+    write_where(a, read(b) > 0.0, read(b))
+
+kernel.compile("intp, intp")
+print(next(iter(kernel.inspect_asm().values())))
+"""
+
+
+@pytest.mark.skipif("+avx2" not in get_host_cpu_features(), reason="needs AVX2")
+def test_a_partial_store_is_not_the_masked_one_that_is_slow_on_zen():
+    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+    code = subprocess.check_output([sys.executable, "-c", PARTIAL_STORE], env=os.environ | avx2)
+    assert b"vblendv" in code
+    assert b"maskmov" not in code
+
+
 def test_tiles_are_neon_multiply_adds_on_apple_and_graviton():
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
