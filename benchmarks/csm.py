@@ -1,21 +1,21 @@
 """Run the CSM track at a size that suits a CPU, and update docs/results/csm.md.
 
-    python benchmarks/csm.py FOLDER [train] [best] [last] [sweep] [figures] [targets] [overhead]
+    python benchmarks/csm.py FOLDER [fashion] [cifar] [sweep] [targets] [overhead]
 
-FOLDER keeps the runs, so that `train` resumes. The next four show as much as it has finished.
+FOLDER keeps the runs, so that a part resumes where it stopped.
 """
 
 import statistics
 import sys
 import time
 import timeit
-from collections.abc import Callable, Sequence
-from itertools import product
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 from commands import dbn, measure_into
+from matplotlib.figure import Figure
 from pages import DOCS
 
 from dbn.csm import ResNet, csm_loss
@@ -35,77 +35,60 @@ MEMORISING = (
     "--model resnet18 --width 0.25 --images 5000 --test-images 2000 --no-crop --no-flip "
     "--learning-rate 0.01"
 )
-EPOCHS, REPEATS = {"fashion-mnist": 56, "cifar10": 42}, {"fashion-mnist": 5, "cifar10": 3}
-MAIN = list(product(EPOCHS, ["none", "sym-50", "pair-45"], [0, 1]))
-SWEEP = [("fashion-mnist", "sym-50", weight) for weight in (0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16)]
+FASHION = f"csm run fashion-mnist {MEMORISING} --epochs 56 --repeats 5"
+CIFAR = f"csm run cifar10 {MEMORISING} --epochs 42 --repeats 3"
+NOISES, WEIGHTS = ["none", "sym-50", "pair-45"], [0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16]
 
-Cell = tuple[str, str, float]  # data, noise and λ
-
-
-def train() -> None:
-    for name, noise, weight in dict.fromkeys([*MAIN, *SWEEP]):
-        length = f"--epochs {EPOCHS[name]} --repeats {REPEATS[name]}"
-        dbn(f"csm run {name} {MEMORISING} {length} --noise {noise} --lambda {weight}")
+Cell = tuple[str, float]  # noise and λ
 
 
-def finished(cells: Sequence[Cell], key: str = "accuracy") -> list[dict]:
-    """The runs of those cells that have all their seeds, failed or not, scored by `key`."""
-    views = Store(Path(sys.argv[1])).views()
-    runs = {run["id"]: run for view in views for run in view.records if "accuracy" in run}
-    ours = sorted((run for run in runs.values() if "crop" in run), key=lambda run: run["seed"])
-    found = grouped(ours, lambda run: (run["dataset"], run["noise"], run["lambda"]))
-    whole = [found[cell] for cell in cells if len(found.get(cell, ())) == REPEATS[cell[0]]]
-    return [run | {"accuracy": run.get(key)} for cell in whole for run in cell]
+def fashion() -> Table:
+    runs = dbn(f"{FASHION} --noise {','.join(NOISES)} --lambda 0,1")
+    draw(runs, accuracy_curves, "csm-curves.png")
+    draw(runs, embeddings, "csm-tsne.png")
+    return comparison(runs)
 
 
-def by_cell(cells: Sequence[Cell], key: str) -> tuple[dict[Cell, str], dict[Cell, str]]:
-    """The scores, and the gains over λ = 0."""
-    records = finished(cells, key)
-    found, scores, gained = (
-        gains(records),
-        dict.fromkeys(cells, "not run"),
-        dict.fromkeys(cells, ""),
-    )
-    for (row, weight), runs in grouped(records, cell_of).items():
-        scores[row[0], row[3], weight] = summarise(runs, "accuracy")
-        gained[row[0], row[3], weight] = describe_gain(found.get((row, weight)))
-    return scores, gained
-
-
-def comparison(key: str) -> Table:
-    scores, gained = by_cell(MAIN, key)
-    pairs = zip(MAIN[::2], MAIN[1::2], strict=True)
-    rows = [[*plain[:2], scores[plain], scores[csm], gained[csm]] for plain, csm in pairs]
-    return Table(["data", "noise", "λ = 0", "λ = 1", "gain"], rows, n_keys=2)
-
-
-def best() -> Table:
-    return comparison("accuracy")
-
-
-def last() -> Table:
-    table, fitted = comparison("last_accuracy"), by_cell(MAIN, "last_training_accuracy")[0]
-    rows = [[*row, fitted[row[0], row[1], 0]] for row in table.rows]
-    return Table([*table.header, "training, λ = 0"], rows, n_keys=2)
+def cifar() -> Table:
+    runs = dbn(f"{CIFAR} --noise {','.join(NOISES)} --lambda 0,1")
+    draw(runs, accuracy_curves, "csm-curves-cifar.png")
+    return comparison(runs)
 
 
 def sweep() -> Table:
-    columns = [*by_cell(SWEEP, "accuracy"), *by_cell(SWEEP, "last_accuracy")]
-    rows = [[f"{cell[2]:g}", *(column[cell] for column in columns)] for cell in SWEEP]
-    return Table(["λ", "best epoch", "gain", "last epoch", "gain"], rows)
+    runs = dbn(f"{FASHION} --noise sym-50 --lambda {','.join(map(str, WEIGHTS))}")
+    columns = [*by_cell(runs, "accuracy"), *by_cell(runs, "last_accuracy")]
+    columns.append(by_cell(runs, "last_training_accuracy")[0])
+    rows = [[f"{weight:g}", *(of["sym-50", weight] for of in columns)] for weight in WEIGHTS]
+    return Table(["λ", "best epoch", "gain", "last epoch", "gain", "training"], rows)
 
 
-def figures() -> None:
-    store = Store(Path(sys.argv[1]))
-    fashion = finished([cell for cell in MAIN if cell[0] == "fashion-mnist"])
+def comparison(runs: list[dict]) -> Table:
+    rows, fitted = [], by_cell(runs, "last_training_accuracy")[0]
+    for epoch, key in [("best", "accuracy"), ("last", "last_accuracy")]:
+        scores, gained = by_cell(runs, key)
+        for noise in NOISES:
+            cells = scores[noise, 0], scores[noise, 1], gained[noise, 1]
+            rows.append([epoch, noise, *cells, fitted[noise, 0] * (epoch == "last")])
+    return Table(["epoch", "noise", "λ = 0", "λ = 1", "gain", "training, λ = 0"], rows, n_keys=2)
+
+
+def by_cell(runs: list[dict], key: str) -> tuple[dict[Cell, str], dict[Cell, str]]:
+    """The scores by `key`, and the gains over λ = 0."""
+    records = [run | {"accuracy": run.get(key)} for run in runs]
+    found, scores, gained = gains(records), {}, {}
+    for (row, weight), cell in grouped(records, cell_of).items():
+        scores[cell[0]["noise"], weight] = summarise(cell, "accuracy")
+        gained[cell[0]["noise"], weight] = describe_gain(found.get((row, weight)))
+    return scores, gained
+
+
+def draw(runs: list[dict], plot: Callable[..., Figure], name: str) -> None:
     with for_print():
-        for name, figure in [
-            ("curves", accuracy_curves(finished(MAIN), store, TWO_COLUMNS)),
-            ("tsne", embeddings(fashion, store, TWO_COLUMNS)),
-        ]:
-            for axes in figure.axes:  # that would be 100% of the 4,000
-                axes.set_title(" ".join(axes.get_title().split()).partition("100% of ")[2])
-            figure.savefig(DOCS / "figures" / f"csm-{name}.png", dpi=110)
+        figure = plot(runs, Store(Path(sys.argv[1])), TWO_COLUMNS)
+        for axes in figure.axes:  # that would be 100% of the 4,000
+            axes.set_title(" ".join(axes.get_title().split()).partition("100% of ")[2])
+        figure.savefig(DOCS / "figures" / name, dpi=110)
 
 
 def targets() -> Table:
@@ -142,7 +125,4 @@ def median_ms(work: Callable[[], object], repeats: int) -> float:
 
 
 if __name__ == "__main__":
-    for step in (train, figures):
-        if step.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            step()
-    measure_into("csm.md", best, last, sweep, targets, overhead)
+    measure_into("csm.md", fashion, cifar, sweep, targets, overhead)

@@ -152,6 +152,13 @@ def works() -> Iterator[tuple[str, Callable[[int], Race]]]:
     yield "Adam and dropout 500-500, batch 128", partial(adam, 4)
 
 
+def timed(work: str, prepare: Callable[[int], Race], n: int) -> dict:
+    with limited_to(n):
+        rivals, flops = prepare(n)
+        race(rivals, 1)  # compiles
+        return {"work": work, "threads": n, "seconds": race(rivals), "flops": flops()}
+
+
 def training() -> Iterator[dict]:
     rows = []
     for n in map(str, THREAD_COUNTS):
@@ -166,8 +173,4 @@ if __name__ == "__main__":
     n, wanted = int(sys.argv[1]), sys.argv[2:] or [""]
     for work, prepare in works():
         if any(part in work for part in wanted):
-            with limited_to(n):
-                rivals, flops = prepare(n)
-                race(rivals, 1)  # compiles
-                row = {"work": work, "threads": n, "seconds": race(rivals)}
-            print(json.dumps(row | {"flops": flops()}), flush=True)
+            print(json.dumps(timed(work, prepare, n)), flush=True)

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import inputs
-import numpy as np
 import plain_torch
 import torch
-from sklearn.neural_network import BernoulliRBM
+from races import cd, timed
 from timing import CORES, limited_to, race
 
-from dbn import RBM
 from dbn.data.named.loader import load_named
 from dbn.recipes import resolve
 from dbn.study.grid import Grid
@@ -29,23 +27,9 @@ def other_shapes() -> Iterator[dict]:
         (10_000, 500, 500, 2000),
         (1000, 2048, 2048, 250),
     ]:
+        work = f"CD-1 {n_visible}×{n_hidden}, uniform, batch {batch}"
         X = inputs.uniform(n_rows, n_visible)
-        yield _race_cd("uniform", X, n_hidden, batch, 1, CORES)
-
-
-def _race_cd(name: str, X: np.ndarray, n_hidden: int, batch: int, epochs: int, n: int) -> dict:
-    settings = {"batch_size": batch, "n_iter": epochs, "random_state": 0}
-    rivals = {
-        "dbn": partial(RBM(n_hidden, n_threads=n, **inputs.CD_1, **settings).fit, X),
-        "torch": partial(plain_torch.cd, torch.tensor(X), n_hidden, batch, epochs),
-        "scikit-learn": partial(BernoulliRBM(n_hidden, **settings).fit, X),
-    }
-    with limited_to(n):
-        return {
-            "work": f"CD-1 {X.shape[1]}×{n_hidden}, {name}, batch {batch}",
-            "threads": n,
-            "seconds": race(rivals),
-        }
+        yield timed(work, partial(cd, X, n_hidden, batch, 1, "CD-1"), CORES)
 
 
 def table_1() -> Iterator[dict]:

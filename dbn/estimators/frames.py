@@ -1,7 +1,6 @@
 """A DataFrame with text, dates or gaps as an estimator's input."""
 
 import warnings
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dbn.data.labels import listed
-from dbn.data.tables.cells import require_numbers
+from dbn.data.tables.cells import refuse_collections, require_numbers
 from dbn.data.tables.column_kinds import Column, ImageColumn, SparseColumn, TimeColumn, is_declared
 from dbn.data.tables.columns import holds_numbers
 from dbn.data.tables.description import describe_losses
@@ -49,11 +48,7 @@ def fit_encoding(frame: pd.DataFrame) -> Encoding:
     for name, column in columns.items():
         if column.dtype.kind == "m":
             raise InputError(f"{name!r} holds durations. Convert them with .dt.total_seconds().")
-        if column.dtype == object and not all(isinstance(cell, Hashable) for cell in column):
-            raise TypeError(
-                f"Each cell of the argument must be a string or a number, and some of {name!r} are "
-                "collections. Split the column up, or drop it."
-            )
+        refuse_collections(name, column)
         if column.dtype.kind == "O" and not is_declared(column) and holds_numbers(column):
             remedy = " If it holds categories, convert it with .astype('category')."
             columns[name] = require_numbers(column, remedy=remedy)

@@ -1,7 +1,6 @@
 """A DataFrame's columns as the model's values, and back as they were typed and spelt."""
 
 import re
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +9,13 @@ import pandas as pd
 from pandas.api import types
 
 from dbn.backends.interface import Doubles
-from dbn.data.tables.cells import has_leading_zeros, is_mostly_numbers, require_numbers, to_text
+from dbn.data.tables.cells import (
+    has_leading_zeros,
+    is_mostly_numbers,
+    refuse_collections,
+    require_numbers,
+    to_text,
+)
 from dbn.data.tables.times import from_seconds, is_mostly_times, to_seconds
 from dbn.storage.model_files import storable
 from dbn.units import MOST_CATEGORIES
@@ -64,12 +69,7 @@ class Field:
 
 def choose_field(name: Any, column: pd.Series, is_categorical: bool) -> tuple[Field | None, str]:
     """The column's field, unless it is left out, and a note on what is odd about it."""
-    odd = [c for c in column if not isinstance(c, Hashable)] if column.dtype == object else []
-    if odd:
-        raise TypeError(
-            f"Each cell of the argument must be a string, a date or a number, and {name!r} has a "
-            f"{type(odd[0]).__name__}."
-        )
+    refuse_collections(name, column)
     name, dtype = _plain(name), str(column.dtype)
     is_declared = is_categorical or isinstance(column.dtype, pd.CategoricalDtype)
     if column.dtype.kind == "m":

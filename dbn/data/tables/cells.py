@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -127,3 +127,13 @@ def _are_words(values: Iterable[object]) -> bool:
 def place(cells: pd.Series) -> str:
     """Where the first of these cells is. Readers index rows by their line in the file."""
     return f"{(cells.index.name or 'row').capitalize()} {cells.index[0]}"
+
+
+def refuse_collections(name: object, column: pd.Series) -> None:
+    """scikit-learn's checks ask for this type of error, and for some of its words."""
+    for cell in column if column.dtype == object else ():
+        if not isinstance(cell, Hashable):
+            raise TypeError(
+                f"Each cell of the argument must be a string, a date or a number, and {name!r} has "
+                f"a {type(cell).__name__}. Split the column up, or drop it."
+            )
