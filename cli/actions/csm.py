@@ -8,6 +8,7 @@ from dbn.study.report.departures import departures
 from dbn.study.tracks.csm import plans
 from dbn_cli.options import given
 
+from .messages import tell
 from .output import raise_failures, run_and_show, show_plan
 
 
@@ -20,6 +21,10 @@ def run(
     **rest: Any,
 ) -> None:
     kinds = list(dict.fromkeys(map(Noise.parse, noises)))
+    for kind in kinds:
+        if 0 < kind.percent < 1:
+            meant = Noise(kind.kind, 100 * kind.percent)
+            tell(f"Warning: {kind} changes under 1% of the labels. For a share, write {meant}.")
     cells = plans.crossed(dataset, model=models, train_percent=shares, noise=kinds, weight=weights)
     _run_cells({None: cells}, **rest)
 

@@ -14,6 +14,7 @@ from dbn.data.named.loader import load_named
 from dbn.data.tables.encoding import find_column
 from dbn.pictures import as_png, filter_sheet, pixels_for, sheet, stretched
 from dbn.storage.atomic import check_destination, write_file
+from dbn.study.execution import check_device
 from dbn.study.report.rendering import inert
 
 from .messages import tell
@@ -30,6 +31,8 @@ def sample(
     shape: str | None,
     filters: bool,
     seed: int,
+    jobs: int | None,
+    device: str,
 ) -> None:
     suffix = out.suffix.lower() if out else ".csv"
     if suffix not in (".csv", ".png") or (suffix == ".csv" and (filters or shape)):
@@ -42,7 +45,10 @@ def sample(
         if out.exists():
             raise click.UsageError(f"{out} exists. Remove it, or choose another --out.")
 
+    check_device(device)
     model, values = load(model_file), _pairs(given)
+    estimator: Any = getattr(model, "estimator_", model)
+    estimator.set_params(device=device, n_threads=jobs)
     drawing: dict[str, Any] = {"random_state": seed}
     if isinstance(model, TableRBM):
         if steps or suffix == ".png":
@@ -55,7 +61,7 @@ def sample(
     if steps:
         drawing["n_steps"] = steps
     if suffix == ".png":
-        content = _sheet(getattr(model, "estimator_", model), n, shape, filters, drawing)
+        content = _sheet(estimator, n, shape, filters, drawing)
     else:
         content = _csv(model.sample(n, **drawing)).encode()
         if _is_for_prediction(model):

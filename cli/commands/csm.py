@@ -90,7 +90,7 @@ def csm() -> None:
 @click.argument("dataset")
 @_many("--model", "models", _parse_model, "preact18", "resnet or preact, with 18, 34 or 50 layers.")
 @_many("--lambda", "weights", _parse_lambda, "0,1", "CSM's weights. Gains are over 0.")
-@_many("--noise", "noises", str, "none", "Label noise, as in none,sym-50,pair-45.")
+@_many("--noise", "noises", str, "none", "Label noise in percent, as in none,sym-50,pair-45.")
 @_many("--train-percent", "shares", _parse_share, "100", "Shares of the training images.")
 @options.count("--repeats", 1, "Runs per cell.", default=1)
 @_training

@@ -24,7 +24,7 @@ from dbn_cli.lazy import runs_in
 )
 @click.option("--shape", metavar="HxW|NAME", help="Of an image, or a data set's; else square.")
 @click.option("--filters", is_flag=True, help="Draw the first layer's weights instead.")
-@options.count("--seed", 0, "The random seed.", default=0)
+@options.seed_and_machine
 @runs_in("sample")
 def sample() -> None:
     """Draw new rows from the RBMs in MODEL.

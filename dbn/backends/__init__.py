@@ -15,7 +15,9 @@ def get_backend(device: str, n_threads: int | None = None) -> Backend:
 
         return CheckedBackend(CPUBackend(n_threads))
     if device != "cuda":
-        raise InputError(f"Unknown device {device!r}. Use cpu or cuda.")
+        raise InputError(
+            f"Unknown device {device!r}. Use cpu or cuda; CUDA_VISIBLE_DEVICES chooses the GPU."
+        )
     if not (find_spec("torch") and find_spec("numba_cuda")):
         raise InputError("The device cuda needs an extra. Run: pip install 'dbn-toolkit[cuda]'.")
     from .cuda.backend import CUDABackend

@@ -32,6 +32,7 @@ def csm_loss(features: Tensor, targets: Tensor) -> Tensor:
     >>> csm_loss(torch.eye(2), torch.tensor([0, 0])).item()
     0.5
     """
+    targets = torch.as_tensor(targets, device=features.device)
     is_indices = targets.ndim == 1 and not targets.is_floating_point()
     is_rows = targets.ndim == 2 and (targets.is_floating_point() or targets.shape[1] > 1)
     if features.ndim < 2 or not (is_indices or is_rows) or not 0 < len(targets) == len(features):

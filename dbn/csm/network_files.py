@@ -42,6 +42,8 @@ def save(network: ResNet, path: str | os.PathLike[str]) -> None:
     >>> from dbn.csm import ResNet, save
     >>> save(ResNet(width=0.1), "network.safetensors")
     """
+    if not isinstance(network, ResNet):
+        raise InputError("save takes a ResNet of dbn.csm. For other networks, use torch.save.")
     write_file(Path(path), as_bytes(network))
 
 

@@ -85,6 +85,7 @@ def _joined(path: Path, parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> Datas
         pixels,
         n_test,
         channels=images.shape[1],
+        class_names=tuple(printable(str(name)) for name in classes),
     )
 
 

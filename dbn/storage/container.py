@@ -13,6 +13,8 @@ from safetensors import SafetensorError, safe_open
 from dbn import __version__
 from dbn.errors import InputError
 
+_LOADERS = {"dbn_format": "dbn.load", "dbn_csm_format": "dbn.csm.load"}
+
 
 @dataclass(frozen=True)
 class Container:
@@ -37,7 +39,9 @@ class Container:
             with safe_open(path, self.framework) as file:
                 metadata = file.metadata() or {}
                 if self.version_key not in metadata:
-                    raise InputError(f"{path} is a safetensors file, but not {self.title}.")
+                    others = (f" Use {_LOADERS[key]}." for key in metadata if key in _LOADERS)
+                    remedy = "".join(others)
+                    raise InputError(f"{path} is a safetensors file, but not {self.title}.{remedy}")
                 if (version := int(metadata[self.version_key])) > self.version:
                     raise InputError(f"{path} was written by a newer dbn. Upgrade dbn-toolkit.")
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

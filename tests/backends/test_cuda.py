@@ -150,10 +150,19 @@ def test_no_gpu_is_an_error_and_no_fallback(tmp_path):
     for result in (
         dbn("run penbased --device cuda"),
         dbn("reproduce 1 --device cuda"),
+        dbn("sample --device cuda", tmp_path / "a.csv"),
         dbn("fit --device cuda --out", tmp_path / "a.dbn", tmp_path / "a.csv"),
     ):
         (message,) = result.stderr.splitlines()
         assert (result.exit_code, "no CUDA GPU" in message) == (2, True)
+
+
+@pytest.mark.parametrize(("version", "remedy"), [(None, "Install a build"), ("13.0", "driver")])
+def test_a_torch_without_cuda_is_told_from_a_missing_driver(monkeypatch, version, remedy):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", version)
+    with pytest.raises(InputError, match=remedy):
+        get_backend("cuda")
 
 
 def test_the_missing_extra_is_named(monkeypatch):

@@ -140,3 +140,19 @@ def test_mistakes_are_named_before_training(line, cause, tmp_path):
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("dbn_cli.commands.csm.find_spec", lambda name: None)
     assert "dbn-toolkit[torch]" in dbn("csm run cifar10").stderr
+
+
+def test_a_record_says_how_to_use_its_network(tmp_path):
+    labels = np.tile(["square", "circle"], 20)
+    images = np.zeros((40, 6, 5), np.uint8) + np.uint8(200) * (labels == "square")[:, None, None]
+    np.savez(tmp_path / "shapes.npz", x=images, y=labels)
+    line = "csm run --width 0.1 --epochs 6 --batch-size 4 --lambda 0 --no-crop --out"
+    (run,) = runs_of(line, tmp_path / "out", tmp_path / "shapes.npz")
+    (network,) = map(load, (tmp_path / "out" / "networks").iterdir())
+    logits = network(torch.tensor(images).reshape(-1, *run["image_shape"]))
+    assert [run["classes"][number] for number in logits.argmax(1)] == list(labels)
+
+
+def test_noise_that_looks_like_a_share_draws_a_warning():
+    notes = dbn(f"{RUN} --noise sym-0.5,pair-45 --dry-run").stderr
+    assert (notes.count("under 1%"), "write sym-50" in notes) == (1, True)

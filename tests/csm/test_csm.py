@@ -5,6 +5,7 @@ import pytest
 import torch
 from paths import STORED
 
+import dbn
 from dbn.csm import ResNet, csm_loss, load, save
 from dbn.csm.batches import Augmenter, Images
 from dbn.csm.checkpoints import Checkpoint
@@ -78,6 +79,20 @@ def test_a_network_is_saved_whole(model, stem, tmp_path):
     loaded = load(tmp_path / "a")
     torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=0, atol=0)
     torch.testing.assert_close(loaded(images), network.eval()(images))
+
+
+def test_the_wrong_kind_of_network_or_file_gets_a_remedy(tmp_path):
+    with pytest.raises(InputError, match=r"use torch\.save"):
+        save(torch.nn.Linear(2, 2), tmp_path / "a")
+    save(ResNet(width=0.05), tmp_path / "a")
+    dbn.RBM(2).fit(np.eye(2)).save(tmp_path / "b")
+    for loader, name, remedy in [(dbn.load, "a", "dbn.csm.load"), (load, "b", "dbn.load")]:
+        with pytest.raises(InputError, match=f"Use {remedy}"):
+            loader(tmp_path / name)
+
+
+def test_labels_may_be_an_array():
+    assert csm_loss(torch.eye(2), np.array([0, 0])) == 0.5
 
 
 def test_damaged_and_newer_networks_are_refused(tmp_path):

@@ -13,7 +13,10 @@ _OLDEST_FOR_CUDA_13 = (7, 5)
 
 def require_gpu() -> None:
     if not torch.cuda.is_available():
-        raise InputError("torch finds no CUDA GPU. Check the driver, or use the device cpu.")
+        remedy = "Check the driver" if torch.version.cuda else "Install a build of torch for CUDA"
+        raise InputError(
+            f"torch {torch.__version__} finds no CUDA GPU. {remedy}, or use the device cpu."
+        )
     if int((torch.version.cuda or "0").split(".")[0]) >= 13:
         require_capability(_OLDEST_FOR_CUDA_13, "torch")
 

@@ -26,7 +26,8 @@ def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
     runs = view.records
     yield "lambda", "Test accuracy against CSM's weight", against_lambda(runs, width)
     yield "curves", "Training and test accuracy", accuracy_curves(runs, store, width)
-    yield "tsne", "t-SNE of test images' features, by class", embeddings(runs, store, width)
+    caption = "t-SNE of test images' features, coloured by class, at λ = 0 and the λ nearest to 1"
+    yield "tsne", caption, embeddings(runs, store, width)
 
 
 def against_lambda(records: Runs, width: float) -> Figure | None:

@@ -129,6 +129,8 @@ class CSMRun(Run):
             "best_epoch": found.best_epoch,
             "last_accuracy": found.curves["test"][-1],
             "last_training_accuracy": found.curves["training"][-1],
+            "classes": list(data.class_names or map(str, range(_n_classes(data)))),
+            "image_shape": list(image_shape(data)),
             "seconds": round(found.seconds, 3),
         }
         labels = test.labels[: len(found.features)]
