@@ -59,9 +59,8 @@ class FusedLearner:
             downwards=arena.zeros(2, n_visible),
             first_bias=arena.pack(factors.start.visible_bias),
         )
-        self._team = Team(
-            team_size(n_threads, _FLOPS_PER_WEIGHT * n_visible * n_hidden), arena, in_lockstep=True
-        )
+        size = team_size(n_threads, _FLOPS_PER_WEIGHT * n_visible * n_hidden)
+        self._team = Team(size, arena, in_lockstep=True)
         self._team.run(_start, self._machine, self._learner)
 
     def step(self, data: Any, model: Any, rate: float) -> None:
@@ -89,9 +88,8 @@ def _step(
         of_hidden = load(hidden_bias.gradient, 0, column)
         for row in range(mix.value.rows):
             gradient = fma(of_hidden, -cell(learner.mu, 0, row)[0], load(mix.gradient, row, column))
-            _adam(
-                mix, row, column, fma(load(mix.value, row, column), -learner.decay, gradient), rate
-            )
+            gradient = fma(load(mix.value, row, column), -learner.decay, gradient)
+            _adam(mix, row, column, gradient, rate)
         _adam(hidden_bias, 0, column, of_hidden, rate)
         centre = load(learner.centres, _LAMBDA, column) + load(learner.centres, _SHIFT, column)
         store(learner.centres, _LAMBDA, column, centre)

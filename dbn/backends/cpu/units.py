@@ -57,14 +57,11 @@ def mean(code: int, field: Vector, steepness: float) -> Vector:
 
 
 @inlined
-def _coin(chance: Vector, key: int, at: int) -> Vector:
-    return where(uniform(key, at) < chance, 1.0, 0.0)
-
-
-@inlined
 def _draw(code: int, field: Vector, mean: Vector, steepness: float, key: int, at: int) -> Vector:
+    if code == _BERNOULLI:
+        return where(uniform(key, at) < mean, 1.0, 0.0)
     if code == _SPIN:
-        return fma(_coin(fma(mean, 0.5, 0.5), key, at), 2.0, -1.0)
+        return where(uniform(key, at) < fma(mean, 0.5, 0.5), 1.0, -1.0)
     noise = normal(key, at)
     if code == _RECTIFIED:
         return at_least(fma(noise, sqrt(sigmoid(field, steepness)), field * steepness), 0.0)
@@ -115,14 +112,6 @@ def _respond(
             continue
         for column in range(max(left, start // PANEL * PANEL), min(right, stop), PANEL):
             is_inside, offset = is_within(column, start, stop), load(bias, 0, column)
-            if code == _BERNOULLI:  # two short loops without branches take half the time of one
-                for row in range(top, bottom):
-                    field = load(sums, row, column) + offset
-                    store_where(sums, row, column, is_inside, mean(_BERNOULLI, field, steepness))
-                for row in range(top, bottom if is_drawn else top):
-                    state = _coin(load(sums, row, column), key, row * width + column)
-                    store_where(states, row, column, is_inside, state)
-                continue
             for row in range(top, bottom):
                 field = load(sums, row, column) + offset
                 value = mean(code, field, steepness)

@@ -73,19 +73,16 @@ def _append(typing: Any, group: Any, ends: Any) -> Any:
         word, one = ir.IntType(32), cgutils.intp_t(1)
         floats, words = ir.VectorType(ir.FloatType(), _GROUP), ir.VectorType(word, _GROUP)
         found = emit_load(builder, source, floats)
-        mask = builder.bitcast(
-            builder.fcmp_unordered("!=", found, floats(None)), ir.IntType(_GROUP)
-        )
-        mask = builder.and_(builder.zext(mask, one.type), builder.sub(builder.shl(one, count), one))
+        is_kept = builder.fcmp_unordered("!=", found, floats(None))
+        mask = builder.zext(builder.bitcast(is_kept, ir.IntType(_GROUP)), one.type)
+        mask = builder.and_(mask, builder.sub(builder.shl(one, count), one))
 
         table = context.insert_const_bytes(builder.module, b"".join(_KEPT_LANES))
         entry = builder.add(builder.ptrtoint(table, one.type), builder.mul(mask, one.type(_GROUP)))
         entry = builder.inttoptr(entry, ir.VectorType(ir.IntType(8), _GROUP).as_pointer())
         lanes = builder.zext(builder.load(entry, align=1), words)
         kept = floats(None)
-        for index in map(
-            word, range(_GROUP)
-        ):  # LLVM makes this one permutation, where there is one
+        for index in map(word, range(_GROUP)):  # with AVX2, LLVM makes this one permutation
             value = builder.extract_element(found, builder.extract_element(lanes, index))
             kept = builder.insert_element(kept, value, index)
         columns = builder.add(lanes, emit_splat(builder, builder.trunc(first, word), _GROUP))
