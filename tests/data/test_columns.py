@@ -196,3 +196,17 @@ def test_many_categories_stay_sparse(rng):
 def test_cells_with_digits_inside_are_words_without_being_parsed(monkeypatch):
     monkeypatch.setattr("dbn.data.tables.cells.to_numbers", None)
     assert not is_mostly_numbers(pd.Series(["{2}", "1}{0", "A1", "NA", None]))
+
+
+@pytest.mark.parametrize(
+    ("texts", "are_numbers"),
+    [
+        (["5 kg", "7 kg", "9 kg", "none yet"], True),
+        (["5%", "5%", "<1", "low"], True),
+        (["5 kg", "7 kg", "5 kg", "7 kg"], False),
+        (["1st", "2nd", "3rd", "4th"], False),
+        (["1" + " 000" * 10_000 + " kg and more", "5 kg", "x"], False),
+    ],
+)
+def test_numbers_with_units_are_told_from_categories(texts, are_numbers):
+    assert is_mostly_numbers(pd.Series(texts)) is are_numbers

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ MISSING_SPELLINGS = sorted(
 _DIGITS = r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?"
 _NUMBER_WITH_UNIT = rf"[(<>~$€£¥]?\s*[-+]?[$€£¥]?{_DIGITS}\s*[%$€£¥)]?"
 _ANY_NUMBER = re.compile(rf"{_NUMBER_WITH_UNIT}|[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_MEASUREMENT = re.compile(rf"[-+]?{_DIGITS}\s*(\D{{1,8}})")
 # Whatever may be a number, with or without a unit, and more.
 _LIKE_A_NUMBER = re.compile(
     r"[\s(<>~$€£¥+−.,-]*+(\d[\d.,'\s]*+(e[-+−]?\d++)?\D{0,8}|inf(inity)?|nan)", re.IGNORECASE
@@ -59,6 +62,8 @@ def to_text(column: pd.Series) -> pd.Series:
 def to_dates(texts: Sequence[str]) -> list[datetime] | None:
     """The days that these spell, unless one is no date or the order of day and month is open."""
     plain = [re.sub("[-/., ]+", " ", text.removesuffix(" 00:00:00")) for text in texts]
+    if not all(re.search(r"\d{4}", text) for text in plain):
+        return None  # much sooner, for categories
     readings = set()
     for order in DATE_ORDERS:
         with suppress(ValueError):
@@ -70,13 +75,21 @@ def to_numbers(column: pd.Series, decimal: str = ".") -> tuple[pd.Series, pd.Ser
     """The column as floats, and as text those cells that are neither numbers nor missing."""
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float), column.iloc[:0]
-    text = column.astype("string").str.strip().str.replace("−", "-")
-    text = text.mask(text.isin(MISSING_SPELLINGS))
-    grouping = "[. '\u00a0\u202f]" if decimal == "," else "[, '\u00a0\u202f]"
-    is_grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({grouping}\d{{3}})+([{decimal}]\d*)?")
-    plain = text.mask(is_grouped.fillna(False), text.str.replace(grouping, "", regex=True))
-    numbers = pd.to_numeric(plain.str.replace(decimal, "."), errors="coerce").astype(float)
-    return numbers, text[numbers.isna() & text.notna()]
+    grouping = re.compile("[. '\u00a0\u202f]" if decimal == "," else "[, '\u00a0\u202f]")
+    grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}({grouping.pattern}\d{{3}})+([{decimal}]\d*)?")
+    codes, values = pd.factorize(column.astype("string").array)
+    texts = [*(value.strip().replace("−", "-") for value in values.tolist()), ""]
+    plain = [
+        (grouping.sub("", t) if grouped.fullmatch(t) else t).replace(decimal, ".") for t in texts
+    ]
+    numbers = pd.to_numeric(np.array(plain, object), errors="coerce").astype(float)
+    is_stray = np.isnan(numbers)
+    is_stray[is_stray] = [not is_missing(text) for text in compress(texts, is_stray)]
+    rows = np.flatnonzero(is_stray[codes])
+    strays = pd.Series(
+        np.array(texts, object)[codes[rows]], column.index[rows], object, column.name
+    )
+    return pd.Series(numbers[codes], column.index, name=column.name), strays
 
 
 def require_numbers(column: pd.Series, decimal: str = ".", remedy: str = "") -> pd.Series:
@@ -104,18 +117,24 @@ def is_mostly_numbers(column: pd.Series, decimal: str = ".") -> bool:
     numbers, strays = to_numbers(column, decimal)
     if strays.empty:
         return True
-    n_with_units = strays.str.fullmatch(_NUMBER_WITH_UNIT).sum()
-    # "5 kg" and "7 kg" are measurements. "1st" and "2nd" are not.
-    units = strays.str.extract(rf"^[-+]?{_DIGITS}\s*(\D{{1,8}})$")[0]
-    if len(commonest := units.mode()):
-        measurements = strays[units.eq(commonest[0]).fillna(False)]
-        n_with_units = max(n_with_units, len(measurements) * (measurements.nunique() > 2))
+    n_with_units = _count_with_units(strays.tolist())
     return bool(numbers.count() + n_with_units >= len(strays) - n_with_units)
 
 
 def has_leading_zeros(column: pd.Series) -> bool:
     """As codes do, and quantities do not."""
     return column.dtype.kind == "O" and column.astype("string").str.fullmatch(r"\s*0\d+\s*").any()
+
+
+def _count_with_units(texts: Iterable[str]) -> int:
+    n_with_signs, by_unit = 0, defaultdict[str, list[int]](list)
+    for text, count in Counter(text for text in texts if len(text) <= LONGEST_NUMBER).items():
+        n_with_signs += count * bool(re.fullmatch(_NUMBER_WITH_UNIT, text))
+        if measurement := _MEASUREMENT.fullmatch(text):
+            by_unit[measurement[1]].append(count)
+    counts = max((by_unit[unit] for unit in sorted(by_unit)), key=sum, default=[])
+    # "5 kg" and "7 kg" are measurements. "1st" and "2nd" are not.
+    return max(n_with_signs, sum(counts) * (len(counts) > 2))
 
 
 def _are_words(values: Iterable[object]) -> bool:

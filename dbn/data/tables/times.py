@@ -30,7 +30,8 @@ class OpenOrderError(InputError):
 def is_mostly_times(column: pd.Series) -> bool:
     if pd.api.types.is_datetime64_any_dtype(column):
         return True
-    texts = _texts(column.dropna().iloc[:200]).dropna()
+    cells = (str(cell).strip() for cell in column.dropna().iloc[:200].tolist())
+    texts = [text for text in cells if text not in _MISSING]
     return 2 * np.isfinite([_seconds(text) for text in texts]).any(axis=-1).sum() > len(texts)
 
 
@@ -41,7 +42,8 @@ def to_seconds(column: pd.Series, day_first: bool | None = None) -> tuple[pd.Ser
     """
     if pd.api.types.is_datetime64_any_dtype(column):
         return (column.dt.tz_localize(None) - _EPOCH).dt.total_seconds(), day_first
-    codes, values = pd.factorize(texts := _texts(column))
+    texts = column.astype("string").str.strip()
+    codes, values = pd.factorize(texts := texts.mask(texts.isin(_MISSING)))
     readings = np.array([*map(_seconds, values), (np.nan, np.nan)])[codes]
     n_by_month, n_by_day = np.isfinite(readings).sum(axis=0)
     if n_by_day != n_by_month:
@@ -65,11 +67,6 @@ def to_seconds(column: pd.Series, day_first: bool | None = None) -> tuple[pd.Ser
 def from_seconds(seconds: pd.Series) -> pd.Series:
     stamps = (1e6 * seconds.to_numpy()).round().astype("datetime64[us]")
     return pd.Series(stamps, seconds.index, name=seconds.name)
-
-
-def _texts(column: pd.Series) -> pd.Series:
-    texts = column.astype("string").str.strip()
-    return texts.mask(texts.isin(_MISSING))
 
 
 def _seconds(text: str) -> tuple[float, float]:
