@@ -104,6 +104,7 @@ class ResNet(nn.Module):
         Parameters
         ----------
         images : Tensor of shape (n_samples, channels, height, width)
+            A grey image is repeated over a colour network's channels.
 
         Returns
         -------

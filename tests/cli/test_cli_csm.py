@@ -14,7 +14,10 @@ from dbn.csm.checkpoints import Checkpoint
 from dbn.data.label_noise import Noise
 from dbn.data.named.loader import load_named
 from dbn.study.published import csm_table
+from dbn.study.store import Store
+from dbn.study.tracks.csm.figures import embeddings
 from dbn.study.tracks.csm.runs import CSMRun
+from dbn.study.tracks.csm.stored import FEATURES
 
 TINY = "--width 0.05 --images 100 --test-images 40 --batch-size 40"
 RUN = f"csm run optdigits8 {TINY} --epochs 3"
@@ -46,6 +49,17 @@ def test_a_grid_gives_paired_gains_networks_and_a_report(tmp_path):
     assert "SHORTENED" in printed and "140 of 5,620 images" in printed
     figures = sorted(path.stem for path in tmp_path.glob("figures/*.png"))
     assert figures == ["1-curves", "1-lambda", "1-tsne"]
+
+
+def test_the_embedding_names_each_colours_class_as_plain_text(tmp_path):
+    (run,) = runs_of(f"{RUN} --lambda 0 --out", tmp_path)
+    names, store = [f"${n}^ to ${n + 1}" for n in range(10)], Store(tmp_path)
+    figure = embeddings([run | {"classes": names}], store, 3.3)
+    figure.savefig(tmp_path / "embedding.png")  # fails if the names are taken for formulas
+    (legend,), (labels,) = figure.legends, store.arrays(FEATURES, run["id"], "labels")
+    assert [text.get_text() for text in legend.get_texts()] == names
+    colours = np.array([dot.get_color() for dot in legend.legend_handles])
+    np.testing.assert_array_equal(figure.axes[0].collections[0].get_facecolors(), colours[labels])
 
 
 def test_no_crop_is_another_run_and_a_departure():

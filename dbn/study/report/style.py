@@ -90,7 +90,9 @@ def add_legend(figure: Figure, handles: Mapping[str, Any]) -> None:
     names = [wrapped(name, figure.get_figwidth() - 0.5) for name in handles]
     longest = max(len(line) for name in names for line in name.splitlines())
     across = max(1, int(figure.get_figwidth() / (0.5 + 0.9 * longest / CHARACTERS_PER_INCH)))
-    figure.legend(handles.values(), names, loc="outside lower center", ncols=across)
+    legend = figure.legend(handles.values(), names, loc="outside lower center", ncols=across)
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # users' names may hold dollar signs
     heighten(figure, LINE_HEIGHT * math.ceil(sum(n.count("\n") + 1 for n in names) / across) + 0.1)
 
 

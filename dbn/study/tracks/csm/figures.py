@@ -6,7 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +22,7 @@ from .stored import FEATURES
 from .tables import row_of, row_words
 
 _MOST_EMBEDDINGS = 3  # settings; t-SNE takes seconds for each picture
+_MOST_NAMED_CLASSES = 10  # more colours cannot be told apart
 
 
 def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
@@ -85,10 +88,23 @@ def embeddings(records: Runs, store: Store, width: float) -> Figure | None:
         for place, (run, (features, labels)) in enumerate(found, 2 * number + 1):
             axes = figure.add_subplot(down, across, place, xticks=[], yticks=[])
             xs, ys = _embedded(features.tobytes(), features.dtype, len(features))
-            axes.scatter(xs, ys, c=labels, s=5, cmap="tab10" if labels.max() < 10 else "turbo")
+            colours = _class_colours(len(run.get("classes", ())) or labels.max() + 1)
+            axes.scatter(xs, ys, c=colours[labels], s=5)
             title = f"{row_words(row_of(run))}, λ = {run['lambda']:g}"
             axes.set_title(style.wrapped(title, width / across), parse_math=False)
+    classes = {tuple(run.get("classes", ())) for found in rows for run, _ in found}
+    if len(classes) == 1 and 0 < len(names := classes.pop()) <= _MOST_NAMED_CLASSES:
+        dots = [
+            Line2D([], [], color=c, marker="o", linestyle="") for c in _class_colours(len(names))
+        ]
+        style.add_legend(figure, dict(zip(names, dots, strict=True)))
     return figure
+
+
+def _class_colours(n_classes: int) -> np.ndarray:
+    if n_classes <= _MOST_NAMED_CLASSES:
+        return colormaps["tab10"](np.arange(n_classes))
+    return colormaps["turbo"](np.linspace(0, 1, n_classes))
 
 
 @lru_cache(2 * _MOST_EMBEDDINGS)  # for the figure's second width
