@@ -28,6 +28,7 @@ docs: .venv/installed-dev
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 bench: .venv/installed-dev
+	$(BIN)/pip install --quiet --constraint constraints-dev.txt jax 'numpy<2.5'
 	$(BIN)/python benchmarks/speed.py
 
 # A Python that has torch for CUDA is used as it is, with no network. Otherwise it gets an
