@@ -20,7 +20,7 @@ from .tiles import (
 
 BLOCK_ROWS = 240  # of `a`, which then stay in L2 while the panels of `b` pass
 DENSE_DEPTH = 256  # 16 KiB of one AVX2 panel of `b`, reused from L1 by every tile
-SPARSE_DEPTH = -(-112 // PANEL) * PANEL  # 28 KiB of four AVX2 panels, reused by every row
+SPARSE_DEPTH = 112 // PANEL * PANEL  # of four panels, which stay in L1: 28 KiB, or 48 in AVX-512
 
 # Measured, in units of a dense tile's multiply-add on one register.
 _SPARSE_TERM_COST = 1.7
