@@ -106,6 +106,7 @@ def test_tiles_are_neon_multiply_adds_on_apple_and_graviton():
     code = subprocess.check_output([sys.executable, "-c", script], env=generic, text=True)
     code = re.sub("^target .*", "", code, flags=re.MULTILINE)
     n_lanes = sum(map(int, re.findall(r"call .*fmuladd\.v(\d+)f32", code)))
-    for cpu in ("apple-m1", "neoverse-n1", "neoverse-v2"):
+    newest_known = "neoverse-v2" if binding.llvm_version_info >= (16,) else "neoverse-v1"
+    for cpu in ("apple-m1", "neoverse-n1", newest_known):
         assembly = arm.create_target_machine(cpu).emit_assembly(binding.parse_assembly(code))
         assert 4 * len(re.findall(r"fmla\s+v\d+\.4s", assembly)) == n_lanes > 0
