@@ -95,7 +95,9 @@ class DBN(Transformer, StackEstimator):
             self._fit_labels(X, labels, np.flatnonzero(y.notna()) if y.hasnans else slice(None))
 
     def score(self, X: Data, y: Any = None) -> float:
-        """The mean of the lower bound: exact where it can be, and otherwise by reverse AIS.
+        """The mean of the lower bound, with log Z exact where it can be, or else by reverse AIS.
+
+        The hidden states are drawn, so the mean of only a few rows is noisy.
 
         Parameters
         ----------
@@ -109,7 +111,8 @@ class DBN(Transformer, StackEstimator):
         Examples
         --------
         >>> from dbn import DBN
-        >>> DBN((4, 3)).fit([[0, 1], [1, 0]]).score([[0, 1]]) < 0
+        >>> X = [[0, 1], [1, 0]]
+        >>> DBN((4, 3), random_state=0).fit(X).score(50 * X) < 0
         True
         """
         check_is_fitted(self)
