@@ -14,10 +14,10 @@ from keel import keel_table
 from sklearn.ensemble import RandomForestClassifier
 
 from dbn.data.opening import open_data
+from dbn.study.planning.splits import SplitCode
 from dbn.study.published import paper_table
 from dbn.study.report.rendering import Table
 from dbn.study.report.summaries import describe_gain, grouped, summarise
-from dbn.study.splits import SplitCode
 from dbn.study.tracks.dbn.axes import cell_of
 from dbn.study.tracks.dbn.gains import gains
 

@@ -17,13 +17,13 @@ import pandas as pd
 from keel import keel_table
 from pages import fill
 
+from dbn.config.recipes import resolve
 from dbn.data.dataset import Dataset
 from dbn.data.named.loader import load_named
-from dbn.recipes import resolve
-from dbn.study.folds import Fold, folds_of
+from dbn.study.planning.folds import Fold, folds_of
+from dbn.study.planning.splits import SplitCode
 from dbn.study.report.rendering import Table
 from dbn.study.report.verdicts import Gain, judged
-from dbn.study.splits import SplitCode
 from dbn.study.tracks.dbn.runs import DBNRun
 
 SHORT = {"cd_epochs": 10, "top_epochs": 10, "epochs": 30}

@@ -16,11 +16,11 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
+from dbn.data.columns.encoding import Encoding
+from dbn.data.columns.matching import Matcher
+from dbn.data.columns.pieces import read_matching_pieces
+from dbn.data.formats.raw_table import ReadOptions
 from dbn.data.opening import read_table
-from dbn.data.tables.encoding import Encoding
-from dbn.data.tables.matching import Matcher
-from dbn.data.tables.pieces import read_matching_pieces
-from dbn.data.tables.raw_table import ReadOptions
 from dbn.errors import InputError
 
 CASES = Path(__file__).parent.parent / "tests" / "data" / "cases"

@@ -25,8 +25,8 @@ from timing import THREAD_COUNTS, limited_to, race
 
 from dbn import RBM, DBNClassifier, RBMImputer
 from dbn.backends import get_backend
-from dbn.generative import partition
-from dbn.joint import training as joint
+from dbn.rbm.inference import partition
+from dbn.tabular import training as joint
 
 
 class Race(NamedTuple):

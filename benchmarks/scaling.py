@@ -25,8 +25,8 @@ from dbn.backends.interface import Layer, MinibatchSettings, RpropSettings, Targ
 from dbn.backends.rows import Rows
 from dbn.finetuning.semi import search as searching
 from dbn.finetuning.semi.neighbours import embed
+from dbn.study.planning.sweeps import plan_sweep
 from dbn.study.report.rendering import Table
-from dbn.study.sweeps import plan_sweep
 
 TEN = [n / 20 for n in range(1, 11)]
 SPLITS = [f"S{n:02}-U75-T25" for n in range(5, 55, 5)]

@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 from dbn import RBM
 from dbn.backends import get_backend
 from dbn.backends.interface import Machine, RBMParameters
-from dbn.generative.tempering import advance
+from dbn.rbm.inference.tempering import advance
 from dbn.seeds import kernel_seed
 from dbn.study.report.rendering import Table
 

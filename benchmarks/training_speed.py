@@ -9,11 +9,11 @@ import torch
 from races import cd, timed
 from timing import CORES, limited_to, race
 
+from dbn.config.recipes import resolve
 from dbn.data.named.loader import load_named
-from dbn.recipes import resolve
-from dbn.study.grid import Grid
+from dbn.study.execution.runner import run_locally
+from dbn.study.planning.grid import Grid
 from dbn.study.published import paper_table
-from dbn.study.runner import run_locally
 from dbn.study.tracks.dbn.runs import DBNRun
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dbn.errors import InputError
-from dbn.study.invocation import STUDY_FORMAT, Invocation, as_text
+from dbn.study.planning.invocation import STUDY_FORMAT, Invocation, as_text
 
 from .options import Parsed
 from .setting_flags import TrainingCommand

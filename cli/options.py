@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from dbn.rules import MOST_LAYERS, parse_layers
+from dbn.config.rules import MOST_LAYERS, parse_layers
 
 
 class Parsed(click.ParamType):

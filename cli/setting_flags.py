@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from dbn.recipes import check_values
-from dbn.settings import SETTINGS, Phase, Setting
+from dbn.config.recipes import check_values
+from dbn.config.settings import SETTINGS, Phase, Setting
 
 from .options import Parsed, bundle
 

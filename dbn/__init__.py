@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .data.opening import load_dataset
-    from .estimators.belief_network import DBN
-    from .estimators.classifier import DBNClassifier
-    from .estimators.imputer import RBMImputer
-    from .estimators.loading import load
-    from .estimators.rbm import RBM
-    from .estimators.regressor import DBNRegressor
-    from .estimators.table_rbm import TableRBM
-    from .generative.sample_check import check_samples
-    from .study.sweeps import sweep
+    from .io.loading import load
+    from .rbm.rbm import RBM
+    from .rbm.sample_check import check_samples
+    from .stack.belief_network import DBN
+    from .stack.classifier import DBNClassifier
+    from .stack.regressor import DBNRegressor
+    from .study.planning.sweeps import sweep
+    from .tabular.imputer import RBMImputer
+    from .tabular.table_rbm import TableRBM
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,16 +31,16 @@ __all__ = [
 
 # Imported on first use: scikit-learn takes seconds, and `dbn --help` does not need it.
 _MODULES = {
-    "DBN": "estimators.belief_network",
-    "RBM": "estimators.rbm",
-    "DBNClassifier": "estimators.classifier",
-    "DBNRegressor": "estimators.regressor",
-    "RBMImputer": "estimators.imputer",
-    "TableRBM": "estimators.table_rbm",
-    "check_samples": "generative.sample_check",
-    "load": "estimators.loading",
+    "DBN": "stack.belief_network",
+    "RBM": "rbm.rbm",
+    "DBNClassifier": "stack.classifier",
+    "DBNRegressor": "stack.regressor",
+    "RBMImputer": "tabular.imputer",
+    "TableRBM": "tabular.table_rbm",
+    "check_samples": "rbm.sample_check",
+    "load": "io.loading",
     "load_dataset": "data.opening",
-    "sweep": "study.sweeps",
+    "sweep": "study.planning.sweeps",
 }
 
 

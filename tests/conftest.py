@@ -38,7 +38,7 @@ def eager_threads(monkeypatch):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr("dbn.data.tables.table_file._PIECE_ROWS", 5)
+    monkeypatch.setattr("dbn.data.formats.table_file._PIECE_ROWS", 5)
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,11 @@
 import pandas as pd
 from paths import ROOT
 
+from dbn.data.columns.encoding import Encoding
+from dbn.data.columns.matching import Matcher
+from dbn.data.columns.pieces import read_matching_pieces
+from dbn.data.formats.raw_table import ReadOptions
 from dbn.data.opening import read_table
-from dbn.data.tables.encoding import Encoding
-from dbn.data.tables.matching import Matcher
-from dbn.data.tables.pieces import read_matching_pieces
-from dbn.data.tables.raw_table import ReadOptions
 
 CASES = ROOT / "tests" / "data" / "cases"
 

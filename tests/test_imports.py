@@ -6,17 +6,25 @@ from importlib.util import resolve_name
 
 from paths import ROOT
 
-# A part may import those before it. The modules that lie directly in dbn/ come first.
+# A part may import those before it. The other modules that lie directly in dbn/ come first.
 ORDER = [
-    "storage",
-    "data",
-    "backends",
-    "generative",
-    "joint",
-    "finetuning",
-    "csm",
-    "estimators",
-    "study",
+    "dbn.config",
+    "dbn.io.atomic",
+    "dbn.backends",
+    "dbn.data",
+    "dbn.io",
+    "dbn.ranges",
+    "dbn.suitability",
+    "dbn.estimator",
+    "dbn.row_weights",
+    "dbn.finetuning",
+    "dbn.rbm",
+    "dbn.stack",
+    "dbn.tabular",
+    "dbn.csm",
+    "dbn.io.loading",
+    "dbn.study",
+    "dbn_cli",
 ]
 
 
@@ -42,8 +50,8 @@ def import_graph():
 
 
 def rank(module):
-    top, part, *_ = [*module.split("."), ""]
-    return len(ORDER) if top == "dbn_cli" else ORDER.index(part) if part in ORDER else -1
+    parts = [part for part in ORDER if f"{module}.".startswith(f"{part}.")]
+    return ORDER.index(max(parts, key=len)) if parts else -1
 
 
 def test_there_is_no_circle():

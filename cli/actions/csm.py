@@ -3,7 +3,7 @@
 from typing import Any
 
 from dbn.data.label_noise import Noise
-from dbn.study.execution import cores
+from dbn.study.execution.study import cores
 from dbn.study.report.departures import departures
 from dbn.study.tracks.csm import plans
 from dbn_cli.options import given

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from dbn import load
-from dbn.estimators.supervised import SupervisedDBN
-from dbn.storage.atomic import check_destination, write_file
+from dbn.io.atomic import check_destination, write_file
+from dbn.stack.supervised import SupervisedDBN
 
 from .messages import tell
 
@@ -15,7 +15,7 @@ from .messages import tell
 def export(model_file: Path, out: Path) -> None:
     if not find_spec("onnx"):
         raise click.UsageError("dbn export needs onnx. Run: pip install 'dbn-toolkit[onnx]'.")
-    from dbn.estimators.onnx_export.network import to_onnx
+    from dbn.io.onnx.network import to_onnx
 
     if out.suffix.lower() != ".onnx":
         raise click.UsageError(f"--out names an .onnx file, and {out} is none.")

@@ -8,16 +8,23 @@ import numpy as np
 from tqdm import tqdm
 
 from dbn import DBNClassifier, DBNRegressor, load, progress
+from dbn.config.recipes import (
+    built_from,
+    check_regression,
+    effective,
+    given_values,
+    refuse_idle,
+    resolve,
+)
+from dbn.config.settings import SETTINGS
+from dbn.data.columns.user_dataset import as_dataset
 from dbn.data.opening import FILE_OPTIONS, read_table
-from dbn.data.tables.user_dataset import as_dataset
 from dbn.errors import InputError
-from dbn.estimators.table_model import TableModel
-from dbn.recipes import built_from, check_regression, effective, given_values, refuse_idle, resolve
-from dbn.settings import SETTINGS
-from dbn.storage.atomic import check_destination
-from dbn.study.execution import check_device
+from dbn.io.atomic import check_destination
+from dbn.stack.table_model import TableModel
+from dbn.study.execution.study import check_device
+from dbn.study.planning.selection import Choice, choose
 from dbn.study.tracks.dbn.tables import score_table
-from dbn.study.tuning import Choice, choose
 from dbn_cli.options import given, take
 
 from .messages import tell

@@ -9,13 +9,13 @@ import click
 import pandas as pd
 
 from dbn import load
+from dbn.data.columns.description import NewRows
+from dbn.data.columns.matching import Matcher
+from dbn.data.columns.pieces import read_matching_pieces
 from dbn.data.labels import listed
 from dbn.data.opening import read_options
-from dbn.data.tables.description import NewRows
-from dbn.data.tables.matching import Matcher
-from dbn.data.tables.pieces import read_matching_pieces
-from dbn.estimators.table_model import TableModel
-from dbn.study.execution import check_device
+from dbn.stack.table_model import TableModel
+from dbn.study.execution.study import check_device
 
 from .messages import tell
 from .row_output import check_output, writing_rows

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from dbn.data.labels import printable
-from dbn.study.execution import Study
-from dbn.study.grid import Grid
+from dbn.study.execution.study import Study
+from dbn.study.planning.grid import Grid
 from dbn.study.report.output import json_records, long_table, tables_of
 from dbn.study.report.rendering import Table, render_all, to_json
 from dbn.study.store import View

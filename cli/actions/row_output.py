@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from dbn.data.tables.formats.parquet import SUFFIXES as PARQUET
+from dbn.data.formats.parquet import SUFFIXES as PARQUET
 from dbn.errors import StorageError
-from dbn.storage.atomic import check_destination, replacing
+from dbn.io.atomic import check_destination, replacing
 from dbn.study.report.rendering import inert
 
 Write = Callable[[pd.DataFrame], None]

@@ -9,12 +9,12 @@ import click
 import pandas as pd
 
 from dbn import TableRBM, load
+from dbn.data.columns.encoding import find_column
 from dbn.data.named.catalogue import catalogue
 from dbn.data.named.loader import load_named
-from dbn.data.tables.encoding import find_column
+from dbn.io.atomic import check_destination, write_file
 from dbn.pictures import as_png, filter_sheet, pixels_for, sheet, stretched
-from dbn.storage.atomic import check_destination, write_file
-from dbn.study.execution import check_device
+from dbn.study.execution.study import check_device
 from dbn.study.report.rendering import inert
 
 from .messages import tell

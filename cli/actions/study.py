@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from dbn.config.settings import SETTINGS
 from dbn.data.opening import FILE_OPTIONS, open_data
-from dbn.settings import SETTINGS
-from dbn.study.execution import Study, check_device, cores
+from dbn.study.execution.study import Study, check_device, cores
+from dbn.study.planning.sweeps import column_key, plan_sweep
 from dbn.study.report.output import stored_views
 from dbn.study.report.page import write_report
 from dbn.study.store import Store, View
-from dbn.study.sweeps import column_key, plan_sweep
 from dbn.study.tracks.dbn.axes import axes_of
 from dbn.study.tracks.dbn.captions import shape_of
 from dbn.study.tracks.dbn.estimate import estimated_seconds

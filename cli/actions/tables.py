@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dbn import TableRBM, load
+from dbn.config.settings import SETTINGS
+from dbn.data.columns.user_tables import about
+from dbn.data.columns.whole_tables import WholeTable, read_like, read_to_model
 from dbn.data.labels import listed
 from dbn.data.opening import read_options
-from dbn.data.tables.user_tables import about
-from dbn.data.tables.whole_tables import WholeTable, read_like, read_to_model
-from dbn.joint.spelling import with_cells
-from dbn.settings import SETTINGS
-from dbn.study.execution import check_device
+from dbn.study.execution.study import check_device
 from dbn.study.report.rendering import inert
+from dbn.tabular.spelling import with_cells
 
 from .messages import tell
 from .row_output import check_output, writing_rows

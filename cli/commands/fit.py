@@ -2,7 +2,7 @@
 
 import click
 
-from dbn.rules import parse_layers
+from dbn.config.rules import parse_layers
 from dbn_cli import file_options, options
 from dbn_cli.file_options import DATA_FILE, NEW_FILE
 from dbn_cli.lazy import runs_in

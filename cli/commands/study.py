@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from dbn.rules import parse_layers
+from dbn.config.rules import parse_layers
 from dbn_cli import file_options, options
 from dbn_cli.lazy import runs_in
 from dbn_cli.options import Parsed

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from dbn.errors import InputError
-from dbn.storage.atomic import write_atomically
+from dbn.io.atomic import write_atomically
 
 from .network_files import container, on_host
 

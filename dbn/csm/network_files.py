@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from dbn.errors import InputError
-from dbn.storage.atomic import write_file
-from dbn.storage.container import Container
+from dbn.io.atomic import write_file
+from dbn.io.container import Container
 
 from .resnet import ResNet
 

@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 from dbn.errors import InputError
 
 from .dataset import Dataset, RowNumbers
-from .image_folders import IMAGE_SUFFIXES, class_of, common_shape, files_in, parts_of, read_images
+from .formats.image_folders import (
+    IMAGE_SUFFIXES,
+    class_of,
+    common_shape,
+    files_in,
+    parts_of,
+    read_images,
+)
 from .labels import is_one_hot, printable
 
 _SIDES = range(4, 257)

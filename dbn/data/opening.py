@@ -12,16 +12,10 @@ import pyarrow as pa
 
 from dbn.errors import InputError
 
-from .dataset import Dataset
-from .named.catalogue import catalogue
-from .named.loader import load_named
-from .tables.blocks import is_block
-from .tables.description import describe_new_rows, describe_training_table
-from .tables.encoding import Encoding
-from .tables.raw_table import ReadOptions
-from .tables.table_file import STDIN
-from .tables.user_dataset import as_dataset
-from .tables.user_tables import (
+from .columns.description import describe_new_rows, describe_training_table
+from .columns.encoding import Encoding
+from .columns.user_dataset import as_dataset
+from .columns.user_tables import (
     Roles,
     Source,
     UserTable,
@@ -29,6 +23,12 @@ from .tables.user_tables import (
     read_matching_table,
     read_training_table,
 )
+from .dataset import Dataset
+from .formats.blocks import is_block
+from .formats.raw_table import ReadOptions
+from .formats.table_file import STDIN
+from .named.catalogue import catalogue
+from .named.loader import load_named
 
 Tell = Callable[[str], object]
 

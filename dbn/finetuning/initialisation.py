@@ -7,9 +7,9 @@ import numpy as np
 
 from dbn.backends.interface import Backend, Layer
 from dbn.backends.rows import Floats
-from dbn.defaults import is_like_images
+from dbn.config.defaults import is_like_images
+from dbn.config.settings import Settings
 from dbn.seeds import Branch, generator
-from dbn.settings import Settings
 from dbn.units import BERNOULLI, GAUSSIAN, LINEAR, Units, units_named
 
 from .held_out import Examples

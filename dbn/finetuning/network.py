@@ -8,10 +8,10 @@ import numpy as np
 
 from dbn.backends.interface import Backend, Layer, Loss, Objective, RpropSettings
 from dbn.backends.rows import Rows
-from dbn.defaults import for_input
-from dbn.recipes import built_from
+from dbn.config.defaults import for_input
+from dbn.config.recipes import built_from
+from dbn.config.settings import Settings
 from dbn.seeds import Branch, derive_seed, generator
-from dbn.settings import Settings
 from dbn.units import Units
 
 from .held_out import EarlyStopping, Examples

@@ -17,9 +17,9 @@ from dbn.backends.interface import (
     Targets,
 )
 from dbn.backends.rows import Floats, Rows
+from dbn.config.recipes import built_from
+from dbn.config.settings import Settings
 from dbn.progress import network_work
-from dbn.recipes import built_from
-from dbn.settings import Settings
 
 from .held_out import Examples
 from .semi import self_training

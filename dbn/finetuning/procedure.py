@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dbn.defaults import is_like_images
-from dbn.recipes import without_self_training
+from dbn.config.defaults import is_like_images
+from dbn.config.recipes import without_self_training
 from dbn.seeds import Branch, derive_seed, generator
 
 from .held_out import EarlyStopping, Examples, held_out, is_constant

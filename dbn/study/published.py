@@ -6,7 +6,7 @@ from importlib.resources import files
 from itertools import product
 from typing import NamedTuple
 
-from .splits import SplitCode
+from .planning.splits import SplitCode
 
 # docs/results/reproduction.md gives the grounds. They are shown, but left out of the means.
 _DOUBTFUL_ROWS = {

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 from dbn.data.dataset import Dataset
 
-from .folds import Fold
-from .splits import Sizes, Split, SplitCode
+from .planning.folds import Fold
+from .planning.splits import Sizes, Split, SplitCode
 
 Record = dict[str, Any]
 

@@ -17,11 +17,11 @@ import numpy as np
 from dbn import __version__
 from dbn.data.dataset import Dataset
 from dbn.errors import InputError, StorageError
-from dbn.storage.atomic import write_atomically
+from dbn.io.atomic import write_atomically
 
 from .class_scores import DETAILS
-from .invocation import STUDY_FILE, STUDY_HEADER, Invocation
 from .metrics import METRICS
+from .planning.invocation import STUDY_FILE, STUDY_HEADER, Invocation
 from .record_text import RecordText
 from .run import Record, Result, Run
 

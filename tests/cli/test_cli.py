@@ -105,7 +105,7 @@ def test_divergence_is_shown_and_the_rest_goes_on():
 
 
 def test_progress_in_a_log_is_a_few_plain_lines(monkeypatch):
-    monkeypatch.setattr("dbn.study.meter._LEAST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("dbn.study.execution.meter._LEAST_PAUSE_SECONDS", 0)
     said = dbn(f"run penbased --split S03-U08-T05 --layers 5 --repeats 9 {QUICK} --l2 1").stderr
     first, *middle, last = said.split("\n")[:-1]
     assert (first, len(middle), last[:14]) == ("Training 9 runs.", 4, "100%: 9/9 runs")

@@ -12,11 +12,11 @@ from commands import dbn, prose, runs_of
 from sklearn import metrics
 
 from dbn import load
+from dbn.config.recipes import resolve
 from dbn.data.opening import open_data
-from dbn.recipes import resolve
 from dbn.study.metrics import scores
+from dbn.study.planning.splits import SplitCode
 from dbn.study.report.rendering import inert
-from dbn.study.splits import SplitCode
 from dbn.study.tracks.dbn.runs import DBNRun
 
 SMALL = "--layers 12 --cd-epochs 3 --epochs 60"

@@ -131,7 +131,7 @@ def test_running_scores_are_those_of_all_rows(rng):
 
 def test_a_sparse_file_is_trained_on_and_predicted(rng, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("dbn.data.tables.encoding._MOST_DENSE_VALUES", 0)
+    monkeypatch.setattr("dbn.data.columns.encoding._MOST_DENSE_VALUES", 0)
     y, X = np.arange(60) % 2, sparse.random(60, 2500, 1e-3, "lil", random_state=rng)
     X[:, :20] = np.repeat(np.eye(2)[y], 10, axis=1)
     dump_svmlight_file(X.tocsr(), y, "a.svm", zero_based=False)

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from dbn import sweep
 from dbn.data.dataset import Dataset
 from dbn.study import class_scores
-from dbn.study.splits import SplitCode
+from dbn.study.planning.splits import SplitCode
 
 LINE = f"run penbased --split S01-U08-T05 --layers 9 {QUICK} --l2 1"
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from dbn.settings import SETTINGS
+from dbn.config.settings import SETTINGS
 from dbn.study.run import Record
 
 OF_THE_ROWS = {

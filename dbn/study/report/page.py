@@ -9,7 +9,7 @@ from typing import Any
 
 from dbn.data.labels import printable
 from dbn.errors import StorageError
-from dbn.storage.atomic import write_atomically
+from dbn.io.atomic import write_atomically
 from dbn.study.store import Store, View
 from dbn.study.track import Track
 

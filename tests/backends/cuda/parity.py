@@ -27,7 +27,7 @@ from dbn.backends.cuda.layout import parted
 from dbn.backends.interface import RpropSettings, Targets
 from dbn.backends.rows import Rows
 from dbn.errors import DivergenceError, InputError
-from dbn.generative import partition
+from dbn.rbm.inference import partition
 from dbn.units import BERNOULLI, LINEAR
 
 IS_SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
@@ -150,9 +150,9 @@ def test_both_devices_fill_gaps_alike():
 
 
 def test_both_devices_temper_balance_and_bound_a_stack_alike(monkeypatch):
-    monkeypatch.setattr("dbn.generative.balancing._MELTINGS", 1)
-    monkeypatch.setattr("dbn.generative.balancing._ROUNDS", 1)
-    monkeypatch.setattr("dbn.generative.balancing._FEWEST_CHAINS", 10)
+    monkeypatch.setattr("dbn.rbm.inference.balancing._MELTINGS", 1)
+    monkeypatch.setattr("dbn.rbm.inference.balancing._ROUNDS", 1)
+    monkeypatch.setattr("dbn.rbm.inference.balancing._FEWEST_CHAINS", 10)
     settings = {"recipe": "generative", "cd_epochs": 2, "tempering": 3, "random_state": 0}
     cpu, gpu = (DBN((3, 2), device=device, **settings).fit(np.eye(4)) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(*(m.log_likelihood(np.eye(4)) for m in (gpu, cpu)), atol=1e-4)

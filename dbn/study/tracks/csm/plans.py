@@ -12,8 +12,8 @@ from dbn.data.images import read_own_images
 from dbn.data.label_noise import Noise
 from dbn.data.named.loader import load_named, load_or_imitate
 from dbn.data.opening import existing_file, is_name
-from dbn.study.execution import Study, check_run_count
-from dbn.study.grid import Grid
+from dbn.study.execution.study import Study, check_run_count
+from dbn.study.planning.grid import Grid
 from dbn.study.published import csm_table
 
 from .runs import CSMRun

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from dbn.settings import SETTINGS
+from dbn.config.settings import SETTINGS
 from dbn.study.report.departures import asked_value, changed_keys
 from dbn.study.report.summaries import Runs, best_of, grouped
 from dbn.study.run import Record

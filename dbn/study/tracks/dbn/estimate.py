@@ -4,9 +4,9 @@ import time
 import warnings
 from dataclasses import replace
 
+from dbn.config.recipes import given_values, resolve
 from dbn.data.dataset import Dataset
-from dbn.recipes import given_values, resolve
-from dbn.study.grid import Grid
+from dbn.study.planning.grid import Grid
 
 from .runs import DBNRun
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from dbn.settings import SETTINGS, Phase
+from dbn.config.settings import SETTINGS, Phase
 from dbn.study.metrics import METRICS
 from dbn.study.report import style
 from dbn.study.report.style import COLOURS, ONE_COLUMN, Named

@@ -5,9 +5,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from dbn.config.recipes import refuse_idle, resolve
 from dbn.data.named.loader import load_named, load_or_imitate
-from dbn.recipes import refuse_idle, resolve
-from dbn.study.execution import Study, check_run_count
+from dbn.study.execution.study import Study, check_run_count
 from dbn.study.published import paper_table
 
 from .baselines import with_baselines

@@ -8,21 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbn import defaults
+from dbn.config import defaults
+from dbn.config.recipes import built_from, check_regression, given_values
+from dbn.config.settings import Settings
 from dbn.data.dataset import Dataset
-from dbn.estimators.belief_network import DBN
-from dbn.estimators.classifier import DBNClassifier
-from dbn.estimators.regressor import DBNRegressor
 from dbn.finetuning.semi.self_training import ADVERSARIAL_COST, rows_per_epoch
 from dbn.memory import check_memory, memory_needed
 from dbn.pictures import filter_sheet
 from dbn.progress import cd_work, network_work
-from dbn.recipes import (
-    built_from,
-    check_regression,
-    given_values,
-)
-from dbn.settings import Settings
+from dbn.stack.belief_network import DBN
+from dbn.stack.classifier import DBNClassifier
+from dbn.stack.regressor import DBNRegressor
 from dbn.study import store
 from dbn.study.class_scores import tested
 from dbn.study.run import Record, Result, SplitRun, Step

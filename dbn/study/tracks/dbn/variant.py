@@ -4,8 +4,8 @@ import weakref
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from dbn.recipes import effective, values_in, without_self_training
-from dbn.settings import SETTINGS, Phase, Settings
+from dbn.config.recipes import effective, values_in, without_self_training
+from dbn.config.settings import SETTINGS, Phase, Settings
 from dbn.study.run import Record
 
 # A record has these as they were run, and under "asked" as they were set, such as "auto".

@@ -13,14 +13,14 @@ from threadpoolctl import threadpool_limits
 from dbn import progress
 from dbn.backends.interface import Layer
 from dbn.backends.rows import Rows
+from dbn.config.defaults import hidden_layers
+from dbn.config.recipes import refuse_idle, resolve
 from dbn.data.dataset import Dataset
-from dbn.defaults import hidden_layers
 from dbn.errors import InputError
-from dbn.estimators.classifier import DBNClassifier
-from dbn.recipes import refuse_idle, resolve
-from dbn.study.execution import Study, check_run_count
+from dbn.stack.classifier import DBNClassifier
+from dbn.study.execution.study import Study, check_run_count
+from dbn.study.planning.splits import SplitCode
 from dbn.study.run import Record, Result, Step
-from dbn.study.splits import SplitCode
 from dbn.study.tracks.dbn.runs import DBNRun, Trained
 from dbn.units import units_named
 

@@ -1,0 +1,1 @@
+"""The settings: their declarations, rules, recipes and what "auto" comes to."""

@@ -1,0 +1,128 @@
+"""Reading arrays: NumPy's .npy and .npz, MATLAB's .mat, and IDX."""
+
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from dbn.data.labels import is_one_hot, listed
+from dbn.data.named.formats import read_idx_array
+from dbn.errors import InputError
+
+from .blocks import SPARSE, pack_sparse
+from .raw_table import RawTable, check_bytes, check_size, column_names, from_frame, numbered
+from .table_file import TableFile
+
+_FEATURE_KEYS = ("x", "x_train", "data", "features", "arr_0", "fea", "xtrain", "inputs", "images")
+_TARGET_KEYS = ("y", "y_train", "target", "labels", "arr_1", "gnd", "ytrain", "targets", "label")
+
+
+def read_npy(file: TableFile) -> Iterator[RawTable]:
+    with file.open() as stream:
+        array = np.lib.format.read_array(stream)
+    if array.dtype.names:
+        yield from_frame(pd.DataFrame({name: _cells(array[name]) for name in array.dtype.names}))
+    else:
+        raw = _from_arrays(array, None)
+        raw.has_header = False
+        yield raw
+
+
+def read_npz(file: TableFile) -> Iterator[RawTable]:
+    with file.open() as stream:
+        with zipfile.ZipFile(stream) as archive:
+            check_bytes(sum(member.file_size for member in archive.infolist()))
+            is_sparse = "format.npy" in archive.namelist()
+        stream.seek(0)
+        if is_sparse:
+            raw = _from_arrays(sparse.load_npz(stream), None)
+        else:
+            with np.load(stream) as arrays:
+                raw = _from_named(arrays)
+    yield raw
+
+
+def read_mat(file: TableFile) -> Iterator[RawTable]:
+    from scipy.io import loadmat
+
+    try:
+        with file.open() as stream:
+            found = loadmat(stream)
+    except NotImplementedError:
+        raise InputError("MATLAB's format 7.3 is not read. Save it with -v7.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # SciPy raises all kinds at a damaged file
+        raise ValueError(error) from error
+    arrays = {name: array for name, array in found.items() if not name.startswith("__")}
+    if len(arrays) == 1 and getattr(only := next(iter(arrays.values())), "shape", ()) == (1, 1):
+        arrays = {name: only[0, 0][name] for name in only.dtype.names or ()} or arrays  # a struct
+    yield _from_named(arrays)
+
+
+def read_idx(file: TableFile) -> Iterator[RawTable]:
+    """Images, with the labels from the file beside them that is named as in MNIST."""
+    path = file.path
+    labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
+    has_labels = labels != path and labels.exists()
+    yield _from_arrays(read_idx_array(path, 3), read_idx_array(labels, 1) if has_labels else None)
+
+
+def _from_named(arrays: Mapping[str, Any]) -> RawTable:
+    keys = {key.lower(): key for key in arrays}
+    x, y = (
+        next((keys[key] for key in names if key in keys), None)
+        for names in (_FEATURE_KEYS, _TARGET_KEYS)
+    )
+    if not (x and y) and len(keys) <= 2:  # whatever their names, the features are the larger
+        x, y, *_ = *sorted(arrays, key=lambda key: -math.prod(np.shape(arrays[key]))), None, None
+    if x is None:
+        raise InputError(f"It has the arrays {listed(arrays) or 'of no name'}. Name them X and y.")
+    raw = _from_arrays(arrays[x], None if y is None else arrays[y])
+    if others := [key for key in arrays if key not in (x, y)]:
+        raw.notes.append(f"Passing over the arrays {listed(others)}.")
+        raw.has_target = y is not None
+    return raw
+
+
+def _from_arrays(X: Any, y: Any) -> RawTable:
+    y = None if y is None else _targets(y.toarray() if sparse.issparse(y) else np.asarray(y))
+    shape = np.shape(X)
+    if y is not None and shape and shape[0] != len(y) == shape[-1]:  # as is MATLAB's habit
+        X = X.T if sparse.issparse(X) else np.moveaxis(X, -1, 0)
+    if not shape or 0 in shape or (y is not None and len(y) != X.shape[0]):
+        raise InputError("It needs rows of features, and one target for each.")
+    if sparse.issparse(X):
+        frame = pd.DataFrame({SPARSE: pack_sparse(X)})
+    else:
+        X = X.reshape(len(X), -1)
+        check_size(*X.shape)
+        frame = pd.DataFrame(_cells(X), columns=column_names(None, X.shape[1]))
+    if y is not None:
+        frame["target"] = y
+    return RawTable(numbered(frame), has_target=y is not None or len(shape) < 3)
+
+
+def _targets(y: Any) -> Any:
+    if y.ndim == 2 and min(y.shape) > 1:
+        for rows in (y, y.T):
+            if is_one_hot(rows):
+                return rows.argmax(axis=1)
+        raise InputError(f"Its targets have the shape {y.shape}. Give one for each row.")
+    return _cells(y.ravel())
+
+
+def _cells(array: Any) -> Any:
+    """In a type that a table's column can have."""
+    if array.dtype.kind == "O" and all(np.size(cell) <= 1 for cell in array.flat):  # MATLAB's cells
+        texts = ["".join(map(str, np.ravel(cell))) for cell in array.flat]
+        return np.array(texts).reshape(array.shape)
+    if array.dtype.kind not in "biufSUM":
+        raise InputError("It has an array of neither real numbers nor text. Save a plain matrix.")
+    return array.astype(
+        str if array.dtype.kind == "S" else array.dtype.newbyteorder("="), copy=False
+    )

@@ -1,0 +1,74 @@
+"""A classifier or a regressor, from its raw input to its prediction."""
+
+import json
+from typing import Any
+
+import numpy as np
+from onnx import helper
+
+from dbn import __version__
+from dbn.data.columns.encoding import Encoding
+from dbn.errors import InputError
+
+from .columns import inputs_of
+from .graph import DOUBLE, FLOAT, Graph
+
+_OPSET, _IR_VERSION = 20, 9  # the first with RegexFullMatch
+_LAYOUT_VERSION = 1  # of the inputs, the outputs and the metadata
+_MOST_BYTES = 2**31 - 2**24  # of a protocol buffer
+_ACTIVATIONS = {"bernoulli": "Sigmoid", "relu": "Relu", "gaussian": "Identity"}
+
+
+def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
+    if sum(weights.nbytes for weights in model.coefs_) > _MOST_BYTES:
+        raise InputError("An ONNX file holds 2 GB of weights at most. Train smaller layers.")
+    graph, values, names = inputs_of(model, encoding)
+    if scaling := model.scaling_:
+        if scaling.columns is not None:
+            values = graph.apply("Gather", values, scaling.columns, axis=1)
+        if scaling.is_one_hot:
+            values = graph.apply("Equal", values, scaling.low)
+        else:
+            values = graph.apply("Mul", graph.apply("Sub", values, scaling.low), scaling.factor)
+    values = graph.cast(values, FLOAT)
+    for layer in model._layers():
+        features = values
+        values = graph.apply(
+            _ACTIVATIONS[layer.units.name], graph.apply("Gemm", values, *layer.arrays)
+        )
+
+    facts = {"dbn_layout": _LAYOUT_VERSION, "columns": names}
+    if model.loss_name_ == "regression":
+        _add_targets(graph, values, model)
+    else:
+        facts["classes"] = _add_classes(graph, values, model)
+    graph.output("features", features, FLOAT, [len(model.coefs_[-1])])
+    whole = helper.make_model(
+        helper.make_graph(graph.nodes, "dbn", graph.inputs, graph.outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="dbn-toolkit",
+        producer_version=__version__,
+    )
+    helper.set_model_props(whole, {key: json.dumps(value) for key, value in facts.items()})
+    return whole.SerializeToString()
+
+
+def _add_targets(graph: Graph, outputs: str, model: Any) -> None:
+    shape = model.target_mean_.shape
+    outputs = graph.apply("Reshape", graph.cast(outputs, DOUBLE), [-1, *shape])
+    targets = graph.apply(
+        "Add", graph.apply("Mul", outputs, model.target_scale_), model.target_mean_
+    )
+    graph.output("prediction", targets, DOUBLE, shape)
+
+
+def _add_classes(graph: Graph, logits: str, model: Any) -> list[Any]:
+    classes = np.array(model.classes_.tolist())
+    classes = classes if classes.dtype.kind in "bif" else classes.astype(str).astype(object)
+    best = graph.apply("Gather", classes, graph.apply("ArgMax", logits, axis=1, keepdims=0))
+    graph.output("prediction", best, helper.np_dtype_to_tensor_dtype(classes.dtype))
+    if model.loss_name_ != "cross_entropy":  # log σ(x)
+        logits = graph.apply("Neg", graph.apply("Softplus", graph.apply("Neg", logits)))
+    graph.output("probabilities", graph.apply("Softmax", logits, axis=1), FLOAT, [len(classes)])
+    return classes.tolist()

@@ -1,0 +1,1 @@
+"""One layer: the RBM, its pretraining and, in `inference/`, its probabilities."""

@@ -1,0 +1,1 @@
+"""Stacks of pretrained layers: the DBN, the classifier and the regressor."""

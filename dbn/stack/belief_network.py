@@ -1,0 +1,233 @@
+"""The deep belief network, without labels to predict."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from dbn.backends.interface import Doubles
+from dbn.backends.rows import Floats, Rows
+from dbn.config import rules
+from dbn.config.docstrings import documented
+from dbn.data.labels import looks_like_a_marker
+from dbn.errors import InputError
+from dbn.estimator import Data, Transformer
+from dbn.io.model_files import storable
+from dbn.ranges import unscaled
+from dbn.rbm.inference.bound import unnormalised_bound
+from dbn.rbm.rbm import RBM
+from dbn.seeds import Branch, generator
+from dbn.suitability import Values
+
+from .stack import STACK_STATE, StackEstimator, layers_of
+
+
+@storable(*STACK_STATE)
+@documented
+@dataclass(eq=False, repr=False)
+class DBN(Transformer, StackEstimator):
+    """A deep belief network: each RBM is trained on the probabilities of the one below.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        Units in each hidden layer, from the input up, as in `DBNClassifier`. With none, it only
+        scales.
+    {settings}
+
+    Attributes
+    ----------
+    rbms_ : list of RBM
+        From the bottom up, each with its training curve.
+    label_rbm_ : object
+        Under the recipe generative, a copy of the top RBM that also sees the classes.
+    visible_units_ : str
+        The type of the input's units.
+    scaling_ : named tuple or None
+        Its `low` and `factor` are applied as ``(X - low) * factor``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from dbn import DBN
+    >>> DBN((40, 20), cd_epochs=5, random_state=0).fit_transform(load_digits().data).shape
+    (1797, 20)
+    """
+
+    def fit(self, X: Data, y: Any = None) -> Self:
+        """Scale the features, and pretrain one layer after the other.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), default=None
+            Ignored, unless it holds classes and the recipe is generative. Then `sample` can draw
+            rows of a chosen class. NaN or None marks a row without one.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from dbn import DBN
+        >>> len(DBN((4, 3)).fit([[0, 1], [1, 0]]).rbms_)
+        2
+        """
+        settings, X = self._settings(), self._training_data(X)
+        self._pretrain(X, self._hidden_layers(X.shape[1]), settings, self._seed())
+        if y is not None and self.recipe == "generative":
+            check_consistent_length(X, y)
+            if np.size(y) == len(y):
+                self._fit_known_labels(X, pd.Series(list(np.ravel(np.asarray(y, object)))))
+        return self
+
+    def _fit_known_labels(self, X: Data, y: pd.Series) -> None:
+        labels = np.array(y.dropna().tolist())
+        if len(labels) and type_of_target(labels) in ("binary", "multiclass"):
+            if looks_like_a_marker(np.unique(labels).tolist()):
+                warnings.warn("-1 counts as a class. A row without one takes NaN.", stacklevel=3)
+            self._fit_labels(X, labels, np.flatnonzero(y.notna()) if y.hasnans else slice(None))
+
+    def score(self, X: Data, y: Any = None) -> float:
+        """The mean of the lower bound, with log Z exact where it can be, or else by reverse AIS.
+
+        The hidden states are drawn, so the mean of only a few rows is noisy.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from dbn import DBN
+        >>> X = [[0, 1], [1, 0]]
+        >>> DBN((4, 3), random_state=0).fit(X).score(50 * X) < 0
+        True
+        """
+        check_is_fitted(self)
+        is_exact = self.rbms_ and getattr(self.rbms_[-1], "_is_enumerable", True)
+        bounds = self.log_likelihood(X, method="auto" if is_exact else "reverse_ais")
+        return float(np.asarray(bounds).mean())
+
+    def transform(self, X: Data) -> Floats:
+        """The top layer's means, which for binary units are probabilities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, hidden_layer_sizes[-1])
+
+        Examples
+        --------
+        >>> from dbn import DBN
+        >>> DBN((4, 3)).fit([[0, 1], [1, 0]]).transform([[1, 1]]).shape
+        (1, 3)
+        """
+        rows = Rows(self._new_data(X), self.scaling_)
+        if not self.rbms_:
+            return rows.take(slice(None))
+        return self._backend().forward(layers_of(self.rbms_), rows)
+
+    def reconstruct(self, X: Data) -> NDArray[np.float64]:
+        """Up through every layer and down again, on means, and back in the features' own units.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+
+        Examples
+        --------
+        >>> from dbn import DBN
+        >>> DBN((4, 3)).fit([[0, 10], [10, 0]]).reconstruct([[0, 10]]).shape
+        (1, 2)
+        """
+        values = np.asarray(self.transform(X), np.float32)
+        for rbm in reversed(self.rbms_):
+            values = rbm._decode(values)
+        return unscaled(values, self.scaling_, self.n_features_in_)
+
+    def log_likelihood(
+        self,
+        X: Data,
+        *,
+        method: str = "auto",
+        n_chains: int = 100,
+        n_steps: int = 10_000,
+        n_draws: int = 5,
+        return_error: bool = False,
+    ) -> Doubles | tuple[Doubles, float]:
+        """The variational lower bound on each row's log p(v), in nats.
+
+        With one layer it is the likelihood itself. On Gaussian units it is of a density, in the
+        features' own units.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        method : {"auto", "exact", "ais", "reverse_ais"}, default="auto"
+            How the top RBM's partition function is found, as in `RBM.log_likelihood`.
+        n_chains : int, default=100
+            Chains of AIS.
+        n_steps : int, default=10000
+            Steps of each chain.
+        n_draws : int, default=5
+            The bound is a mean over the hidden states, estimated from this many for each row.
+        return_error : bool, default=False
+            Also return the standard error of the partition function, which all rows share.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> from dbn import DBN
+        >>> DBN((4, 3)).fit([[0, 1], [1, 0]]).log_likelihood([[0, 1]]).shape
+        (1,)
+        """
+        rules.repetitions(1, 5).check("n_draws", n_draws)
+        rows, rng = Rows(self._new_data(X), self.scaling_), generator(self._seed(), Branch.BOUND)
+        if not self.rbms_ or not isinstance(top := self.rbms_[-1], RBM):
+            raise InputError("Only RBMs have a likelihood, and this model has none.")
+        machines, bounds, inputs = [rbm._machine() for rbm in self.rbms_], [], []
+        for chunk in rows.chunks():
+            values, total = rows.take(chunk), np.zeros(())
+            if self.visible_units_ == "bernoulli" and not chunk.start:
+                Values(values.round(5)).warn_unless_binary()
+            for _ in range(n_draws):
+                bound, states = unnormalised_bound(self._backend(), machines, values, rng)
+                total = total + bound
+            bounds.append(total / n_draws)
+            inputs.append(states[:: max(1, len(rows) // max(1, n_chains))])
+        log_partition, error = top._log_partition(
+            method, n_chains, n_steps, Rows(np.vstack(inputs))
+        )
+        result = np.concatenate(bounds) - log_partition
+        if self.visible_units_ == "gaussian" and self.scaling_ is not None:
+            result += np.log(self.scaling_.factor[self.scaling_.factor > 0]).sum()
+        return (result, error) if return_error else result
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "rbms_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.rbms_[-1].components_) if self.rbms_ else self.n_features_in_

@@ -1,0 +1,66 @@
+"""Choosing the first layer's kind of units, and the scaling that suits them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dbn.backends.rows import Rows, Scaling
+from dbn.ranges import Ranges, inverse
+from dbn.suitability import ROUNDING
+
+_VERY_WIDE = 100_000  # features, as from hashing; those that never vary then get no weights
+
+
+def choose_units(X: Any, ranges: Ranges, are_drawn: bool = False) -> str:
+    """Inputs that `are_drawn` as bits may be any two values, or grey levels of any shade."""
+    if are_drawn and _are_levels(Rows(X), *ranges):
+        return "bernoulli"
+    return "bernoulli" if _are_intensities(Rows(X), *ranges) else "gaussian"
+
+
+def fit_scaling(X: Any, ranges: Ranges, units: str, spread: float = 1) -> Scaling | None:
+    """Stretch features to [0, 1] for Bernoulli units, and standardise them for Gaussian ones."""
+    (low, high), columns = ranges, None
+    if len(low) > _VERY_WIDE and (high > low).any():
+        columns = np.flatnonzero(high > low)
+        low, high = low[columns], high[columns]
+    stretching = Scaling(low, inverse(high - low), columns)
+    if units == "bernoulli":
+        is_needless = columns is None and _is_unit_range(low.min(), high.max())
+        return None if is_needless else stretching
+    # Sums of values stretched to [0, 1] neither overflow nor cancel.
+    rows, sums = Rows(X, stretching), np.zeros((2, len(low)))
+    for chunk in rows.chunks():
+        block = (np.ascontiguousarray(rows.unscaled(chunk)) - low) * stretching.factor
+        sums += block.sum(axis=0), np.square(block).sum(axis=0)
+    mean, mean_square = sums / len(rows)
+    deviation = np.sqrt(np.maximum(0, mean_square - mean**2))
+    if spread != 1:
+        # Only a feature with two values has a mean square that equals its mean. Standardised, a
+        # rare category would outweigh every measurement.
+        deviation = np.where(mean - mean_square < 1e-9, 0.5, deviation) / spread
+    return Scaling(low + mean * (high - low), inverse(deviation * (high - low)), columns)
+
+
+def _is_unit_range(low: float, high: float) -> bool:
+    return bool(low >= -ROUNDING and high <= 1 + ROUNDING)
+
+
+def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.float64]) -> bool:
+    """Like pixels or bits: most features span one range, from exactly 0, and lie near its ends."""
+    varies = high > low
+    if low.min() < 0 or not varies.any():
+        return False
+    spans_the_range = (low == 0) & (high >= 0.9 * high.max())
+    if 2 * spans_the_range.sum() < varies.sum():
+        return False
+    sample = rows.unscaled(next(rows.chunks()))[:, varies]
+    is_near_an_end = np.abs(sample / high.max() - 0.5) > 0.4
+    return bool(np.mean(sample == 0) > 0.1 and is_near_an_end.mean() > 0.75)
+
+
+def _are_levels(rows: Rows, low: NDArray[np.float64], high: NDArray[np.float64]) -> bool:
+    """Most values lie at an end of their feature's range."""
+    sample = rows.unscaled(next(rows.chunks()))
+    return bool(np.mean((sample == low) | (sample == high)) > 0.5)

@@ -1,0 +1,187 @@
+"""What the classifier and the regressor share: pretraining, then fine-tuning."""
+
+from dataclasses import dataclass
+from functools import wraps
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+)
+
+from dbn.backends.interface import Layer, Loss, Targets
+from dbn.backends.rows import Floats, Rows
+from dbn.config import rules
+from dbn.config.settings import Settings, TuningSettings
+from dbn.data.columns.encoding import Encoding
+from dbn.errors import InputError
+from dbn.estimator import Data, Transformer
+from dbn.finetuning.held_out import Examples
+from dbn.finetuning.initialisation import complete
+from dbn.finetuning.network import FineTuning
+from dbn.finetuning.procedure import fine_tune
+from dbn.row_weights import Labelled
+from dbn.units import LINEAR, units_named
+
+from .frames import FRAME_STATE, new_matrix, training_matrix
+from .stack import STACK_STATE, StackEstimator, layers_of
+
+NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
+NETWORK_STATE += (
+    "hidden_units_",
+    "is_constant_",
+    "top_loss_curve_",
+    "loss_curve_",
+    "validation_loss_curve_",
+    *FRAME_STATE,
+)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
+    pretrain_layers: int | None = None
+    unlabeled: Any = None
+
+    def transform(self, X: Data) -> Floats:
+        """The top hidden layer's activations, after fine-tuning.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, units in the top hidden layer)
+
+        Examples
+        --------
+        >>> from dbn import DBNClassifier
+        >>> DBNClassifier((8, 3)).fit([[0], [1], [8], [9]], list("aabb")).transform([[2]]).shape
+        (1, 3)
+        """
+        rows, hidden = Rows(self._new_data(X), self.scaling_), self._layers()[:-1]
+        return self._backend().forward(hidden, rows) if hidden else rows.take(slice(None))
+
+    @wraps(StackEstimator.sample)
+    def sample(self, *arguments: Any, **options: Any) -> Any:
+        if hasattr(self, "encoding_") and options.keys() & {"given", "start"}:
+            raise InputError("To complete rows that have text or gaps, use TableRBM.")
+        rows = super().sample(*arguments, **options)
+        return self.encoding_.decode(rows) if hasattr(self, "encoding_") else rows
+
+    def to_torch(self) -> Any:
+        """A copy of the network as a torch module, to train on or to build into another.
+
+        Returns
+        -------
+        torch.nn.Module
+            It takes unscaled rows as a tensor, and its `encode` makes one of whatever `predict`
+            takes. A classifier's gives logits, whose softmax is `predict_proba`, and a
+            regressor's gives targets. Its `features` is `transform`.
+
+        Examples
+        --------
+        >>> from dbn import DBNClassifier
+        >>> network = DBNClassifier((4,)).fit([[0], [1], [8], [9]], list("aabb")).to_torch()
+        >>> tuple(network(network.encode([[2]])).shape)
+        (1, 2)
+        """
+        check_is_fitted(self)
+        return torch_network(self, getattr(self, "encoding_", None))
+
+    def _training_data(self, X: Data) -> Data:
+        return training_matrix(self, X, super()._training_data)
+
+    def _new_data(self, X: Data) -> Data:
+        return new_matrix(self, X, super()._new_data)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.coefs_[-1])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def _fit_network(
+        self, X: Data, labelled: Labelled, targets: Targets, settings: Settings, loss: Loss
+    ) -> None:
+        hidden, seed = self._hidden_layers(X.shape[1]), self._seed()
+        if self.pretrain_layers is not None:
+            rules.whole(0, 1).check("pretrain_layers", self.pretrain_layers)
+        if settings.early_stopping and len(targets.values) < 2:
+            raise InputError("Early stopping needs more than 1 sample with a label.")
+        backend, pretrained = self._backend(), hidden[: self.pretrain_layers]
+        self._pretrain(X, pretrained, settings, seed, (*hidden[len(pretrained) :], self._n_outputs))
+
+        rows = Rows(X, self.scaling_, None if isinstance(labelled, slice) else labelled)
+        sizes, visible = (rows.width, *hidden, self._n_outputs), units_named(self.visible_units_)
+        examples = Examples(rows, targets)
+        start = complete(backend, layers_of(self.rbms_), sizes, examples, visible, settings, seed)
+        tuning = FineTuning(backend, start, len(self.rbms_), visible, settings, loss, seed)
+        unlabelled = np.delete(np.arange(X.shape[0]), labelled)
+        outcome = fine_tune(tuning, examples, unlabelled, self.n_threads)
+
+        layers, self.top_loss_curve_, self.loss_curve_ = outcome.tuned
+        self.l2_, self.self_trained_, self.is_constant_, self.validation_loss_curve_ = outcome[1:]
+        self.loss_name_, self.hidden_units_ = loss, settings.hidden_units
+        self.intercepts_ = [layer.bias for layer in layers]
+        self.coefs_ = [layer.weights for layer in layers]
+
+    def _layers(self) -> list[Layer]:
+        units = units_named(getattr(self, "hidden_units_", "bernoulli"))  # older files lack it
+        layers = [Layer(w, b, units) for w, b in zip(self.coefs_, self.intercepts_, strict=True)]
+        return layers[:-1] + [top._replace(units=LINEAR) for top in layers[-1:]]
+
+    def _outputs(self, X: Data) -> Floats:
+        """The output layer's sums."""
+        rows = Rows(self._new_data(X), self.scaling_)
+        outputs = self._backend().forward(self._layers(), rows)
+        if outputs.shape[1] != self._n_outputs:
+            raise InputError("The output layer's weights do not fit the targets. Fit again.")
+        return outputs
+
+    @property
+    def _n_outputs(self) -> int:
+        raise NotImplementedError
+
+    def _labelled(self, X: Data, y: Any) -> tuple[NDArray[Any], Labelled]:
+        """The targets that are present, and their rows."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if self.unlabeled is None:
+            check_consistent_length(X, y := np.asarray(y))
+            if _is_missing(y).any():
+                raise InputError(
+                    "y contains NaN or None. If that marks rows without a label, pass "
+                    "unlabeled=np.nan."
+                )
+            return y, slice(None)
+        # As plain text, the -1 among text labels would become "-1".
+        y = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+        check_consistent_length(X, y)
+        is_marked = _is_missing(y) if self.unlabeled != self.unlabeled else y == self.unlabeled
+        labelled = np.flatnonzero(~is_marked.reshape(len(y), -1).any(axis=1))
+        if len(labelled) == 0:
+            raise InputError(
+                f"Every row is marked as unlabelled ({self.unlabeled!r}). Label some, or use DBN."
+            )
+        present = np.array(y[labelled].tolist()) if y.dtype == object else y[labelled]
+        return present, slice(None) if len(labelled) == len(y) else labelled
+
+
+def torch_network(model: SupervisedDBN, encoding: Encoding | None) -> Any:
+    if not find_spec("torch"):
+        raise ImportError("to_torch needs torch. Run: pip install 'dbn-toolkit[torch]'.")
+    from dbn.io.torch_network import TorchNetwork
+
+    return TorchNetwork(model, encoding)
+
+
+def _is_missing(y: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(pd.isna(y))

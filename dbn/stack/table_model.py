@@ -1,0 +1,117 @@
+"""An estimator with the preprocessing that lets it take a raw table. `dbn fit` makes these."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from dbn.data.columns.cells import place
+from dbn.data.columns.encoding import Encoding
+from dbn.errors import InputError, RowError
+from dbn.estimator import Data, Saveable
+from dbn.io.model_files import storable
+from dbn.ranges import ranges_of
+
+from .frames import warn_of_unknown_categories
+from .supervised import torch_network
+
+_FAR = 300  # after scaling, which is some hundred standard deviations
+
+
+@storable("encoding_", "estimator_")
+class TableModel(Saveable, BaseEstimator):
+    """Takes a DataFrame, whose columns it matches by name, or an array of the features in order.
+
+    Parameters
+    ----------
+    estimator : DBNClassifier or DBNRegressor
+    target : str, default="target"
+        The name of the column that is predicted.
+    columns : list of str or None, default=None
+        All columns of the training file in order, to read new files that have no header.
+    """
+
+    def __init__(self, estimator: Any, target: str = "target", columns: Any = None) -> None:
+        self.estimator, self.target, self.columns = estimator, target, columns
+
+    def fit(self, X: Data, y: Any) -> Self:
+        self.encoding_ = Encoding.fit(X)
+        self.estimator_ = clone(self.estimator).fit(self.encoding_.apply_compactly(X), y)
+        return self
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        with self.encoded(X) as features:
+            return self.estimator_.predict(features)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Data) -> NDArray[np.float64]:
+        with self.encoded(X) as features:
+            return self.estimator_.predict_proba(features)
+
+    def transform(self, X: Data) -> NDArray[np.float32]:
+        with self.encoded(X) as features:
+            return self.estimator_.transform(features)
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        with self.encoded(X) as features:
+            return self.estimator_.score(features, y, sample_weight)
+
+    def sample(self, n_samples: int = 1, **options: Any) -> Any:
+        """A DataFrame of new rows, without the target. It takes the options of `RBM.sample`."""
+        check_is_fitted(self)
+        return self.encoding_.decode(self.estimator_.sample(n_samples, **options))
+
+    def to_torch(self) -> Any:
+        """As `DBNClassifier.to_torch`. The module's `encode` takes a raw table."""
+        check_is_fitted(self)
+        return torch_network(self.estimator_, self.encoding_)
+
+    def far_columns(self, features: Data) -> list[str]:
+        """Those with an `encoded` value far beyond training's, where outputs mean little."""
+        names = np.repeat(self.feature_names_in_, [c.width for c in self.encoding_.columns])
+        scaling = self.estimator_.scaling_
+        if scaling is None or scaling.columns is not None:
+            return []
+        ends = np.array(ranges_of(features))
+        is_far = (np.abs(ends - scaling.low) * scaling.factor > _FAR).any(axis=0)
+        return list(dict.fromkeys(names[is_far]))
+
+    def set_params(self, **params: Any) -> Self:
+        """`estimator__device` and `estimator__n_threads` also move the fitted network."""
+        for name in ("device", "n_threads"):
+            if f"estimator__{name}" in params and hasattr(self, "estimator_"):
+                self.estimator_.set_params(**{name: params[f"estimator__{name}"]})
+        return super().set_params(**params)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.estimator_.classes_
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return np.array([column.name for column in self.encoding_.columns], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = get_tags(self.estimator)
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = False
+        return tags
+
+    @contextmanager
+    def encoded(self, X: Data, warns: bool = True) -> Iterator[Data]:
+        """The network's input. A row that the network refuses is named as the table names it."""
+        check_is_fitted(self)
+        if warns:
+            warn_of_unknown_categories(self.encoding_, X)
+        try:
+            yield self.encoding_.apply_compactly(X)
+        except RowError as error:
+            if not hasattr(X, "iloc"):
+                raise
+            raise InputError(f"{place(X.iloc[error.row :])} {error.CAUSE}") from None

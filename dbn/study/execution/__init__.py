@@ -1,0 +1,1 @@
+"""Training a grid, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""From a request to a grid of runs, with their rows."""

@@ -1,0 +1,90 @@
+"""Choosing among settings by cross-validation, and scoring the choice on other rows."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbn.data.dataset import Dataset
+from dbn.errors import InputError
+from dbn.study.execution.study import Study, Tell
+from dbn.study.metrics import METRICS, WHY_UNDEFINED
+from dbn.study.report.summaries import best_of, grouped, summarise
+from dbn.study.run import Record
+from dbn.study.store import View
+from dbn.study.tracks.dbn.axes import axes_of, best_cell, cell_of, dbn_runs
+from dbn.study.tracks.dbn.classes import notes_on_lacking_classes
+from dbn.study.tracks.dbn.runs import DBNRun
+from dbn.study.tracks.dbn.words import words_for
+
+from .folds import Fold
+from .splits import SplitCode
+from .sweeps import plan_sweep
+
+_FOLDS = 5
+_SET_ASIDE = Fold(1, 5)
+_ALL_ROWS = "S100-U100"
+
+
+class Choice(NamedTuple):
+    run: DBNRun  # has the settings and layers
+    contest: View  # the cross-validation
+    summary: list[str]
+
+
+def choose(
+    data: Dataset, tell: Tell, is_a_choice: bool, folds: int | None = None, seed: int = 0,
+    jobs: int | None = None, **options: Any,
+) -> Choice:  # fmt: skip
+    """`options` are a sweep's. With nothing to choose, all rows cross-validate the one model."""
+    contested = _without_the_rows_set_aside(data, seed) if is_a_choice else data
+    if is_a_choice:
+        tell(f"Labelled rows set aside to score the choice: {len(data.y) - len(contested.y):,}.")
+    study = plan_sweep(
+        contested, tell, split=_ALL_ROWS, folds=folds or _FOLDS, seed=seed, **options
+    )
+    study.run(jobs, None, tell)
+    (view,), metric = study.views, METRICS[study.views[0].metric]
+    winners = _best_cell(study, tell)
+    run = study.grid.runs[view.records.index(winners[0])]
+    assert isinstance(run, DBNRun)
+    if not is_a_choice:
+        score = summarise(winners, view.metric)
+        line = f"Test {metric.title} over {len(winners)} folds: {score}."
+        return Choice(run, view, [line, *notes_on_lacking_classes(view)])
+
+    final = Study({data.name: data}, {None: [replace(run, fold=_SET_ASIDE)]})
+    final.run(jobs, None, tell, has_bar=False)
+    (record,) = final.grid.records
+    n_tied = len(best_of(grouped(dbn_runs(view.records), cell_of), view.metric))
+    summary = [
+        f"Chose {words_for(winners[0], axes_of(view.records))}, by {len(winners)} folds of "
+        f"{len(contested.y):,} rows." + f" {n_tied} settings tie." * (n_tied > 1),
+        f"Test {metric.title} on the {record['n_test']:,} rows that took no part in the choice: "
+        f"{summarise([record], view.metric)}.",
+    ]
+    return Choice(run, view, summary)
+
+
+def _without_the_rows_set_aside(data: Dataset, seed: int) -> Dataset:
+    n_parts = len(data.y) if data.groups is None else len(set(data.groups[: len(data.y)]))
+    if n_parts < _SET_ASIDE.n_folds:
+        raise InputError(
+            f"Choosing among settings takes at least {_SET_ASIDE.n_folds} labelled "
+            f"{'rows' if data.groups is None else 'groups'}. Give each setting one value."
+        )
+    split = SplitCode.parse(_ALL_ROWS, has_folds=True).rows(data, seed, fold=_SET_ASIDE)
+    kept = np.sort(split.unsupervised)  # the labelled ones stay first
+    groups = None if data.groups is None else data.groups[kept]
+    y = data.y[np.sort(split.supervised)]
+    return replace(data, X=data.X.take(kept, axis=0), y=y, groups=groups)
+
+
+def _best_cell(study: Study, tell: Tell) -> list[Record]:
+    (view,) = study.views
+    if not (best := best_cell(view.records, view.metric)):
+        failures = study.failures()
+        raise InputError(failures[0] if failures else WHY_UNDEFINED[view.metric])
+    for failure in study.failures():
+        tell(f"Warning: {failure}")
+    return best

@@ -1,0 +1,65 @@
+"""How unexpected each cell is, given the rest of its row. Nothing is sampled."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, log_softmax
+
+from dbn.backends.interface import Backend, Doubles, Layer
+from dbn.backends.rows import Rows
+from dbn.rbm.inference.gibbs import hidden_field, visible_field
+from dbn.units import LINEAR
+
+from .bins import UNKNOWN, Bins
+from .model import JointModel
+
+_MEAN_FIELD_STEPS = 4
+_NOISE = 0.01  # variance, so that a hair's breadth off an exact relation is no alarm
+_FURTHEST = 1e6  # standard deviations
+
+
+def surprises(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
+    """In nats, and NaN for a gap.
+
+    A cell's has up to three parts: the improbability of its code, for its bin's width; its
+    departure from what the other numbers lead one to expect; and its distance from the range.
+    """
+    return np.vstack([_of(backend, model, values[piece]) for piece in model.pieces(len(values))])
+
+
+def is_far(model: JointModel, values: Doubles) -> np.ndarray:
+    """Whether a row has a number that lies outside the training range by more than its length."""
+    found = np.zeros(len(values), bool)
+    for i, bins in model.numeric:
+        found |= bins.beyond(values[:, i]) > (np.ptp(bins.edges) or bins.scale)
+    return found
+
+
+def _of(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
+    layout, machine = model.layout, model.machine
+    weights, bias, _ = vars(model.parameters).values()
+    codes = layout.encode(values)
+    visible, is_gap = layout.units(codes), layout.spread(codes < 0)
+    for _ in range(_MEAN_FIELD_STEPS if is_gap.any() else 1):
+        field = hidden_field(backend, machine, Rows(visible))
+        means = layout.layer.mean(visible_field(backend, machine, expit(field)))
+        visible = np.where(is_gap, means, visible)
+
+    result = np.empty(values.shape)
+    for i, (_, start, stop) in enumerate(layout.layer.spans):
+        # The hidden units, as they would be if this cell were not known.
+        own = weights[start:stop]
+        others = expit(field - own[codes[:, i]] + layout.shares[start:stop] @ own)
+        logs = log_softmax(
+            backend.forward([Layer(own.T, bias[start:stop], LINEAR)], Rows(others)), 1
+        )
+        result[:, i] = -logs[np.arange(len(codes)), codes[:, i]]
+        if not isinstance(column := model.columns[i], Bins):
+            result[values[:, i] == UNKNOWN, i] = 2 * math.log(column.counts.sum() + 2)
+    departures = model.departures(layout.split(means), values).clip(-_FURTHEST, _FURTHEST)
+    for own, (i, bins) in zip(
+        model.residuals.surprises(departures, _NOISE).T, model.numeric, strict=True
+    ):
+        outside = np.minimum(bins.beyond(values[:, i]) / bins.scale, _FURTHEST)
+        result[:, i] += bins.log_widths()[codes[:, i]] + own + outside * (outside + 2)
+    return np.where(np.isnan(values), np.nan, result)

@@ -1,0 +1,125 @@
+"""Made from the declarations: every setting reaches the estimators, the training and a run's id."""
+
+import pytest
+from commands import dbn, runs_of
+
+from dbn import DBN, RBM, DBNClassifier, load
+from dbn.config.recipes import resolve
+from dbn.config.settings import SETTINGS, Phase
+from dbn.errors import InputError
+from dbn.study.planning.grid import Grid
+
+RUN = "penbased --split S02-U04-T02 --layers 9-7 --seed 1"
+BASE = {"recipe": "standard", "cd_epochs": 2, "top_epochs": 2, "epochs": 8, "l2": 0.5}
+# What must be set for a setting to matter. The first that meets its declared need is taken.
+CONTEXTS = [{}, {"pretrain": "autoencoder"}, {"optimizer": "adam"}]
+STOPPING = {"early_stopping": True, "epochs": 100, "l2": 0.0, "n_iter_no_change": 2, "max_step": 5}
+SPECIAL_CONTEXTS = {
+    "validation_fraction": STOPPING,
+    "n_iter_no_change": STOPPING,
+    "self_training": {"optimizer": "adam", "epochs": 1},
+    "restart": {"persistent": True},
+    "binarise": {"visible_units": "bernoulli"},
+    "n_updates": {"cd_epochs": "auto"},
+    "mirrored": {"visible_units": "bernoulli"},
+    "scaled_initialisation": {"top_epochs": 0},
+}
+SPECIAL_VALUES = {"min_step": 0.02, "max_step": 0.005, "visible_units": "bernoulli", "radius": 0.01}
+SPECIAL_VALUES |= {
+    "persistent": True,
+    "n_updates": 40,
+    "weight_decay": 0.01,
+    "temperature": 3.0,
+    "input_dropout": 0.3,
+}
+
+
+def another_value(setting, usual):
+    rule = setting.rule
+    if setting.name in SPECIAL_VALUES:
+        return SPECIAL_VALUES[setting.name]
+    if rule.switch or rule.choices:
+        return next(value for value in (rule.switch or rule.choices)[::-1] if value != usual)
+    return (
+        usual + 1
+        if isinstance(usual, int)
+        else 1.3 * usual
+        if usual
+        else rule.parse("3") / 10
+        if rule.parse is not int
+        else 7
+    )
+
+
+def flags(values):
+    words = []
+    for name, value in values.items():
+        setting = SETTINGS[name]
+        is_switch = setting.rule.switch
+        words.append(
+            f"{setting.flag}={'yes' if value else 'no'}" if is_switch else f"{setting.flag}={value}"
+        )
+    return " ".join(words)
+
+
+def changed(name):
+    setting = SETTINGS[name]
+    fitting = (c for c in CONTEXTS if not setting.need or setting.need.holds(resolve(c)))
+    base = BASE | SPECIAL_CONTEXTS.get(name, next(fitting))
+    return base, another_value(setting, getattr(resolve(base), name))
+
+
+@pytest.mark.filterwarnings("ignore:Bernoulli units", "ignore:The network gives")
+@pytest.mark.parametrize("name", SETTINGS)
+def test_it_reaches_the_training_and_the_id(name, monkeypatch):
+    (base, value), curves, enter = changed(name), [], Grid.enter
+
+    def keep_curves(grid, outcome):
+        if not outcome.task.children:
+            curves.append(outcome.result.curves)
+        return enter(grid, outcome)
+
+    monkeypatch.setattr(Grid, "enter", keep_curves)
+    line = f"run {RUN}".replace("S02-U04", "S10-U12" if name == "self_training" else "S02-U04")
+    line = line.replace("9-7", "9-16" if name == "mirrored" else "9-7")
+    (plain,), (other,) = (runs_of(f"{line} {flags(v)}") for v in (base, base | {name: value}))
+    assert other[SETTINGS[name].key] == value != plain[SETTINGS[name].key]
+    assert other["id"] != plain["id"]
+    if name == "tempering":  # it moves the visible biases alone, which no network has
+        return
+    assert curves[0]["fine_tuning"] != curves[1]["fine_tuning"]
+    if name != "recipe":
+        assert (curves[0]["cd_2"] == curves[1]["cd_2"]) == (
+            SETTINGS[name].phase == Phase.FINE_TUNING
+        )
+
+
+@pytest.mark.filterwarnings("ignore:Bernoulli units", "ignore:The network gives")
+@pytest.mark.parametrize("name", SETTINGS)
+def test_it_reaches_a_model_file_through_dbn_fit(name, tmp_path):
+    base, value = changed(name)
+    (tmp_path / "t.csv").write_text("a,y\n" + "".join(f"{n / 20},{n % 2}\n" for n in range(20)))
+    result = dbn(
+        f"fit --layers 3 {flags(base | {name: value})} --out",
+        tmp_path / "m.dbn",
+        tmp_path / "t.csv",
+    )
+    assert result.exit_code == 0, result.stderr
+    assert load(tmp_path / "m.dbn").estimator_.get_params()[name] == value
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_it_is_checked_and_documented(name):
+    with pytest.raises(InputError, match=f"^{name}.* must be"):
+        DBNClassifier(**{name: "wrong"}).fit([[0], [1]], [0, 1])
+    assert SETTINGS[name].flag in dbn("sweep --help").stdout
+    for kind in (RBM, DBN, DBNClassifier):
+        assert (f"\n{name} :" in kind.__doc__) == (name in kind().get_params())
+
+
+@pytest.mark.parametrize("name", [name for name, setting in SETTINGS.items() if setting.need])
+def test_it_is_refused_where_it_has_no_effect(name):
+    need, value = SETTINGS[name].need, another_value(SETTINGS[name], SETTINGS[name].plain)
+    context = next(c for c in CONTEXTS if not need.holds(resolve(c)))
+    with pytest.raises(InputError, match=name):
+        DBNClassifier(**context, **{name: value}).fit([[0], [1]], [0, 1])
