@@ -81,7 +81,7 @@ def tables() -> Table:
 
 
 def _forest(path: Path, code: str, seed: int) -> float:
-    data = open_data(path, None, None, {"is_regression": False}, lambda line: None)
+    data = open_data(path, None, None, {"is_regression": False})
     split = SplitCode.parse(code).rows(data, seed)
     X, X_test = (data.features(rows, split.unsupervised) for rows in (split.supervised, split.test))
     forest = RandomForestClassifier(random_state=seed).fit(X, data.y[split.supervised])

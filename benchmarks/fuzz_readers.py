@@ -58,7 +58,7 @@ def damaged(text: str, rng: random.Random) -> str:
 def outcome(path: Path) -> str:
     """As dbn fit and then dbn predict read it."""
     try:
-        table = read_table(path, {}, lambda line: None)
+        table = read_table(path, {})
         (encoding := Encoding.fit(table.features)).apply_compactly(table.features)
         labels = None if table.is_regression else table.target.dropna().unique()
         matcher = Matcher(encoding.columns, str(table.target.name), table.columns, labels)

@@ -64,7 +64,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 def planning() -> Table:
     def plan(options: dict) -> object:
-        study = plan_sweep("penbased", lambda line: None, **options)
+        study = plan_sweep("penbased", **options)
         assert study.grid.n_missing == 100_000
         return study, list(study.grid.warnings())
 

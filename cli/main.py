@@ -3,7 +3,6 @@
 import errno
 import os
 import sys
-import warnings
 from typing import Any
 
 import click
@@ -21,6 +20,7 @@ from .commands.tables import impute, score
 from .commands.transform import transform
 from .config import with_config
 from .interrupts import stop_now
+from .messages import reporting
 
 
 class _Commands(click.Group):
@@ -32,7 +32,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with reporting():
+                return super().invoke(ctx)
         except click.UsageError as error:
             raise _Mistake(error.format_message()) from error
         except InputError as error:
@@ -78,7 +79,6 @@ for command in (fit, predict, transform, export, sample, impute, score):
 def run_commands() -> None:
     # The tables have ± and α, which a redirected stream's default encoding may lack.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         os.write(sys.stdout.fileno(), b"")  # so that no training ends with nowhere to print
         commands()

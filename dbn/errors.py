@@ -1,4 +1,4 @@
-"""Failures that are the user's to fix. Each message names the cause and the remedy."""
+"""Failures that are the user's to fix, and warnings. Each names the cause and the remedy."""
 
 
 class InputError(ValueError):
@@ -28,6 +28,25 @@ class GPUMemoryError(MemoryError):
 
 class StorageError(OSError):
     """Results could not be read or written."""
+
+
+class ResultWarning(UserWarning):
+    """A score or a prediction may mislead, as with a leak or a network that learned nothing."""
+
+
+class DataWarning(UserWarning):
+    """The data may not have been read as it was meant."""
+
+
+class SettingWarning(UserWarning):
+    """An option has no effect, or probably not the one that was meant."""
+
+
+class MachineWarning(UserWarning):
+    """The results are right, but something here costs time or cannot be stored."""
+
+
+BY_GRAVITY = (ResultWarning, DataWarning, SettingWarning, MachineWarning)
 
 
 def describe_failure(error: BaseException) -> str:

@@ -1,16 +1,33 @@
 """Training reports its progress to whoever listens, in units that roughly follow time."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any
 
+log = logging.getLogger(__name__)  # lines that announce or follow a wait
+
 _listener: ContextVar[Callable[[float], object] | None] = ContextVar("listener", default=None)
 _bar: ContextVar[Any] = ContextVar("bar", default=None)
 
 _SECONDS_BEFORE_A_BAR = 1
 _FLOPS_PER_UNIT = 50  # a sigmoid takes about as long as this much of a matrix product
+
+
+@contextmanager
+def logging_to(handler: logging.Handler) -> Iterator[None]:
+    """Hand over what the library logs: what it read, and how far it is."""
+    logger = logging.getLogger("dbn")
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 @contextmanager

@@ -1,5 +1,9 @@
 """Reading users' files from tests."""
 
+import io
+import warnings
+from contextlib import redirect_stderr
+
 import pandas as pd
 from paths import ROOT
 
@@ -8,17 +12,22 @@ from dbn.data.columns.matching import Matcher
 from dbn.data.columns.pieces import read_matching_pieces
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.data.opening import read_table
+from dbn_cli.messages import reporting
 
 CASES = ROOT / "tests" / "data" / "cases"
 
 
 def read(path, **options):
-    return read_table(path, options, lambda line: None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return read_table(path, options)
 
 
 def said(path, **options):
-    read_table(path, options, (lines := []).append)
-    return "\n".join(lines)
+    """What a command would tell of this file."""
+    with redirect_stderr(io.StringIO()) as stream, reporting():
+        read_table(path, options)
+    return stream.getvalue()
 
 
 def write(folder, text, name="table.csv"):

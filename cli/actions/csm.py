@@ -6,9 +6,9 @@ from dbn.data.label_noise import Noise
 from dbn.study.execution.study import cores
 from dbn.study.report.departures import departures
 from dbn.study.tracks.csm import plans
+from dbn_cli.messages import tell
 from dbn_cli.options import given
 
-from .messages import tell
 from .output import raise_failures, run_and_show, show_plan
 
 

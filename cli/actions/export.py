@@ -8,8 +8,7 @@ import click
 from dbn import load
 from dbn.io.atomic import check_destination, write_file
 from dbn.stack.supervised import SupervisedDBN
-
-from .messages import tell
+from dbn_cli.messages import tell
 
 
 def export(model_file: Path, out: Path) -> None:

@@ -25,9 +25,9 @@ from dbn.stack.table_model import TableModel
 from dbn.study.execution.study import check_device
 from dbn.study.planning.selection import Choice, choose
 from dbn.study.tracks.dbn.tables import score_table
+from dbn_cli.messages import tell
 from dbn_cli.options import given, take
 
-from .messages import tell
 from .tables import fit_joint
 
 
@@ -44,11 +44,11 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **options: Any) -> Tabl
     chosen = {name: values[0] for name, values in lists.items()}
     if not is_a_choice:
         refuse_idle([resolve(chosen)])
-    table = read_table(file, take(options, FILE_OPTIONS), tell)
+    table = read_table(file, take(options, FILE_OPTIONS))
     if is_a_choice or judging:
         data = as_dataset(file.name, table, None, None)
         contest = lists | judging | given(options)
-        choice = choose(data, tell, is_a_choice, seed=seed, jobs=jobs, **contest)
+        choice = choose(data, is_a_choice, seed=seed, jobs=jobs, **contest)
         _show(choice, is_a_choice)
         # A list may hold a value that has no effect beside the other chosen ones.
         chosen = given_values(effective(choice.run.settings)) | {"layers": choice.run.layers}

@@ -12,12 +12,12 @@ from dbn import load
 from dbn.data.columns.description import NewRows
 from dbn.data.columns.matching import Matcher
 from dbn.data.columns.pieces import read_matching_pieces
-from dbn.data.labels import listed
 from dbn.data.opening import read_options
 from dbn.stack.table_model import TableModel
 from dbn.study.execution.study import check_device
+from dbn.text import listed
+from dbn_cli.messages import tell
 
-from .messages import tell
 from .row_output import check_output, writing_rows
 
 _SHOWN_VALUES = 8

@@ -6,21 +6,20 @@ from typing import Any
 
 import click
 
-from dbn.data.labels import printable
 from dbn.study.execution.study import Study
 from dbn.study.planning.grid import Grid
 from dbn.study.report.output import json_records, long_table, tables_of
 from dbn.study.report.rendering import Table, render_all, to_json
 from dbn.study.store import View
 from dbn.study.track import Track
-
-from .messages import tell
+from dbn.text import printable
+from dbn_cli.messages import tell
 
 
 def run_and_show(study: Study, jobs: int | None, scheduler: str | None, style: str) -> None:
     study.invocation = click.get_current_context().meta["invocation"]
     try:
-        study.run(jobs, scheduler, tell)
+        study.run(jobs, scheduler)
     except KeyboardInterrupt:
         if study.store:
             tell("", f"The finished runs are in {study.store.folder}. The same command resumes.")

@@ -16,8 +16,7 @@ from dbn.io.atomic import check_destination, write_file
 from dbn.pictures import as_png, filter_sheet, pixels_for, sheet, stretched
 from dbn.study.execution.study import check_device
 from dbn.study.report.rendering import inert
-
-from .messages import tell
+from dbn_cli.messages import tell
 
 _MOST_PICTURES = 10_000
 

@@ -1,5 +1,6 @@
 """dbn run, sweep, reproduce, diagnose and report"""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 from dbn.config.settings import SETTINGS
 from dbn.data.opening import FILE_OPTIONS, open_data
+from dbn.errors import ResultWarning
 from dbn.study.execution.study import Study, check_device, cores
 from dbn.study.planning.sweeps import column_key, plan_sweep
 from dbn.study.report.output import stored_views
@@ -17,14 +19,14 @@ from dbn.study.tracks.dbn.captions import shape_of
 from dbn.study.tracks.dbn.estimate import estimated_seconds
 from dbn.study.tracks.dbn.reproduction import plan_reproduction
 from dbn.study.tracks.diagnosis.runs import plan_diagnosis
+from dbn_cli.messages import tell
 from dbn_cli.options import given, take
 
-from .messages import tell
 from .output import raise_failures, run_and_show, show, show_plan
 
 
 def run(dataset: str, jobs: int | None, style: str, **options: Any) -> None:
-    study = plan_sweep(dataset, tell, **given(options))
+    study = plan_sweep(dataset, **given(options))
     _run_or_plan(study, jobs, options["scheduler"], style, options)
 
 
@@ -60,7 +62,7 @@ def diagnose(
     **options: Any,
 ) -> None:
     check_device(options["device"], scheduler)
-    data = open_data(dataset, None, data_dir, take(options, FILE_OPTIONS), tell)
+    data = open_data(dataset, None, data_dir, take(options, FILE_OPTIONS))
     study = plan_diagnosis(data, take(options, SETTINGS), **options)
     run_and_show(study, jobs, scheduler, style)
     if study.store:
@@ -87,7 +89,7 @@ def report(
         line = invocation.line()
         views = [v._replace(commands=(*v.commands, line)) if v.commands else v for v in views]
     _write_report(store, views)
-    tell(*store.damage_warnings())
+    store.warn_of_damage()
 
 
 def _run_or_plan(
@@ -97,7 +99,8 @@ def _run_or_plan(
         run_and_show(study, jobs, scheduler, style)
         raise_failures(study)
         return
-    tell(*(f"Warning: {warning}" for warning in study.grid.warnings()))
+    for warning in study.grid.warnings():
+        warnings.warn(warning, ResultWarning, stacklevel=1)
     n_cores = min(cores(jobs), len(study.grid.runs)) if options["device"] == "cpu" else 1
     plan = [
         (number, grid.runs[0].dataset, grid, estimated_seconds(grid) / n_cores)

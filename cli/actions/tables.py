@@ -13,13 +13,13 @@ from dbn import TableRBM, load
 from dbn.config.settings import SETTINGS
 from dbn.data.columns.user_tables import about
 from dbn.data.columns.whole_tables import WholeTable, read_like, read_to_model
-from dbn.data.labels import listed
 from dbn.data.opening import read_options
 from dbn.study.execution.study import check_device
 from dbn.study.report.rendering import inert
 from dbn.tabular.spelling import with_cells
+from dbn.text import listed
+from dbn_cli.messages import tell
 
-from .messages import tell
 from .row_output import check_output, writing_rows
 
 _UNUSUAL, _MOST_NAMED = 3.0, 3  # nats, and cells of a row

@@ -13,6 +13,7 @@ import psutil
 from numpy.typing import NDArray
 
 from dbn.errors import InputError
+from dbn.text import printable
 
 from .dataset import Dataset, RowNumbers
 from .formats.image_folders import (
@@ -23,7 +24,7 @@ from .formats.image_folders import (
     parts_of,
     read_images,
 )
-from .labels import is_one_hot, printable
+from .labels import is_one_hot
 
 _SIDES = range(4, 257)
 _CHANNELS = (1, 3)

@@ -1,7 +1,6 @@
-"""What a class label may have been meant as, and how a name is shown."""
+"""What a class label may have been meant as."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,3 @@ def looks_like_a_marker(classes: list[Any]) -> bool:
 
 def is_one_hot(labels: Any) -> bool:
     return bool(np.isin(labels, (0, 1)).all() and (np.count_nonzero(labels, axis=1) == 1).all())
-
-
-def listed(values: Iterable[object], most: int = 8) -> str:
-    texts = [str(value)[:30] for value in values]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
-
-
-def printable(text: str) -> str:
-    """On one line, with escapes for control characters and for a file name's undecodable bytes."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)

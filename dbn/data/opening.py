@@ -1,7 +1,9 @@
 """Opening a data set by its name, from a file or from memory, and saying what was read."""
 
+import logging
 import os
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dbn.errors import InputError
+from dbn.errors import DataWarning, InputError, ResultWarning
+from dbn.text import printable
 
 from .columns.description import describe_new_rows, describe_training_table
 from .columns.encoding import Encoding
@@ -30,7 +33,7 @@ from .formats.table_file import STDIN
 from .named.catalogue import catalogue
 from .named.loader import load_named
 
-Tell = Callable[[str], object]
+_log = logging.getLogger(__name__)
 
 FILE_OPTIONS = tuple(field.name for kind in (Roles, ReadOptions) for field in fields(kind))
 
@@ -74,13 +77,13 @@ def load_dataset(
     if unknown := columns.keys() - set(FILE_OPTIONS):
         raise InputError(f"{min(unknown)!r} is not an option. Use: {', '.join(FILE_OPTIONS)}.")
     if not is_name(source) and subset == "all":
-        table = read_table(existing_file(source), columns, lambda line: None)
+        table = read_table(existing_file(source), columns)
         assert table.target is not None
         X = table.features.reset_index(drop=True)
         if any(is_block(column) for _, column in X.items()):
             X = Encoding.fit(X).apply_compactly(X)
         return X, table.target.reset_index(drop=True).infer_objects()
-    data = open_data(source, None, Path(data_dir) if data_dir else None, columns, lambda line: None)
+    data = open_data(source, None, Path(data_dir) if data_dir else None, columns)
     boundary = len(data.y) - data.n_separate_test
     parts = (
         {"train": slice(boundary), "test": slice(boundary, None)} if data.n_separate_test else {}
@@ -92,9 +95,7 @@ def load_dataset(
     return data.X[rows], data.y[rows].astype(np.int64)
 
 
-def open_data(
-    source: Any, test: Any, data_dir: Path | None, given: Mapping[str, Any], tell: Tell
-) -> Dataset:
+def open_data(source: Any, test: Any, data_dir: Path | None, given: Mapping[str, Any]) -> Dataset:
     """`given` has `FILE_OPTIONS`. `test` is "official", a file or a table."""
     if is_name(source):
         if any(value is not None for value in given.values()) or (
@@ -105,7 +106,7 @@ def open_data(
                 "Its own test set is --test official."
             )
         return load_named(source, data_dir)
-    table, separate = read_table(source := _table_or_file(source), given, tell), None
+    table, separate = read_table(source := _table_or_file(source), given), None
     assert table.target is not None
     if test is not None:
         separate = read_matching_table(
@@ -119,15 +120,16 @@ def open_data(
         )
         table.features = table.features[separate.features.columns]
         for line in describe_new_rows(_title(test), separate):
-            tell(line)
+            _tell(line)
         if isinstance(source, Path) and isinstance(test, Path) and _are_one(source, test):
-            tell("Warning: --test is the training file, so the scores say nothing of new rows.")
+            message = "--test is the training file, so the scores say nothing of new rows."
+            warnings.warn(message, ResultWarning, stacklevel=2)
     return as_dataset(
         Path(_title(source)).name, table, separate, Path(_title(test)).name if separate else None
     )
 
 
-def read_table(source: Source, given: Mapping[str, Any], tell: Tell) -> UserTable:
+def read_table(source: Source, given: Mapping[str, Any]) -> UserTable:
     roles = {f.name: given[f.name] for f in fields(Roles) if given.get(f.name) is not None}
     for name in roles.keys() & {"drop", "categorical"}:
         roles[name] = list(map(str, np.ravel(np.array(roles[name], object))))
@@ -136,7 +138,7 @@ def read_table(source: Source, given: Mapping[str, Any], tell: Tell) -> UserTabl
     with about(source):
         lines = describe_training_table(_title(source), table)
     for line in lines:
-        tell(line)
+        _tell(line)
     pa.default_memory_pool().release_unused()  # Arrow would keep what parsing took
     return table
 
@@ -187,3 +189,10 @@ def _table_or_file(source: Any) -> Source:
 
 def _title(source: Source) -> str:
     return str(source) if isinstance(source, Path) else f"table of {len(source):,} rows"
+
+
+def _tell(line: str) -> None:
+    if line.startswith("Warning: "):
+        warnings.warn(line.removeprefix("Warning: "), DataWarning, stacklevel=2)
+    else:
+        _log.info(printable(line))

@@ -13,9 +13,9 @@ from dbn.data.columns.column_kinds import Column, ImageColumn, SparseColumn, Tim
 from dbn.data.columns.columns import holds_numbers
 from dbn.data.columns.description import describe_losses
 from dbn.data.columns.encoding import Encoding, without_gaps
-from dbn.data.labels import listed
 from dbn.errors import InputError
 from dbn.io.model_files import storable
+from dbn.text import listed
 
 for _kind in (Encoding, Column, TimeColumn, ImageColumn, SparseColumn):
     storable()(_kind)

@@ -16,7 +16,6 @@ from dbn.backends.rows import Rows, Scaling
 from dbn.config import defaults
 from dbn.config.recipes import built_from, effective, refuse_idle, resolve
 from dbn.config.settings import SETTINGS, Phase, Settings, StackSettings
-from dbn.data.labels import listed
 from dbn.errors import InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
 from dbn.io.model_files import storable
@@ -30,6 +29,7 @@ from dbn.rbm.rbm import RBM
 from dbn.rbm.tied import TiedLayer
 from dbn.row_weights import Labelled
 from dbn.seeds import Branch, derive_seed, generator
+from dbn.text import listed
 
 from .scaling import choose_units, fit_scaling
 

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import platform
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -16,7 +17,7 @@ import numpy as np
 
 from dbn import __version__
 from dbn.data.dataset import Dataset
-from dbn.errors import InputError, StorageError
+from dbn.errors import DataWarning, InputError, StorageError
 from dbn.io.atomic import write_atomically
 
 from .class_scores import DETAILS
@@ -139,8 +140,9 @@ class Store:
             self.damaged.add(path)
             return None
 
-    def damage_warnings(self) -> list[str]:
-        return [f"Warning: {p} is damaged, and counts as missing." for p in sorted(self.damaged)]
+    def warn_of_damage(self) -> None:
+        for path in sorted(self.damaged):
+            warnings.warn(f"{path} is damaged, and counts as missing.", DataWarning, stacklevel=2)
 
     def views(self) -> list[View]:
         """The stored tables, without those that a larger one contains."""

@@ -16,11 +16,11 @@ from threadpoolctl import threadpool_limits
 from dbn.backends.interface import Doubles, Mask
 from dbn.config import rules
 from dbn.data.columns.encoding import find_column
-from dbn.data.labels import listed
 from dbn.errors import InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
 from dbn.memory import check_memory
 from dbn.seeds import Branch, generator
+from dbn.text import listed
 
 from .bins import UNKNOWN
 from .calibration import CalibratedModel, Fitter

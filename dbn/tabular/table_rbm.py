@@ -15,12 +15,12 @@ from dbn.backends.interface import Doubles
 from dbn.config import rules
 from dbn.config.docstrings import documented
 from dbn.data.columns.cells import to_text
-from dbn.data.labels import listed
 from dbn.errors import InputError
 from dbn.estimator import Data
 from dbn.io.model_files import storable
 from dbn.memory import memory_available
 from dbn.seeds import Branch
+from dbn.text import listed
 
 from .filling import draw
 from .joint_estimator import JOINT_STATE, JointEstimator, like, pick

@@ -146,7 +146,7 @@ def test_a_study_of_a_file(frame):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_group_stays_on_one_side(frame, seed):
-    data = open_data("table.csv", None, None, {"group": "machine"}, print)
+    data = open_data("table.csv", None, None, {"group": "machine"})
     rows = SplitCode.parse("S75-U75-T25").rows(data, seed)
     machines = [set(frame.set_index("id").machine[data.X.id[part]]) for part in rows]
     assert not (machines[0] | machines[1]) & machines[2]
@@ -155,7 +155,7 @@ def test_a_group_stays_on_one_side(frame, seed):
 
 
 def test_preprocessing_learns_nothing_from_test_rows(frame):
-    data = open_data("table.csv", None, None, {}, print)
+    data = open_data("table.csv", None, None, {})
     settings = {"cd_epochs": 1, "epochs": 3}
     run = DBNRun(
         dataset="",

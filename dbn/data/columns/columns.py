@@ -6,8 +6,8 @@ import pandas as pd
 
 from dbn.data.formats.blocks import is_block
 from dbn.data.formats.raw_table import RawTable
-from dbn.data.labels import listed
 from dbn.errors import InputError
+from dbn.text import listed
 
 from .cells import is_mostly_numbers, place, require_numbers, to_numbers, to_text
 

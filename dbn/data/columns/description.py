@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from dbn.data.formats.blocks import is_block
-from dbn.data.labels import listed
+from dbn.text import listed
 
 from .column_kinds import ImageColumn, TimeColumn, is_declared
 from .encoding import Encoding

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dbn.data.formats.raw_table import RawTable
-from dbn.data.labels import listed, looks_like_a_marker
+from dbn.data.labels import looks_like_a_marker
+from dbn.text import listed
 
 from .leaks import giveaways
 from .one_hot import block_around

@@ -8,8 +8,8 @@ import pandas as pd
 
 from dbn.data.formats.raw_table import RawTable
 from dbn.data.formats.tidying import spread
-from dbn.data.labels import listed
 from dbn.errors import InputError
+from dbn.text import listed
 
 from . import one_hot
 from .cells import place

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from dbn.data.dataset import Dataset, RowNumbers
 from dbn.data.formats.blocks import is_block, is_sparse_block, unpack
-from dbn.data.labels import listed, printable
 from dbn.errors import InputError
+from dbn.text import listed, printable
 
 from .column_kinds import is_declared
 from .encoding import Encoding

@@ -15,8 +15,8 @@ from dbn.data.formats.raw_table import RawTable, ReadOptions, from_frame
 from dbn.data.formats.readers import read_whole
 from dbn.data.formats.table_file import TableFile
 from dbn.data.formats.tidying import is_worth_keeping_sparse, spread, tidy
-from dbn.data.labels import listed
 from dbn.errors import InputError
+from dbn.text import listed
 
 from . import one_hot
 from .cells import MISSING_SPELLINGS, place, to_text

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from dbn.data.formats.raw_table import RawTable, ReadOptions
-from dbn.data.labels import listed
 from dbn.errors import InputError
+from dbn.text import listed
 
 from .cells import has_leading_zeros, require_numbers
 from .columns import is_numeric, typed, with_text

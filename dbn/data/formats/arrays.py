@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dbn.data.labels import is_one_hot, listed
+from dbn.data.labels import is_one_hot
 from dbn.data.named.formats import read_idx_array
 from dbn.errors import InputError
+from dbn.text import listed
 
 from .blocks import SPARSE, pack_sparse
 from .raw_table import RawTable, check_bytes, check_size, column_names, from_frame, numbered

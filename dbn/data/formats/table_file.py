@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from dbn.data.labels import listed
 from dbn.errors import InputError
+from dbn.text import listed
 
 from .raw_table import ReadOptions, check_bytes
 

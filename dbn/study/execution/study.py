@@ -1,7 +1,9 @@
 """A study: tables of runs, trained as one grid, here or on a cluster."""
 
+import logging
+import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import joblib
 
 from dbn.backends import get_backend
 from dbn.data.dataset import Dataset
-from dbn.errors import InputError
+from dbn.errors import InputError, MachineWarning, ResultWarning
 from dbn.memory import memory_available
 from dbn.study.planning.grid import Grid
 from dbn.study.planning.invocation import Invocation
@@ -21,7 +23,7 @@ from .cluster import connect, run_on_cluster
 from .meter import Meter
 from .runner import run_locally
 
-Tell = Callable[[str], object]
+_log = logging.getLogger(__name__)
 
 MOST_RUNS = 100_000
 
@@ -58,22 +60,21 @@ class Study:
             for table, runs in self.runs_of.items()
         }
 
-    def run(
-        self, jobs: int | None, scheduler: str | None, tell: Tell, has_bar: bool = True
-    ) -> None:
+    def run(self, jobs: int | None, scheduler: str | None, has_bar: bool = True) -> None:
         """Complete the views' records. A run that fails gets an `error`, and the rest go on."""
         grid = self.grid
         for warning in grid.warnings():
-            tell(f"Warning: {warning}")
+            warnings.warn(warning, ResultWarning, stacklevel=2)
         with ExitStack() as stack:
             client = stack.enter_context(connect(scheduler)) if scheduler and grid.missing else None
             if client and not client.nthreads():
-                tell(f"Warning: Waiting for workers. Start some with `dask worker {scheduler}`.")
-            self._announce(tell)
+                message = f"Waiting for workers. Start some with `dask worker {scheduler}`."
+                warnings.warn(message, MachineWarning, stacklevel=2)
+            self._announce()
             if not grid.missing:
                 return
             counts = len(grid.runs) - grid.n_missing, len(grid.runs)
-            meter = stack.enter_context(closing(Meter(grid.work, *counts, tell, has_bar)))
+            meter = stack.enter_context(closing(Meter(grid.work, *counts, has_bar)))
             if client:
                 outcomes = run_on_cluster(client, grid.roots, meter.advance)
             else:
@@ -84,7 +85,8 @@ class Study:
                 was_stored = not grid.unstored
                 meter.count(grid.enter(outcome))
                 if was_stored and grid.unstored:
-                    tell(f"Warning: {grid.unstored[0]} Going on, to show the results.")
+                    message = f"{grid.unstored[0]} Going on, to show the results."
+                    warnings.warn(message, MachineWarning, stacklevel=2)
             meter.finish()
 
     def failures(self) -> list[str]:
@@ -95,18 +97,17 @@ class Study:
             f"{len(unstored)} runs are shown, but not stored. {w}" for w in unstored[:1]
         ]
 
-    def _announce(self, tell: Tell) -> None:
+    def _announce(self) -> None:
         if not self.store:
             return
-        for warning in self.store.damage_warnings():
-            tell(warning)
+        self.store.warn_of_damage()
         commands = (self.invocation.line(),) if self.invocation else ()
         for view in self.views:
             self.store.add_view(view._replace(commands=commands))
         if self.invocation:
             self.store.add_study(self.invocation)
         if n_done := len(self.grid.runs) - self.grid.n_missing:
-            tell(f"{n_done} of {len(self.grid.runs)} runs are in {self.store.folder}.")
+            _log.info(f"{n_done} of {len(self.grid.runs)} runs are in {self.store.folder}.")
 
 
 def cores(jobs: int | None) -> int:

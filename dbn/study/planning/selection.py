@@ -1,13 +1,15 @@
 """Choosing among settings by cross-validation, and scoring the choice on other rows."""
 
+import logging
+import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dbn.data.dataset import Dataset
-from dbn.errors import InputError
-from dbn.study.execution.study import Study, Tell
+from dbn.errors import InputError, ResultWarning
+from dbn.study.execution.study import Study
 from dbn.study.metrics import METRICS, WHY_UNDEFINED
 from dbn.study.report.summaries import best_of, grouped, summarise
 from dbn.study.run import Record
@@ -21,6 +23,8 @@ from .folds import Fold
 from .splits import SplitCode
 from .sweeps import plan_sweep
 
+_log = logging.getLogger(__name__)
+
 _FOLDS = 5
 _SET_ASIDE = Fold(1, 5)
 _ALL_ROWS = "S100-U100"
@@ -33,19 +37,19 @@ class Choice(NamedTuple):
 
 
 def choose(
-    data: Dataset, tell: Tell, is_a_choice: bool, folds: int | None = None, seed: int = 0,
+    data: Dataset, is_a_choice: bool, folds: int | None = None, seed: int = 0,
     jobs: int | None = None, **options: Any,
 ) -> Choice:  # fmt: skip
     """`options` are a sweep's. With nothing to choose, all rows cross-validate the one model."""
     contested = _without_the_rows_set_aside(data, seed) if is_a_choice else data
     if is_a_choice:
-        tell(f"Labelled rows set aside to score the choice: {len(data.y) - len(contested.y):,}.")
-    study = plan_sweep(
-        contested, tell, split=_ALL_ROWS, folds=folds or _FOLDS, seed=seed, **options
-    )
-    study.run(jobs, None, tell)
+        _log.info(
+            f"Labelled rows set aside to score the choice: {len(data.y) - len(contested.y):,}."
+        )
+    study = plan_sweep(contested, split=_ALL_ROWS, folds=folds or _FOLDS, seed=seed, **options)
+    study.run(jobs, None)
     (view,), metric = study.views, METRICS[study.views[0].metric]
-    winners = _best_cell(study, tell)
+    winners = _best_cell(study)
     run = study.grid.runs[view.records.index(winners[0])]
     assert isinstance(run, DBNRun)
     if not is_a_choice:
@@ -54,7 +58,7 @@ def choose(
         return Choice(run, view, [line, *notes_on_lacking_classes(view)])
 
     final = Study({data.name: data}, {None: [replace(run, fold=_SET_ASIDE)]})
-    final.run(jobs, None, tell, has_bar=False)
+    final.run(jobs, None, has_bar=False)
     (record,) = final.grid.records
     n_tied = len(best_of(grouped(dbn_runs(view.records), cell_of), view.metric))
     summary = [
@@ -80,11 +84,11 @@ def _without_the_rows_set_aside(data: Dataset, seed: int) -> Dataset:
     return replace(data, X=data.X.take(kept, axis=0), y=y, groups=groups)
 
 
-def _best_cell(study: Study, tell: Tell) -> list[Record]:
+def _best_cell(study: Study) -> list[Record]:
     (view,) = study.views
     if not (best := best_cell(view.records, view.metric)):
         failures = study.failures()
         raise InputError(failures[0] if failures else WHY_UNDEFINED[view.metric])
     for failure in study.failures():
-        tell(f"Warning: {failure}")
+        warnings.warn(failure, ResultWarning, stacklevel=2)
     return best

@@ -1,9 +1,10 @@
 """A grid of DBNs over any settings. `dbn run`, `dbn sweep` and `dbn.sweep` all come here."""
 
+import logging
 import os
-import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from dbn import progress
 from dbn.config import rules
 from dbn.config.defaults import hidden_layers
 from dbn.config.recipes import refuse_idle, resolve
@@ -18,8 +20,8 @@ from dbn.config.settings import SETTINGS, setting_named
 from dbn.data.dataset import Dataset
 from dbn.data.named.loader import load_or_imitate
 from dbn.data.opening import FILE_OPTIONS, is_name, open_data
-from dbn.errors import InputError
-from dbn.study.execution.study import Study, Tell, check_device, check_run_count
+from dbn.errors import InputError, ResultWarning
+from dbn.study.execution.study import Study, check_device, check_run_count
 from dbn.study.metrics import metric_for
 from dbn.study.report.output import json_records
 from dbn.study.tracks.dbn.axes import axes_of
@@ -91,23 +93,17 @@ def sweep(
     >>> runs.groupby("momentum").size().to_dict()
     {0.0: 2, 0.5: 2}
     """
-
-    def tell(line: str) -> None:
-        if line.startswith("Warning: "):
-            warnings.warn(line.removeprefix("Warning: "), stacklevel=2)
-        elif verbose:
-            print(line, file=sys.stderr)
-
     if "dry_run" in options:
         raise InputError("dry_run is for the command, as in dbn sweep --dry-run. Leave it out.")
     if jobs is not None:
         rules.whole(1, 2).check("jobs", jobs)
     cells = {"split": split, "layers": layers, "repeats": repeats, "seed": seed}
-    study = plan_sweep(dataset, tell, out=out, scheduler=scheduler, **cells, **options)
-    study.invocation = invocation_of(dataset, cells | options | {"out": out})
-    study.run(jobs, scheduler, tell, has_bar=verbose)
+    with progress.logging_to(logging.StreamHandler()) if verbose else nullcontext():
+        study = plan_sweep(dataset, out=out, scheduler=scheduler, **cells, **options)
+        study.invocation = invocation_of(dataset, cells | options | {"out": out})
+        study.run(jobs, scheduler, has_bar=verbose)
     for failure in study.failures():
-        warnings.warn(failure, stacklevel=2)
+        warnings.warn(failure, ResultWarning, stacklevel=2)
     frame = pd.DataFrame(json_records(study.views))
     first = [*_LEADING, *axes_of(study.grid.records), "seed", *["fold"] * ("fold" in frame)]
     first.append(study.views[0].metric)
@@ -115,7 +111,7 @@ def sweep(
 
 
 def plan_sweep(
-    dataset: Any, tell: Tell, *, split: Any = None, labels: Any = None, test: Any = None,
+    dataset: Any, *, split: Any = None, labels: Any = None, test: Any = None,
     layers: Any = None, depth: Any = None, width: int | None = None, pretrain_layers: Any = None,
     repeats: int = 1, seed: int = 0, stratify: bool = False, baselines: Any = False,
     metric: str | None = None, columns: str | None = None, compare: bool = False,
@@ -143,7 +139,7 @@ def plan_sweep(
     variants = [resolve(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
     refuse_idle(variants)
     check_device(device, None if dry_run else scheduler)
-    data = _open(dataset, test, data_dir and Path(data_dir), of_file, tell, dry_run)
+    data = _open(dataset, test, data_dir and Path(data_dir), of_file, dry_run)
     metric = metric_for(metric, data.is_regression)
 
     # Recipes that are compared get the same network.
@@ -188,11 +184,9 @@ def column_key(name: str) -> str:
     )
 
 
-def _open(
-    source: Any, test: Any, data_dir: Any, of_file: dict[str, Any], tell: Tell, dry_run: bool
-) -> Dataset:
+def _open(source: Any, test: Any, data_dir: Any, of_file: dict[str, Any], dry_run: bool) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if dry_run and is_name(source) and not of_file and test in (None, "official"):
         return load_or_imitate(source, data_dir)
-    return open_data(source, test, data_dir, of_file, tell)
+    return open_data(source, test, data_dir, of_file)

@@ -2,7 +2,7 @@
 
 import html
 
-from dbn.data.labels import printable
+from dbn.text import printable
 
 from .layout import Layout, Room, fitted
 from .table import Content, with_minus_signs

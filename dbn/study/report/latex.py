@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from dbn.data.labels import printable
+from dbn.text import printable
 
 from .layout import Layout, Room, fitted
 from .table import Content, with_minus_signs

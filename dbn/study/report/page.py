@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from dbn.data.labels import printable
 from dbn.errors import StorageError
 from dbn.io.atomic import write_atomically
 from dbn.study.store import Store, View
 from dbn.study.track import Track
+from dbn.text import printable
 
 from .departures import departures
 from .html_tables import text_as_html

@@ -11,7 +11,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from dbn.data.labels import printable
+from dbn.text import printable
 
 from .html_tables import as_html
 from .latex import as_latex

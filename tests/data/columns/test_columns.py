@@ -178,7 +178,7 @@ def test_the_order_of_day_and_month_is_never_guessed(tmp_path, small_pieces):
 
 def test_every_split_reads_dates_alike(tmp_path):
     path = write(tmp_path, "day,y\n01/02/2024,a\n01/03/2024,b\n14/03/2024,a\n")
-    data = open_data(path, path, None, {}, print)
+    data = open_data(path, path, None, {})
     days = data.features(np.arange(6), fitted_on=np.arange(2))[:, 0] / 86400
     assert np.diff(days).tolist() == [29, 13, -42, 29, 13]
 

@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from dbn.data.labels import printable
 from dbn.study.metrics import METRICS
 from dbn.study.report import style
 from dbn.study.report.style import CHARACTERS_PER_INCH, LINE_HEIGHT, TWO_COLUMNS
 from dbn.study.report.summaries import Runs
 from dbn.study.report.table import with_minus_signs
 from dbn.study.store import View
+from dbn.text import printable
 
 from .axes import axes_of, cell_of, column_of, dbn_runs
 from .classes import confusion_of
