@@ -10,14 +10,9 @@ import click
 from dbn import __version__
 from dbn.errors import DivergenceError, GPUMemoryError, InputError, StorageError
 
+from . import models, rows
 from .commands.csm import csm
-from .commands.export import export
-from .commands.fit import fit
-from .commands.predict import predict
-from .commands.sample import sample
 from .commands.study import datasets, diagnose, report, reproduce, run, sweep
-from .commands.tables import impute, score
-from .commands.transform import transform
 from .config import with_config
 from .interrupts import stop_now
 from .messages import reporting
@@ -72,7 +67,7 @@ def commands() -> None:
 
 for command in (run, sweep, reproduce, report, diagnose, csm, datasets):
     commands.add_command(command)
-for command in (fit, predict, transform, export, sample, impute, score):
+for command in (*models.COMMANDS, *rows.COMMANDS):
     commands.add_command(command)
 
 

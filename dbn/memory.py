@@ -24,11 +24,17 @@ def memory_available() -> int:
     return psutil.virtual_memory().available
 
 
-def check_memory(n_rows: int, sizes: Sequence[int], batch_size: int) -> None:
-    needed, available = memory_needed(n_rows, sizes, batch_size), memory_available()
-    if needed > available:
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    if n_bytes > (available := memory_available()):
         raise InputError(
-            f"Layers {'-'.join(map(str, sizes[1:]))} on {sizes[0]} features need about "
-            f"{needed // 2**20:,} MiB of memory, and {available // 2**20:,} MiB are free. "
-            "Use smaller layers, such as 500-200, and a batch such as 100."
+            f"{what} need about {n_bytes / 2**20:,.0f} MiB of memory, and "
+            f"{available // 2**20:,} MiB are free. {remedy}"
         )
+
+
+def check_memory(n_rows: int, sizes: Sequence[int], batch_size: int) -> None:
+    require_memory(
+        memory_needed(n_rows, sizes, batch_size),
+        f"Layers {'-'.join(map(str, sizes[1:]))} on {sizes[0]} features",
+        "Use smaller layers, such as 500-200, and a batch such as 100.",
+    )

@@ -7,10 +7,10 @@ import click
 import pandas as pd
 
 from dbn.study.metrics import METRICS, UNDEFINED_R2
+from dbn.study.running_score import ClassTally, ErrorTally
 from dbn_cli.messages import tell
 
 from .new_rows import apply_to_rows, load_table_model
-from .running_score import ClassTally, ErrorTally
 
 
 def predict(

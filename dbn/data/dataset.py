@@ -40,6 +40,11 @@ class Dataset:
         return self.X.shape[1]
 
     @property
+    def n_numbers(self) -> int:
+        """The features that are numbers in the data itself, whichever rows a run trains on."""
+        return self.width
+
+    @property
     def is_regression(self) -> bool:
         return self.y.dtype.kind == "f"
 

@@ -87,3 +87,8 @@ def warn_of_unknown_categories(encoding: Encoding, table: Any) -> None:
     for name, new in encoding.unknown_categories(table):
         message = f"Ignoring values of {name!r} that training did not see twice: {listed(new)}."
         warnings.warn(message, stacklevel=4)
+
+
+def n_numbers(model: Any, matrix: Any) -> int:
+    """The features that were numbers in the user's data, and not codes of something else."""
+    return matrix.shape[1]

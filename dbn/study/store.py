@@ -30,7 +30,7 @@ FORMAT = 1
 
 # Raise this when a change to the library alters what the same settings compute, which
 # tests/test_method_revision.py notices. Runs stored before then still open, but are not reused.
-METHOD_REVISION = 4
+METHOD_REVISION = 5
 
 
 class View(NamedTuple):

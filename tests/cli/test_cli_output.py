@@ -19,7 +19,7 @@ from sklearn.datasets import dump_svmlight_file
 from dbn import load
 from dbn.data.images import images_of, read_own_images
 from dbn.study.metrics import scores
-from dbn_cli.actions.running_score import ClassTally, ErrorTally
+from dbn.study.running_score import ClassTally, ErrorTally
 from dbn_cli.main import commands
 
 IDS = ["007", "1.50", "12345678901234567891", "NA", "a, b", "1e3", "-5", "é", "", "=cmd", "x"]

@@ -8,6 +8,8 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from dbn.errors import InputError
 
 from .catalogue import Entry
@@ -30,11 +32,9 @@ def candidates(entry: Entry, data_dir: Path | None, download: bool) -> Iterator[
             if found := _files_in(folder, entry):
                 yield found
 
-    import pooch  # a tenth of a second, which bundled data need not wait for
-
     from . import downloads
 
-    cache = (_from_environment("DBN_CACHE_DIR") or pooch.os_cache("dbn")) / entry.name
+    cache = (_from_environment("DBN_CACHE_DIR") or user_cache_path("dbn")) / entry.name
     if not _files_in(cache, entry):
         if not download:
             raise FileNotFoundError(cache)

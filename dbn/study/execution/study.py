@@ -18,6 +18,7 @@ from dbn.study.planning.grid import Grid
 from dbn.study.planning.invocation import Invocation
 from dbn.study.run import Run
 from dbn.study.store import Store, View
+from dbn.text import printable
 
 from .cluster import connect, run_on_cluster
 from .meter import Meter
@@ -107,7 +108,8 @@ class Study:
         if self.invocation:
             self.store.add_study(self.invocation)
         if n_done := len(self.grid.runs) - self.grid.n_missing:
-            _log.info(f"{n_done} of {len(self.grid.runs)} runs are in {self.store.folder}.")
+            folder = printable(str(self.store.folder))
+            _log.info(f"{n_done} of {len(self.grid.runs)} runs are in {folder}.")
 
 
 def cores(jobs: int | None) -> int:

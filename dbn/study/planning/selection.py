@@ -43,9 +43,8 @@ def choose(
     """`options` are a sweep's. With nothing to choose, all rows cross-validate the one model."""
     contested = _without_the_rows_set_aside(data, seed) if is_a_choice else data
     if is_a_choice:
-        _log.info(
-            f"Labelled rows set aside to score the choice: {len(data.y) - len(contested.y):,}."
-        )
+        n_aside = len(data.y) - len(contested.y)
+        _log.info(f"Labelled rows set aside to score the choice: {n_aside:,}.")
     study = plan_sweep(contested, split=_ALL_ROWS, folds=folds or _FOLDS, seed=seed, **options)
     study.run(jobs, None)
     (view,), metric = study.views, METRICS[study.views[0].metric]
