@@ -8,9 +8,13 @@ from typing import Any, TypeVar
 
 from numba import config
 
+from dbn.errors import MachineWarning
+from dbn.progress import log
 from dbn.source import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_events: set[str] = set()
 
 
 def versioned(function: Function) -> Function:
@@ -37,24 +41,33 @@ def cached(kernel: Any) -> Any:
                 cache.flush()
             return None
 
+    def load_or_announce(*arguments: Any) -> Any:
+        if (compiled := load_unless_damaged(*arguments)) is None and _is_first("compilation"):
+            log.info("Compiling kernels for this machine. Only the first run waits for that.")
+        return compiled
+
     def save_if_possible(*arguments: Any) -> None:
         try:
             save(*arguments)
         except Exception as error:
             _warn(cache.cache_path, getattr(error, "strerror", None) or "it is damaged")
 
-    cache.load_overload, cache.save_overload = load_unless_damaged, save_if_possible
+    cache.load_overload, cache.save_overload = load_or_announce, save_if_possible
     return kernel
 
 
 def _warn(folder: object, cause: str) -> None:
-    if not _warned:
-        _warned.append(folder)
+    if _is_first("warning"):
         warnings.warn(
             f"Compiled kernels cannot be kept in {folder} ({cause}), so every start compiles them "
             "again. Set NUMBA_CACHE_DIR to a writable folder.",
+            MachineWarning,
             stacklevel=1,
         )
 
 
-_warned: list[object] = []  # Python's own record of warnings is reset while Numba compiles
+def _is_first(event: str) -> bool:
+    """In this process. Python's own record of warnings is reset while Numba compiles."""
+    is_first = event not in _events
+    _events.add(event)
+    return is_first
