@@ -29,14 +29,14 @@ docs: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/pip install --quiet --constraint constraints-dev.txt jax 'numpy<2.5'
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python -m benchmarks.speed.performance
 
 # A Python that has torch for CUDA is used as it is, with no network. Otherwise it gets an
 # environment of its own, since the development one may hold torch's CPU build.
 gpu-check:
 	@if $(PYTHON) -c 'import numba_cuda, pytest, torch; assert torch.version.cuda' 2>/dev/null; \
-	then $(PYTHON) benchmarks/gpu_check.py $(ARGS); \
-	else $(MAKE) .venv-cuda/installed && .venv-cuda/bin/python benchmarks/gpu_check.py $(ARGS); fi
+	then $(PYTHON) -m benchmarks.gpu.check $(ARGS); \
+	else $(MAKE) .venv-cuda/installed && .venv-cuda/bin/python -m benchmarks.gpu.check $(ARGS); fi
 
 .venv-cuda/installed: setup.cfg
 	$(PYTHON) -m venv .venv-cuda

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from pages import fill
-
+from benchmarks.pages import fill
 from dbn.study.report.rendering import Table
 
 DBN = [sys.executable, "-c", "from dbn_cli.entry import main; main()"]

@@ -1,0 +1,1 @@
+"""Accuracy, likelihood and robustness."""
