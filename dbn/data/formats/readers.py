@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 from pyarrow import ArrowException
 
@@ -20,7 +19,7 @@ from .image_folders import IMAGE_SUFFIXES, files_in
 from .image_tables import read_image_table
 from .json_rows import read_json
 from .libsvm import is_libsvm, read_libsvm
-from .raw_table import RawTable, ReadOptions, check_size
+from .raw_table import RawTable, check_size
 from .spreadsheets import read_spreadsheet
 from .table_file import STDIN, TableFile
 from .text_files import read_text
@@ -63,10 +62,6 @@ _DAMAGE = (OSError, EOFError, ValueError, OverflowError, RecursionError, NotImpl
 _DAMAGE_IN_LIBRARIES = (csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ArrowException)
 
 
-def read_raw(path: Path, options: ReadOptions) -> RawTable:
-    return read_whole(TableFile(path, options))
-
-
 def read_whole(file: TableFile) -> RawTable:
     if not (tables := list(_read(file))):
         raise InputError("It has no rows of data.")
@@ -84,7 +79,12 @@ def read_pieces(file: TableFile) -> Iterator[RawTable]:
 
 def _read(file: TableFile) -> Iterator[RawTable]:
     try:
-        yield from _by_format(file)
+        skipped = list(file.options.skipped)
+        for raw in _by_format(file):
+            if skipped:
+                raw.frame = raw.frame.drop(skipped, errors="ignore")
+            raw.keeps_empty_rows = bool(file.known)
+            yield raw
     except InputError:
         raise
     except UnicodeError as error:

@@ -83,6 +83,8 @@ class TableFile:
     in_pieces: bool = False
     name: str = ""  # in lower case, without the suffixes of compression
     copy: _Copy | None = None
+    known_decimal: str | None = None  # the training file's mark, for cells that leave it open
+    pixel_range: Sequence[int] | None = None  # that of the training images
 
     @property
     def suffix(self) -> str:

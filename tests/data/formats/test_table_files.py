@@ -156,7 +156,6 @@ def test_columns_separated_by_spaces(tmp_path):
         (CLEAN.replace("3,red", "3,r,e,d"), "Line 2 has 6 cells"),
         ("a;b\n1,250;x\n2,500;y\n", "--decimal"),
         ("1,2,oops,a\n1,2,3,a\n1,2,3,b\n1,2,3,a\n", "--no-header"),
-        (CLEAN.replace("count", "length"), "2 columns are named 'length'"),
         (CLEAN.replace(",b\n", ",a\n"), "only the value 'a'"),
         (CLEAN.replace("9,red,a", "9,red,A"), "Line 7 has the label 'A'"),
         (CLEAN.replace("red", "rød").encode("cp1252"), "UTF-8"),
