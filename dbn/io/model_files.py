@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,12 +16,25 @@ from .container import Container
 
 Kind = TypeVar("Kind", bound=type)
 
-MODELS = Container("dbn_format", 1, "model", "a dbn model")
+MODELS = Container("dbn_format", 2, "model", "a dbn model")
 
 # All that a file can make `read_model` build. These names are part of the format.
 _CLASSES: dict[str, type] = {}
 _FITTED: dict[type, tuple[str, ...]] = {}
 _OF_THE_MACHINE = ("device", "n_threads")
+
+
+@dataclass
+class Stored:
+    """An object as a file has it. Its parts are already built, and upgraded."""
+
+    class_name: str
+    arguments: dict[str, Any]
+    fitted: dict[str, Any]
+
+
+Upgrade = Callable[[Stored], None]
+_UPGRADES: list[tuple[int, tuple[str, ...], Upgrade]] = []
 
 
 class _Unknown(Exception):
@@ -38,21 +51,32 @@ def storable(*fitted: str) -> Callable[[Kind], Kind]:
     return register
 
 
+def upgrades(*class_names: str, from_format: int) -> Callable[[Upgrade], Upgrade]:
+    """The function changes an object of that format or an older one, in place, to the next."""
+
+    def register(upgrade: Upgrade) -> Upgrade:
+        _UPGRADES.append((from_format, class_names, upgrade))
+        _UPGRADES.sort(key=lambda entry: entry[0])
+        return upgrade
+
+    return register
+
+
 def write_model(model: Any, path: Path) -> None:
     tensors: dict[str, np.ndarray] = {}
     write_file(path, MODELS.encode(_encode(model, tensors), tensors))
 
 
 def read_model(path: Path) -> Any:
-    _, description, tensors = MODELS.read(path)
+    version, description, tensors = MODELS.read(path)
     try:
-        return _decode(description, tensors)
+        return _decode(description, tensors, version)
     except _Unknown as error:
         raise InputError(
             f"{path} is not a dbn model that this version knows: it has {error}. It was probably "
             "written by a newer dbn. Upgrade dbn-toolkit."
         ) from None
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise MODELS.damaged(path) from error
 
 
@@ -106,29 +130,26 @@ def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
     raise InputError(f"A model file cannot hold a {type(value).__name__}. Use pickle instead.")
 
 
-def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
-    if isinstance(value, list):
-        return [_decode(item, tensors) for item in value]
+def _decode(value: Any, tensors: dict[str, np.ndarray], version: int) -> Any:
+    def each(values: Any) -> list[Any]:
+        return [_decode(item, tensors, version) for item in values]
+
+    def by_name(values: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(values, each(values.values()), strict=True))
+
     match value:
+        case list():
+            return each(value)
         case {"class": name, "arguments": dict(arguments), "fitted": dict(fitted)}:
-            if (kind := _CLASSES.get(name)) is None:
-                raise _Unknown(f"the class {name!r}")
-            if unknown := (arguments.keys() - inspect.signature(kind).parameters) | (
-                fitted.keys() - _FITTED.get(kind, ())
-            ):
-                raise _Unknown(f"{name}.{min(unknown)}")
-            result = kind(**{key: _decode(item, tensors) for key, item in arguments.items()})
-            for key in fitted:
-                setattr(result, key, _decode(fitted[key], tensors))
-            return result
+            return _built(Stored(name, by_name(arguments), by_name(fitted)), version)
         case {"tensor": name, "transposed": is_transposed}:
             return tensors[name].T if is_transposed else tensors[name]
         case {"array": items, "dtype": dtype}:
-            return np.array(_decode(items, tensors), dtype)
+            return np.array(each(items), dtype)
         case {"tuple": items}:
-            return tuple(_decode(items, tensors))
+            return tuple(each(items))
         case {"dict": pairs}:
-            return dict(_decode(pairs, tensors))
+            return dict(each(pairs))
         case {"float": text}:
             return float(text)
         case {"generator": state}:
@@ -138,3 +159,19 @@ def _decode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
         case dict():
             raise _Unknown(f"a value with the keys {list(value)}")
     return value
+
+
+def _built(stored: Stored, version: int) -> Any:
+    for from_format, class_names, upgrade in _UPGRADES:
+        if version <= from_format and stored.class_name in class_names:
+            upgrade(stored)
+    if (kind := _CLASSES.get(stored.class_name)) is None:
+        raise _Unknown(f"the class {stored.class_name!r}")
+    if unknown := (stored.arguments.keys() - inspect.signature(kind).parameters) | (
+        stored.fitted.keys() - _FITTED[kind]
+    ):
+        raise _Unknown(f"{stored.class_name}.{min(unknown)}")
+    result = kind(**stored.arguments)
+    for name, value in stored.fitted.items():
+        setattr(result, name, value)
+    return result

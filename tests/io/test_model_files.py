@@ -85,7 +85,8 @@ def test_damaged_files(saved, damage):
 
 
 @pytest.mark.parametrize(
-    ("metadata", "cause"), [(None, "not a dbn model"), ({"dbn_format": "2"}, "newer")]
+    ("metadata", "cause"),
+    [(None, "not a dbn model"), ({"dbn_format": str(FILES.version + 1)}, "newer")],
 )
 def test_foreign_and_newer_files(saved, metadata, cause):
     safetensors.numpy.save_file({"w": np.zeros(2)}, saved, metadata)
