@@ -16,9 +16,6 @@ from dbn.data.named.loader import load_named
 from dbn.pictures import pixels_for, sheet
 from dbn.study.report.rendering import Table
 
-MNIST = load_named("mnist")
-(GREY, TEST), LABELS = np.split(MNIST.X / np.float32(255), [60_000]), MNIST.y[:60_000]
-BITS = (np.random.default_rng(0).random(TEST.shape) < TEST).astype(np.float32)
 HEADER = ["model", "AIS", "reverse AIS", "training"]
 COMMON = {"recipe": "generative", "random_state": 0, "n_threads": 1}
 
@@ -85,6 +82,9 @@ def long() -> None:
 
 
 if __name__ == "__main__":
+    MNIST = load_named("mnist")
+    (GREY, TEST), LABELS = np.split(MNIST.X / np.float32(255), [60_000]), MNIST.y[:60_000]
+    BITS = (np.random.default_rng(0).random(TEST.shape) < TEST).astype(np.float32)
     RBM(2, n_iter=1).fit(BITS[:10])  # compiles
     for part in sys.argv[1:] or ["stack", "sheets", "long"]:
         {"stack": stack, "sheets": sheets, "long": long}[part]()

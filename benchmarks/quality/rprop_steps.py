@@ -12,7 +12,7 @@ from benchmarks.pages import fill
 from dbn.study.report.rendering import Table
 from dbn.study.store import Store
 
-FOLDER, REPEATS, STEPS = sys.argv[1], 3, (50, 0.05)
+REPEATS, STEPS = 3, (50, 0.05)
 STALLED_LOSS = 0.025  # half of what one of ten output units costs when it never fires
 
 
@@ -22,7 +22,7 @@ def reproduce(table: int, max_step: float) -> list[dict]:
 
 
 def has_stalled(run: dict) -> bool:
-    return Store(Path(FOLDER)).run(run["id"])["curves"]["fine_tuning"][-1] > STALLED_LOSS
+    return Store(Path(sys.argv[1])).run(run["id"])["curves"]["fine_tuning"][-1] > STALLED_LOSS
 
 
 def difference(runs: list[dict]) -> str:

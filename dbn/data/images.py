@@ -1,35 +1,30 @@
 """Data sets as images, and a user's images in an .npz file or a folder."""
 
+import logging
 import math
-import re
-import warnings
 import zipfile
 import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from dbn.errors import InputError
+from dbn.memory import require_memory
 from dbn.text import printable
 
 from .dataset import Dataset, RowNumbers
-from .formats.image_folders import (
-    IMAGE_SUFFIXES,
-    class_of,
-    common_shape,
-    files_in,
-    parts_of,
-    read_images,
-)
+from .formats.arrays import find_arrays
+from .formats.image_files import common_range, common_shape, read_images
+from .formats.image_folders import IMAGE_SUFFIXES, class_of, files_in, parts_of
 from .labels import is_one_hot
 
+_log = logging.getLogger(__name__)
+
+_COPIES = 4  # while the parts are converted and joined
 _SIDES = range(4, 257)
 _CHANNELS = (1, 3)
-_WORDS = {"x": "x", "image": "x", "images": "x", "data": "x", "train": "", "training": ""}
-_WORDS |= {"y": "y", "label": "y", "labels": "y", "target": "y", "targets": "y", "test": "test"}
 
 
 def images_of(data: Dataset, rows: RowNumbers) -> NDArray[Any]:
@@ -61,15 +56,20 @@ def _read_folder(path: Path) -> Dataset:
             )
     shape, notes = common_shape([file for part in files.values() for file in part], _SIDES[-1])
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        _log.info(note)
     shape[1:] = [max(side, _SIDES[0]) for side in shape[1:]]
-    return _joined(path, [(read_images(files[f], shape), np.array(labels[f])) for f in files])
+    # Test images set the range only if no training image has one.
+    pixel_range = next(filter(None, map(common_range, files.values())), None)
+    images = {folder: read_images(files[folder], shape, pixel_range) for folder in files}
+    return _joined(path, [(images[folder], np.array(labels[folder])) for folder in files])
 
 
 def read_npz(path: Path) -> Dataset:
     """x_train and y_train, or x and y, with x_test and y_test if there is a test set."""
     arrays = _arrays(path)
-    parts = [_part(path, arrays, part) for part in ("", "test") if not part or _has(arrays, part)]
+    parts = [_part(path, arrays, "")]
+    if arrays.keys() & {"x_test", "y_test"}:
+        parts.append(_part(path, arrays, "_test"))
     if len(shapes := {images.shape[1:] for images, _ in parts}) > 1:
         raise InputError(f"The training and test images in {path} differ in shape: {shapes}.")
     if len({images.dtype == np.uint8 for images, _ in parts}) > 1:
@@ -97,47 +97,36 @@ def _joined(path: Path, parts: list[tuple[NDArray[Any], NDArray[Any]]]) -> Datas
     )
 
 
-def _has(arrays: dict[str, Any], part: str) -> bool:
-    return any(name.endswith(part) for name in arrays)
-
-
 def _arrays(path: Path) -> dict[str, NDArray[Any]]:
-    """By the names x, y, xtest and ytest, however the file spells them."""
-    arrays: dict[str, NDArray[Any]] = {}
+    """By the names x, y, x_test and y_test, however the file spells them."""
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        if size > (room := psutil.virtual_memory().available // 4):
-            raise InputError(f"{path} unpacks to {size >> 20:,} MiB; the limit is {room >> 20:,}.")
+        require_memory(_COPIES * size, f"The images in {path}", "Use fewer or smaller ones.")
         with np.load(path) as file:
-            for name in file:
-                words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-                meanings = {_WORDS.get(word.lower()) for word in words}
-                if None in meanings or len(kinds := meanings & {"x", "y"}) != 1:
-                    continue
-                if (key := f"{kinds.pop()}{'test' * ('test' in meanings)}") in arrays:
-                    raise InputError(f"{path} has two arrays like {name!r}. Keep one.")
-                arrays[key] = file[name]
+            found = {role: keys for role, keys in find_arrays(file).items() if role[0] in "xy"}
+            if twice := next((keys for keys in found.values() if len(keys) > 1), None):
+                raise InputError(f"{path} has two arrays like {twice[1]!r}. Keep one.")
+            return {role: file[keys[0]] for role, keys in found.items()}
     except InputError:
         raise
     except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path} as an .npz of plain arrays: {error}.") from error
-    return arrays
 
 
 def _part(path: Path, arrays: dict[str, Any], part: str) -> tuple[NDArray[Any], NDArray[Any]]:
-    suffix = part or "train"
+    suffix = part or "_train"
     if not {f"x{part}", f"y{part}"} <= arrays.keys():
-        raise InputError(f"{path} needs the arrays x_{suffix} and y_{suffix}.")
+        raise InputError(f"{path} needs the arrays x{suffix} and y{suffix}.")
     images, labels = _channels_first(path, arrays[f"x{part}"]), arrays[f"y{part}"]
     if labels.ndim == 2 and labels.shape[1] > 1 and is_one_hot(labels):
         labels = labels.argmax(axis=1)
     if labels.shape not in [(len(images),), (len(images), 1)]:
         raise InputError(f"{path} has {len(images):,} images, and labels of shape {labels.shape}.")
     if labels.dtype.kind == "f" and not np.all(np.isfinite(labels) & (labels == labels.round())):
-        raise InputError(f"y_{suffix} in {path} has gaps or fractions. Labels must be classes.")
+        raise InputError(f"y{suffix} in {path} has NaN or fractions. Labels must be classes.")
     if images.dtype.kind not in "biuf" or not np.isfinite(images).all():
-        raise InputError(f"x_{suffix} in {path} has values that are not finite numbers.")
+        raise InputError(f"x{suffix} in {path} has values that are not finite numbers.")
     return images if images.dtype == np.uint8 else images.astype(np.float32), labels.ravel()
 
 

@@ -13,12 +13,11 @@ import pandas as pd
 from scipy import sparse
 
 from dbn.data.columns.cells import MISSING, place, to_text
-from dbn.data.columns.columns import with_text
 from dbn.errors import InputError
 
 from .arff_header import Attribute, Header, between_commas, read_header, tokens, unquoted
 from .blocks import SPARSE, pack_sparse
-from .dialect import Layout
+from .headers import Layout
 from .raw_table import RawTable, check_size
 from .table_file import TableFile
 from .text_files import read_rows
@@ -52,8 +51,9 @@ def read_arff(file: TableFile) -> Iterator[RawTable]:
         others = [name for name in raw.frame.columns[:-1] if name not in inputs]
         raw.ignored = dict.fromkeys(others, "not among the file's @inputs")
         raw.notes += ["Ignoring the rows' weights."] * rows.has_weights
+        raw.written_names = header.written_names
         if not rows.is_keel:  # KEEL's own files stray from their declarations
-            _check_values(with_text(raw, raw.nominal), nominal)
+            _check_values(raw.written(raw.nominal), nominal)
         yield raw
 
 

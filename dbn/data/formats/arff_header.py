@@ -8,7 +8,7 @@ from itertools import groupby
 from dbn.data.columns.encoding import find_column
 from dbn.errors import InputError
 
-from .raw_table import column_names
+from .raw_table import column_names, written_names
 
 _QUOTED = r"""(?<![^\s,{])(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _TOKEN = re.compile(rf"{_QUOTED}|[{{}},]|%.*|[^\s,{{}}%]+")
@@ -37,6 +37,7 @@ class Header:
     inputs: list[str]  # KEEL's
     outputs: list[str]
     n_lines: int
+    written_names: dict[str, str]
 
 
 def tokens(line: str, keeps_percent: bool = True) -> list[str]:
@@ -84,11 +85,12 @@ def read_header(lines: Iterator[str]) -> Header:
         raise InputError("It has no line @data, so it cannot be read as ARFF or KEEL.")
     if not attributes:
         raise InputError("It declares no @attribute.")
-    names = column_names([attribute.name for attribute in attributes], len(attributes))
+    declared = [attribute.name for attribute in attributes]
+    names = column_names(declared, len(declared))
     for attribute, name in zip(attributes, names, strict=True):
         attribute.name = name
     inputs, outputs = (_declared(roles.get(role, []), names) for role in ("@input", "@output"))
-    return Header(attributes, inputs, outputs, number)
+    return Header(attributes, inputs, outputs, number, written_names(declared))
 
 
 def _declared(wanted: list[str], names: list[str]) -> list[str]:

@@ -1,8 +1,10 @@
 """Reading arrays: NumPy's .npy and .npz, MATLAB's .mat, and IDX."""
 
 import math
+import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,33 @@ from .blocks import SPARSE, pack_sparse
 from .raw_table import RawTable, check_bytes, check_size, column_names, from_frame, numbered
 from .table_file import TableFile
 
-_FEATURE_KEYS = ("x", "x_train", "data", "features", "arr_0", "fea", "xtrain", "inputs", "images")
-_TARGET_KEYS = ("y", "y_train", "target", "labels", "arr_1", "gnd", "ytrain", "targets", "label")
+# What the words in an array's name say of it.
+_WORDS = {
+    word: role
+    for role, words in {
+        "x": "x data features fea inputs images image",
+        "y": "y target targets labels label gnd",
+        "names": "columns cols colnames header",
+        "test": "test",
+        "": "train training",
+    }.items()
+    for word in words.split()
+}
+_WHOLE_NAMES = {"arr_0": "x", "arr_1": "y", "feature_names": "names", "column_names": "names"}
+
+
+def find_arrays(keys: Iterable[str]) -> dict[str, list[str]]:
+    """The keys that may be x, y, x_test, y_test or names (of columns), the likeliest first."""
+    found, order = defaultdict[str, list[tuple[int, str]]](list), list(_WORDS)
+    for key in keys:
+        words = re.findall("train(?:ing)?|test|[^_ -]+?(?=train|test|[_ -]|$)", key.lower())
+        roles = {_WORDS.get(word) for word in words} - {""}
+        if role := _WHOLE_NAMES.get(key.lower()):
+            found[role].append((len(order), key))
+        elif len(kinds := roles - {"test"}) == 1 and None not in kinds:
+            role = f"{kinds.pop()}{'_test' * ('test' in roles)}"
+            found[role].append((min(map(order.index, words)), key))
+    return {role: [key for _, key in sorted(ranked)] for role, ranked in found.items()}
 
 
 def read_npy(file: TableFile) -> Iterator[RawTable]:
@@ -43,7 +70,7 @@ def read_npz(file: TableFile) -> Iterator[RawTable]:
             raw = _from_arrays(sparse.load_npz(stream), None)
         else:
             with np.load(stream) as arrays:
-                raw = _from_named(arrays)
+                raw = _from_named(arrays, file.known)
     yield raw
 
 
@@ -62,7 +89,7 @@ def read_mat(file: TableFile) -> Iterator[RawTable]:
     arrays = {name: array for name, array in found.items() if not name.startswith("__")}
     if len(arrays) == 1 and getattr(only := next(iter(arrays.values())), "shape", ()) == (1, 1):
         arrays = {name: only[0, 0][name] for name in only.dtype.names or ()} or arrays  # a struct
-    yield _from_named(arrays)
+    yield _from_named(arrays, file.known)
 
 
 def read_idx(file: TableFile) -> Iterator[RawTable]:
@@ -73,21 +100,59 @@ def read_idx(file: TableFile) -> Iterator[RawTable]:
     yield _from_arrays(read_idx_array(path, 3), read_idx_array(labels, 1) if has_labels else None)
 
 
-def _from_named(arrays: Mapping[str, Any]) -> RawTable:
-    keys = {key.lower(): key for key in arrays}
-    x, y = (
-        next((keys[key] for key in names if key in keys), None)
-        for names in (_FEATURE_KEYS, _TARGET_KEYS)
-    )
+def _from_named(arrays: Mapping[str, Any], known: Sequence[str]) -> RawTable:
+    found = find_arrays(arrays)
+    x, y, names = (found.get(role, [None])[0] for role in ("x", "y", "names"))
+    keys = [key for key in arrays if key != names]
     if not (x and y) and len(keys) <= 2:  # whatever their names, the features are the larger
-        x, y, *_ = *sorted(arrays, key=lambda key: -math.prod(np.shape(arrays[key]))), None, None
+        x, y, *_ = *sorted(keys, key=lambda key: -math.prod(np.shape(arrays[key]))), None, None
+        if x and y and y not in found.get("y", ()) and _names_columns(arrays[y], arrays[x]):
+            y, names = None, y
     if x is None:
-        raise InputError(f"It has the arrays {listed(arrays) or 'of no name'}. Name them X and y.")
-    raw = _from_arrays(arrays[x], None if y is None else arrays[y])
-    if others := [key for key in arrays if key not in (x, y)]:
+        raw, used = _from_vectors(arrays)
+    else:
+        raw, used = _from_arrays(arrays[x], None if y is None else arrays[y]), [x, y]
+        if names and _take_names(raw, arrays, names, y is not None, known):
+            used.append(names)
+    if others := [key for key in arrays if key not in used]:
         raw.notes.append(f"Passing over the arrays {listed(others)}.")
-        raw.has_target = y is not None
+        raw.has_target &= x is None or y is not None or others == [names]
     return raw
+
+
+def _names_columns(vector: Any, X: Any) -> bool:
+    """It has a different value for each column, unlike the classes of a transposed matrix."""
+    is_wide = np.ndim(X) == 2 and X.shape[0] != math.prod(np.shape(vector)) == X.shape[1]
+    return is_wide and X.shape[0] > X.shape[1] == len(set(_cells(np.ravel(vector))))
+
+
+def _take_names(
+    raw: RawTable, arrays: Mapping[str, Any], key: str, has_y: bool, known: Sequence[str]
+) -> bool:
+    try:
+        header = [*_cells(np.ravel(arrays[key])), *["target"] * has_y]
+    except ValueError:  # pickled, as a DataFrame's columns are
+        return False
+    # A model that knows the columns by position needs them so.
+    if len(header) != raw.frame.shape[1] or SPARSE in raw.frame or "x1" in known:
+        return False
+    raw.frame.columns = column_names(header, len(header))
+    return True
+
+
+def _from_vectors(arrays: Mapping[str, Any]) -> tuple[RawTable, list[str | None]]:
+    """Each array of the commonest length is a column, as where channels were recorded."""
+    by_length = defaultdict[int, dict[str, Any]](dict)
+    for key, array in arrays.items():
+        if (length := math.prod(np.shape(array))) > 1:
+            is_vector = length in np.shape(array) and not sparse.issparse(array)
+            by_length[length if is_vector else 0][key] = array
+    vectors = max(by_length.values(), key=len, default={})
+    if 0 in by_length or len(vectors) < 2:
+        raise InputError(f"It has the arrays {listed(arrays) or 'of no name'}. Name them X and y.")
+    columns = {key: _cells(vector.ravel()) for key, vector in vectors.items()}
+    labels = find_arrays(columns).get("y", [])[:1]
+    return from_frame(pd.DataFrame(columns)[sorted(columns, key=labels.__contains__)]), [*columns]
 
 
 def _from_arrays(X: Any, y: Any) -> RawTable:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dbn.errors import InputError
+from dbn.errors import DataWarning, InputError
 
 SPARSE = "sparse features"
 HIGHEST_INDEX = 2**24
@@ -76,5 +76,6 @@ def warn_if_shifted(matrix: Any, first: int, stop: int) -> None:
         warnings.warn(
             f"Training counted its features from {first}, and these rows seem to count from "
             f"{lowest}. If so, every feature is taken for its neighbour.",
+            DataWarning,
             stacklevel=2,
         )

@@ -1,22 +1,21 @@
 """A folder of images, with a subfolder for each class."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from statistics import median_low
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from tqdm import tqdm
+import pandas as pd
 
 from dbn.errors import InputError
-from dbn.memory import memory_available
+
+from .blocks import pack_images
+from .image_files import common_range, common_shape, read_images
+from .raw_table import RawTable, numbered
+from .table_file import TableFile
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
+_LONGEST_SIDE = 64  # a dense first layer has a weight for each pixel and unit
 _TRAINING_PARTS = ("train", "training")
 _TEST_PARTS = ("test", "testing", "val", "valid", "validation")
 
@@ -57,53 +56,36 @@ def class_of(path: Path, folder: Path) -> str:
     return first if rest else ""
 
 
-def common_shape(paths: Sequence[Path], longest_side: int) -> tuple[list[int], list[str]]:
-    """Channels, height and width: the median size, shrunk to `longest_side`. And a note of that."""
-    sizes, is_grey = [], True
-    for path in paths:
-        with _opened(path) as image:
-            is_turned = image.getexif().get(0x112, 1) in (5, 6, 7, 8)
-            sizes.append(image.size if is_turned else image.size[::-1])
-            is_grey &= image.mode.startswith(("1", "L", "I", "F"))
-    sides = [median_low(side) for side in zip(*sizes, strict=True)]
-    height, width = (math.ceil(side * longest_side / max(*sides, longest_side)) for side in sides)
-    n_resized = sum(size != (height, width) for size in sizes)
-    note = f"Resizing {n_resized:,} of the images to {width} × {height} pixels."
-    return [1 if is_grey else 3, height, width], [note] * bool(n_resized)
+def read_image_table(file: TableFile, paths: list[Path]) -> Iterator[RawTable]:
+    """With the columns `file`, `image` and `class`."""
+    folder = file.path if file.path.is_dir() else file.path.parent
+    if parts := file.path.is_dir() and parts_of(folder):
+        raise InputError(f"It is split into parts. Name one, such as {parts[0]}.")
+    shape, notes = (
+        (file.image_shape, []) if file.image_shape else common_shape(paths, _LONGEST_SIDE)
+    )
+    pixel_range = list(file.pixel_range) if file.pixel_range else common_range(paths)
+    if pixel_range and not file.pixel_range:
+        notes.append(f"Pixels go from {pixel_range[0]:,} for black to {pixel_range[1] - 1:,}.")
+    step = file.piece_rows(shape[1] * shape[2]) if file.in_pieces else len(paths)
+    for start in range(0, len(paths), step):
+        part = paths[start : start + step]
+        columns = {
+            "file": [_as_text(path.relative_to(folder).as_posix()) for path in part],
+            "image": pack_images(read_images(part, shape, pixel_range)),
+            "class": [_as_text(class_of(path, folder)) for path in part],
+        }
+        frame = numbered(pd.DataFrame(columns), start + 1)
+        yield RawTable(
+            frame,
+            nominal={"class"},
+            notes=[*notes],
+            has_target=any(columns["class"]),
+            ignored={"file": "the images' names"},
+            pixel_range=pixel_range,
+        )
 
 
-def read_images(paths: Sequence[Path], shape: Sequence[int]) -> NDArray[np.uint8]:
-    """(images, channels, height, width), upright, and on white where they are transparent."""
-    from PIL import Image, ImageOps
-
-    channels, height, width = shape
-    if (size := len(paths) * math.prod(shape)) > (room := memory_available() // 8):
-        raise InputError(f"The images take {size >> 20:,} MiB; the limit is {room >> 20:,}.")
-    images = np.empty((len(paths), *shape), np.uint8)
-    for number, path in enumerate(
-        tqdm(paths, "Reading images", disable=None, leave=False, delay=2)
-    ):
-        with _opened(path) as image:
-            image.draft(None, (2 * max(shape),) * 2)  # a photo decodes faster at a smaller size
-            image = ImageOps.exif_transpose(image)
-            if image.mode == "F":
-                raise ValueError("its pixels are fractions of an unknown range")
-            if image.mode.startswith("I"):  # 16 bits, which Pillow would clip
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert("RGBA")
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-            image = image.convert("L" if channels == 1 else "RGB").resize((width, height))
-            images[number] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
-    return images
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    from PIL import Image, UnidentifiedImageError
-
-    try:
-        with Image.open(path) as image:
-            yield image
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "it is no image" if isinstance(error, UnidentifiedImageError) else error
-        raise InputError(f"Cannot read {path}: {cause}. Replace or remove it.") from error
+def _as_text(name: str) -> str:
+    """A file's name need not be UTF-8."""
+    return name.encode(errors="backslashreplace").decode()

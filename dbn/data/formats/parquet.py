@@ -1,24 +1,39 @@
 """Reading a Parquet file, or a folder of them whose subfolders are named column=value."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .raw_table import RawTable, check_size, from_frame
+from dbn.errors import InputError
+from dbn.text import listed
+
+from .raw_table import RawTable, check_size, from_frame, numbered
 from .table_file import TableFile
 
 SUFFIXES = (".parquet", ".pq")
+
+_INT96_UNIT = "us"  # Spark's. In nanoseconds, its 9999-12-31 would wrap around to 1816.
+# Their folders keep deleted and replaced rows, and only a log says which files count.
+_VERSIONED_TABLES = {
+    "_delta_log": "a Delta Lake",
+    ".hoodie": "a Hudi",
+    "metadata/*.metadata.json*": "an Iceberg",
+    "manifest/manifest-list-*": "a Paimon",
+}
 
 
 def read_parquet(file: TableFile) -> Iterator[RawTable]:
     from pyarrow import parquet
 
     with file.open() as stream:
-        source = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+        source = parquet.ParquetFile(
+            stream, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit=_INT96_UNIT
+        )
         schema = source.schema_arrow
         batches = source.iter_batches(file.piece_rows(len(schema)), use_threads=False)
         yield from _tables(file, schema, source.metadata.num_rows, batches)
@@ -27,18 +42,58 @@ def read_parquet(file: TableFile) -> Iterator[RawTable]:
 def read_parquet_folder(file: TableFile, paths: list[Path]) -> Iterator[RawTable]:
     from pyarrow import dataset
 
+    _refuse_versioned_table(paths)
     source = dataset.dataset(
-        list(map(str, paths)), partitioning="hive", partition_base_dir=str(file.path)
+        list(map(str, paths)),
+        format=dataset.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96_UNIT),
+        partitioning="hive",
+        partition_base_dir=str(file.path),
     )
-    size = file.piece_rows(len(source.schema))
+    parts = list(source.get_fragments())
+    schemas = [part.physical_schema for part in parts]
+    schema = _union([source.schema, *schemas])
+    notes = [f"Joining the folder's {len(paths):,} Parquet files."]
+    counts = Counter(name for one in schemas for name in one.names)
+    if partial := [repr(name) for name, count in counts.items() if count < len(parts)]:
+        notes.append(f"Some files lack {listed(partial)}, whose values are missing there.")
+    size = file.piece_rows(len(schema))
     batches = (
         batch
-        for part in source.get_fragments()
-        for batch in part.to_batches(source.schema, batch_size=size, use_threads=False)
+        for part in parts
+        for batch in part.to_batches(schema, batch_size=size, use_threads=False)
     )
-    for raw in _tables(file, source.schema, source.count_rows(), batches):
-        raw.notes.append(f"Joining the folder's {len(paths):,} Parquet files.")
+    for raw in _tables(file, schema, source.count_rows(), batches):
+        raw.notes += notes
         yield raw
+
+
+def _refuse_versioned_table(paths: list[Path]) -> None:
+    """Also a folder within one, or above one."""
+    for folder in sorted({above for path in paths for above in path.absolute().parents}):
+        for pattern, title in _VERSIONED_TABLES.items():
+            if any(folder.glob(pattern)):
+                raise InputError(
+                    f"{folder} is {title} table, whose files also hold deleted and replaced rows. "
+                    "Export its present rows to Parquet."
+                )
+
+
+def _union(schemas: list[Any]) -> Any:
+    """Every column, in a type that holds its values from all files. Text holds any."""
+    kinds = defaultdict[str, set[Any]](set)
+    for field in chain.from_iterable(schemas):
+        kinds[field.name].add(field.type)
+
+    def common(types: set[Any]) -> Any:
+        if len(types) > 1:
+            types = {t.value_type if pa.types.is_dictionary(t) else t for t in types}
+        try:
+            alone = [pa.schema({"column": kind}) for kind in sorted(types, key=str)]
+            return pa.unify_schemas(alone, promote_options="permissive").types[0]
+        except pa.ArrowTypeError:
+            return pa.string()
+
+    return pa.schema({name: common(types) for name, types in kinds.items()}, schemas[0].metadata)
 
 
 def _tables(
@@ -58,17 +113,22 @@ def _tables(
     places = [*indices, *(column["field_name"] for column in described.get("columns", []))]
     order = dict.fromkeys(name for name in [*places, *schema.names] if name in schema.names)
     for batch in batches:
-        frame = batch.to_pandas(ignore_metadata=True, types_mapper=_keeping_gaps)
-        frame = frame[[name for name in order if not name.startswith("__index_level_")]]
+        table = pa.table(batch).select([n for n in order if not n.startswith("__index_level_")])
         for name, numbers in ranges.items():
-            if name not in (None, *frame.columns) and len(numbers) == n_rows:
-                frame.insert(0, name, np.array(numbers[n_above : n_above + len(frame)], int))
-        yield from_frame(frame, n_above + 1)
-        n_above += len(frame)
+            if name not in (None, *table.column_names) and len(numbers) == n_rows:
+                part = numbers[n_above : n_above + len(table)]
+                table = table.add_column(0, name, pa.array(part, pa.int64()))
+        raw = from_frame(table.to_pandas(ignore_metadata=True, types_mapper=_nullable), n_above + 1)
+        stored = table.to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype)
+        raw.as_written = (
+            numbered(stored, n_above + 1).set_axis(raw.frame.columns, axis=1).__getitem__
+        )
+        yield raw
+        n_above += len(table)
 
 
-def _keeping_gaps(kind: Any) -> Any:
-    """Whole numbers with a gap would become floats, which long IDs do not survive."""
+def _nullable(kind: Any) -> Any:
+    """Whole numbers beside a missing value would become floats, which long IDs do not survive."""
     if pa.types.is_integer(kind):
         return pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()
     return pd.BooleanDtype() if pa.types.is_boolean(kind) else None

@@ -52,7 +52,7 @@ class RawTable:
     as_written: Callable[[list[str]], pd.DataFrame] | None = None  # where cells are not all text
     written_names: dict[str, str] = field(default_factory=dict)  # where the header has others
     pixel_range: list[int] | None = None  # black, and one past white, in images of over 8 bits
-    keeps_empty_rows: bool = False  # new rows do, since each is owed an answer
+    n_known_columns: int = 0  # of the training data, if these are new rows
 
     def written(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """The cells as the file has them: text as it is spelt, and Parquet in its Arrow types."""

@@ -15,8 +15,8 @@ from dbn.errors import InputError
 
 from . import arrays, parquet
 from .arff import read_arff
-from .image_folders import IMAGE_SUFFIXES, files_in
-from .image_tables import read_image_table
+from .fasta import is_fasta, read_fasta
+from .image_folders import IMAGE_SUFFIXES, files_in, read_image_table
 from .json_rows import read_json
 from .libsvm import is_libsvm, read_libsvm
 from .raw_table import RawTable, check_size
@@ -26,8 +26,8 @@ from .text_files import read_text
 
 _HEAD_LINES = 200
 _FORMATS = (
-    "CSV and other separated text, Excel, ODS, Parquet, ARFF, KEEL, LIBSVM, JSON Lines, .npy, "
-    ".npz, .mat and IDX, also as gz, bz2, xz or zip, and folders of images"
+    "CSV and other separated text, Excel, ODS, Parquet, ARFF, KEEL, LIBSVM, JSON Lines, FASTA, "
+    ".npy, .npz, .mat and IDX, also as gz, bz2, xz or zip, and folders of images"
 )
 _READERS: dict[str, Callable[[TableFile], Iterator[RawTable]]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_spreadsheet),
@@ -83,7 +83,7 @@ def _read(file: TableFile) -> Iterator[RawTable]:
         for raw in _by_format(file):
             if skipped:
                 raw.frame = raw.frame.drop(skipped, errors="ignore")
-            raw.keeps_empty_rows = bool(file.known)
+            raw.n_known_columns = len(file.known)
             yield raw
     except InputError:
         raise
@@ -120,6 +120,8 @@ def _read_any_text(file: TableFile) -> Iterator[RawTable]:
     first = next((text for line in head if (text := line.strip()) and text[0] != "%"), "")
     if first.lower().startswith(("@relation", "@attribute")) or (head[0][0] == "%" and not first):
         return read_arff(file)
+    if is_fasta(head):
+        return read_fasta(file)
     if _JSON.fullmatch(first[:1000] + first[1000:][-2:]):
         return read_json(file)
     return read_libsvm(file) if is_libsvm(head) else read_text(file, head)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from dbn.data.columns.encoding import find_column
 from dbn.errors import InputError
+from dbn.text import listed
 
-from .dialect import find_layout
-from .raw_table import RawTable, check_size, column_names
+from .headers import find_layout
+from .raw_table import RawTable, check_size, column_names, written_names
 from .sheet_extents import is_scattered
 from .table_file import TableFile
 
@@ -30,22 +31,44 @@ def read_spreadsheet(file: TableFile) -> Iterator[RawTable]:
         notes.append(f"Passing over a lone cell beside the table, in row {row}.")
         counts = counts.iloc[:-1]
     cells = cells[counts.index]
-    cells = cells[(cells != "").any(axis=1)]
+    skipped = file.options.skipped
+    cells = cells[(cells != "").any(axis=1) & ~(cells.index + 1).isin(skipped)]
     first_rows = [list(map(str, row)) for row in cells.head(200).to_numpy()]
     layout = find_layout(first_rows, file.options.has_header, file.known, cells.index + 1)
     body = cells.iloc[layout.first_data_row :]
+    if file.known and len(body):  # an empty row between new rows is one of them
+        first = (
+            body.index[0] if layout.header is None else cells.index[layout.first_data_row - 1] + 1
+        )
+        check_size(body.index[-1] - first, layout.width)
+        body = body.reindex(range(first, body.index[-1] + 1), fill_value="")
+    notes += layout.notes
+    alike = body[body.iloc[:, -1].isin((layout.header or [])[-1:])]
+    if repeats := [index for index, row in alike.iterrows() if layout.repeats_header(list(row))]:
+        notes.append(
+            f"Leaving out the repeated header in row {listed(str(i + 1) for i in repeats)}."
+        )
+        body = body.drop(repeats)
     body = body.set_axis(column_names(layout.header, layout.width), axis=1)
     body = body.mask(body == "").set_axis((body.index + 1).rename("row"))
     frame, decimal = body.infer_objects(), file.options.decimal or "."
 
     def as_text(names: list[str]) -> pd.DataFrame:
-        """Whole numbers beside a gap or a fraction have become floats."""
+        """Whole numbers beside a missing value or a fraction have become floats."""
         floats = [name for name in names if frame[name].dtype == float]
         return pd.DataFrame(
             {n: body[n].map(str, na_action="ignore") if n in floats else frame[n] for n in names}
         )
 
-    yield RawTable(frame, layout.header is not None, decimal, as_text, notes=notes)
+    yield RawTable(
+        frame,
+        layout.header is not None,
+        decimal,
+        as_text,
+        notes=notes,
+        as_written=body.__getitem__,
+        written_names=written_names(layout.header),
+    )
 
 
 def _read_sheets(file: TableFile) -> dict[str, pd.DataFrame]:

@@ -1,33 +1,40 @@
 """What is done to any table, whatever its target: empty rows, totals, old indices, blocks."""
 
 import re
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from dbn.data.columns.cells import is_number, place, to_numbers
-from dbn.data.columns.columns import with_text
+from dbn.errors import DataWarning
 
 from .blocks import SPARSE, image_shape_of, is_block, is_sparse_block, unpack, warn_if_shifted
 from .raw_table import UNNAMED, RawTable, check_size
 
 _TOTAL = re.compile(
-    r"((grand|sub|overall)[- ]?)?(totals?|totale|totaal|sums?|summe|gesamt|mean|average|avg)"
+    r"((grand|sub|overall)[- ]?)?(total[est]?|totaal|total général|sums?|summ?[ae]|somme"
+    r"|(ins)?gesamt(summe|ergebnis)?|zusammen|итого|всего|合计|合計|总计"
+    r"|mean|average|avg|mittelwert|durchschnitt|moyenne)"
     r"( *\(.*\))?:?",
     re.IGNORECASE,
 )
 # What pandas, R and Spark call a saved index when they read it back.
 _OLD_INDEX = re.compile(r"Unnamed: \d+(\.\d+)*|\.\.\.1|__index_level_\d+__")
+_DASHES = "-–=:[]() "
 _INDEX_WORD = re.compile(r"index|level_0|row\.?names|_c0")
 
 
 def tidy(raw: RawTable, is_first_piece: bool = True) -> RawTable:
     """Drop empty rows, empty columns without a name and totals, and mark an index as `ignored`."""
     is_filled, frame, empty = np.zeros(len(raw.frame), bool), raw.frame, []
+    is_filled |= raw.n_known_columns > 0  # each new row is owed an answer
+    # A separator at the end of each line makes a last column, unless training had that many.
+    may_be_trailing = not raw.has_header and frame.shape[1] != raw.n_known_columns
     for name, column in frame.items():
         has_value = column.notna()
-        is_nameless = name.startswith(UNNAMED) or (not raw.has_header and name == frame.columns[-1])
+        is_nameless = name.startswith(UNNAMED) or (may_be_trailing and name == frame.columns[-1])
         is_text = not (pd.api.types.is_numeric_dtype(column) or is_block(column))
         if is_text and (is_nameless or not is_filled.all()):
             has_value &= column.astype("string").str.strip().ne("").fillna(False)
@@ -36,10 +43,13 @@ def tidy(raw: RawTable, is_first_piece: bool = True) -> RawTable:
             empty.append(name)
     raw.frame = frame.drop(columns=empty) if empty else frame
     if raw.as_text and not is_filled.all():
-        # A row of nothing but "NA" is still a row, whose prediction is owed.
+        # A row of nothing but "NA" is still a row.
         first = raw.as_text(list(frame.columns[:1])).iloc[:, 0].reindex(frame.index)
         is_filled |= first.astype("string").fillna("").str.strip().ne("").to_numpy(bool)
     raw.frame = raw.frame if is_filled.all() else raw.frame[is_filled]
+    for name, written in raw.written_names.items():
+        if (plain := " ".join(written.split())) not in ("", name):
+            raw.notes.append(f"The name {plain!r} is repeated, so a later column is {name!r}.")
     if raw.frame.size and not any(is_block(column) for _, column in raw.frame.items()):
         if is_first_piece and raw.has_header:
             _drop_dashes(raw)
@@ -50,7 +60,7 @@ def tidy(raw: RawTable, is_first_piece: bool = True) -> RawTable:
 
 
 def is_worth_keeping_sparse(raw: RawTable) -> bool:
-    """A small or nearly full matrix does better as ordinary columns, and so does one with gaps."""
+    """A small or nearly full matrix does better as ordinary columns, and so does one with NaN."""
     matrix = unpack(raw.frame[SPARSE])
     n_rows, width = matrix.shape
     is_large = n_rows * width > 2**20 or width > 2000
@@ -99,12 +109,12 @@ def _is_index(raw: RawTable, name: str) -> bool:
 def _drop_dashes(raw: RawTable) -> None:
     """A first row of nothing else underlines the header, or says that there are no units."""
 
-    def are_dashes(row: pd.DataFrame) -> bool:
-        return all(pd.isna(c) or not str(c).strip("-–=:[]() ") for c in row.to_numpy(object)[0])
+    def text(row: pd.DataFrame) -> str:
+        return "".join(str(c) for c in row.to_numpy(object)[0] if not pd.isna(c)).strip()
 
-    if len(raw.frame) > 1 and are_dashes(row := raw.frame.iloc[:1]):
-        names = list(row.columns[:20])
-        if are_dashes(with_text(raw, set(names))[names].iloc[:1]):  # and not "NA"
+    if len(raw.frame) > 1 and not text(row := raw.frame.iloc[:1]).strip(_DASHES):
+        written = text(raw.written(row.columns[:20]).iloc[:1])
+        if written and not written.strip(_DASHES):  # neither "NA" nor empty cells
             raw.notes.append(f"Leaving out {place(row).lower()}, which has only dashes.")
             raw.frame = raw.frame.iloc[1:]
 
@@ -128,28 +138,31 @@ def _drop_totals(raw: RawTable) -> None:
                 raw.frame = raw.frame.drop(row.index)
                 raw.notes.append(f"Leaving out {place(row).lower()}, which sums up the others.")
             elif word:
-                raw.notes.append(
-                    f"Warning: {place(row)} has {word!r}. Remove it, if it is not a row of data."
-                )
+                remedy = f"If it is no row of data, pass --skip-lines {row.index[0]}."
+                warnings.warn(f"{place(row)} has {word!r}. {remedy}", DataWarning, stacklevel=2)
 
 
 def _sums_up(
     row: pd.DataFrame, frame: pd.DataFrame, apart: list[int], decimal: str, is_named: bool
 ) -> bool:
-    """Most of its numbers must be sums. Beside a word such as Total they may be means too."""
+    """Most of its numbers are sums or means. Without a word such as Total, some must be sums."""
     cells = row.to_numpy(object)[0]
     names = [
         name for name, c in zip(frame.columns, cells, strict=True) if is_number(str(c).strip())
     ]
-    is_other, n_found = ~frame.index.isin(apart), 0
+    is_other, n_sums, n_means = ~frame.index.isin(apart), 0, 0
     for name in names:
         numbers = to_numbers(frame[name], decimal)[0]
         value, others = numbers.loc[row.index[0]], numbers.to_numpy()[is_other]
         if not len(others := others[np.abs(others) < 1e100]) or not abs(value) < 1e100:
             continue
         is_sum = abs(others.sum() - value) < 0.002 * abs(value)  # it may be rounded
-        if is_named:
-            n_found += is_sum or abs(others.mean() - value) < 0.02 * others.std()
-        elif is_sum:
-            n_found += bool(np.count_nonzero(others) >= 5 and abs(value) > np.abs(others).max())
-    return n_found > 0 and 2 * n_found + is_named > len(names)
+        if is_sum and (
+            is_named or (np.count_nonzero(others) >= 5 and abs(value) > abs(others).max())
+        ):
+            n_sums += 1
+        else:
+            n_means += abs(others.mean() - value) < 0.02 * others.std()
+    if is_named:
+        return 2 * (n_sums + n_means) >= max(1, len(names))
+    return 2 * n_sums > len(names) or (n_sums > 1 and 2 * (n_sums + n_means) >= len(names))
