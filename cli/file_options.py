@@ -31,6 +31,7 @@ file_reading = bundle(
     click.option("--decimal", type=click.Choice([".", ","]), help="A file's decimal mark."),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet; the fullest by default."),
     click.option("--encoding", metavar="NAME", help="Of a text file, as cp1252; UTF-8 by default."),
+    click.option("--skip-lines", metavar="LINES", help="Lines that are no rows, as in 1 or 2-3."),
 )
 
 model_and_rows = bundle(

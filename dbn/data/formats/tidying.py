@@ -137,7 +137,7 @@ def _drop_totals(raw: RawTable) -> None:
             if _sums_up(row, frame, [*named, *row.index], raw.decimal, bool(word)):
                 raw.frame = raw.frame.drop(row.index)
                 raw.notes.append(f"Leaving out {place(row).lower()}, which sums up the others.")
-            elif word:
+            elif word and not raw.n_known_columns:  # among few new rows, any category is rare
                 remedy = f"If it is no row of data, pass --skip-lines {row.index[0]}."
                 warnings.warn(f"{place(row)} has {word!r}. {remedy}", DataWarning, stacklevel=2)
 
