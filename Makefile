@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-lowest lint docs bench gpu-check
 
 demo: .venv/installed
-	$(BIN)/dbn sweep penbased --split S25-U75-T25,S03-U75-T25,S03-T25 --depth 1-3 --width 60 --repeats 3
+	$(BIN)/dbn run mnist10k --labels 100,300 --layers 500 --pretrain-layers all,0 --repeats 5
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

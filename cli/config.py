@@ -1,5 +1,6 @@
-"""--config: any command's options from a TOML file, as if they had been typed."""
+"""--config: any command's options from a TOML file, as defaults that flags override."""
 
+import re
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,51 +9,45 @@ from typing import Any
 import click
 
 from dbn.errors import InputError
-from dbn.study.planning.invocation import STUDY_FORMAT, Invocation, as_text
+from dbn.study.planning.invocation import STUDY_FORMAT, as_text, names_data_in
 
+from .command import name_of
 from .options import Parsed
-from .setting_flags import TrainingCommand
 
-# Each parameter's texts or, for a switch, its states, in the order in which they were given.
-Given = dict[click.Parameter, list[Any]]
-
-_OPTION = click.Option(
-    ["--config"],
-    metavar="FILE",
-    expose_value=False,
-    help="Take options from this TOML file. Flags override it.",
-)
+# A result folder's study file has the baselines as they were typed, and these were once accepted.
+_FORMER_BASELINES = {
+    "sv[mr]": "svc",
+    "rf|random.forest": "forest",
+    "linear|(ridge|logistic)(.regression)?": "logistic",
+    "gradient.boosting": "boosting",
+    "label.spreading": "spreading",
+}
 
 
-def with_config(
-    command: click.Command, names: list[str], words: list[str], ctx: click.Context
-) -> list[str]:
-    """The words after a command's name, with its study file's. Notes them in `ctx.meta`."""
+def add_config_option(command: click.Command) -> None:
+    """To a command, or to every command of a group."""
     if isinstance(command, click.Group):
-        if not (inner := command.get_command(ctx, words[0]) if words else None):
-            return words
-        return [words[0], *with_config(inner, [*names, words[0]], words[1:], ctx)]
-    if _OPTION not in command.params:
-        command.params.append(_OPTION)
-    own = click.Context(command, ctx, names[-1])
-    spelt = command.spelt_out(own, words) if isinstance(command, TrainingCommand) else words
-    found, surplus, order = command.make_parser(own).parse_args(list(spelt))
-    if "help" in found or surplus:
-        return words
-    given = {p: values for p in order if (values := _typed_values(found.get(p.name or "")))}
-    if _OPTION in given:
-        given = _read(Path(given.pop(_OPTION)[0]), command, " ".join(names)) | given
-        words = _words(given, command)
-    ctx.meta["invocation"] = Invocation(" ".join(names), dict(map(_entry, given.items())))
-    return words
+        for inner in command.commands.values():
+            add_config_option(inner)
+        return
+    option = click.Option(
+        ["--config"],
+        metavar="FILE",
+        is_eager=True,
+        expose_value=False,
+        callback=_take_defaults,
+        help="Take options from this TOML file. Flags override it.",
+    )
+    command.params.append(option)
 
 
-def _typed_values(value: Any) -> list[Any]:
-    values = value if isinstance(value, list | tuple) else [value]
-    return [item for item in values if isinstance(item, str | bool)]
+def _take_defaults(ctx: click.Context, option: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        parameters = [parameter for parameter in ctx.command.params if parameter is not option]
+        ctx.default_map = _read(Path(name), _by_key(parameters), name_of(ctx))
 
 
-def _read(path: Path, command: click.Command, name: str) -> Given:
+def _read(path: Path, parameters: dict[str, click.Parameter], name: str) -> dict[str, Any]:
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
@@ -67,8 +62,7 @@ def _read(path: Path, command: click.Command, name: str) -> Given:
             f"{path} has version {version!r}, and this dbn reads {STUDY_FORMAT}. "
             "Upgrade dbn-toolkit."
         )
-    meant_for, parameters = content.pop("command", name), _parameters(command)
-    given: Given = {}
+    meant_for, given = content.pop("command", name), {}
     for key, value in content.items():
         if (plain := key.lower().replace("_", "-").lstrip("-")) not in parameters:
             hints = [f"Is it {near}?" for near in get_close_matches(plain, parameters, 1)]
@@ -78,40 +72,53 @@ def _read(path: Path, command: click.Command, name: str) -> Given:
                 hints = [f"The file is for dbn {meant_for}."]
             hint = hints[0] if hints else f"See dbn {name} --help."
             raise InputError(f"{path}: {key!r} is not an option of dbn {name}. {hint}")
-        if (parameter := parameters[plain]) in given:
+        if (parameter := parameters[plain]).name in given:
             raise InputError(f"{path}: {key!r} sets an option a second time. Keep one of the two.")
         try:
-            given[parameter] = _values(parameter, plain, value, path.parent)
+            given[str(parameter.name)] = _default(parameter, plain, value, path.parent)
         except ValueError as error:
             raise InputError(f"{path}: {key} {error}; got {value!r}.") from error
     return given
 
 
-def _parameters(command: click.Command) -> dict[str, click.Parameter]:
+def _by_key(parameters: list[click.Parameter]) -> dict[str, click.Parameter]:
     """By each of their flags, and by their names in Python and in the help."""
     found = {}
-    for parameter in (p for p in command.params if p is not _OPTION):
+    for parameter in parameters:
         others = [parameter.name or "", parameter.human_readable_name.lower()]
         for name in (*others, *parameter.opts, *parameter.secondary_opts):
             found[name.lstrip("-").replace("_", "-")] = parameter
     return found
 
 
-def _values(parameter: click.Parameter, key: str, value: Any, folder: Path) -> list[Any]:
+def _default(parameter: click.Parameter, key: str, value: Any, folder: Path) -> Any:
+    """All but switches as text, or click would take 1.5 and true for whole numbers."""
     values = value if isinstance(value, list) else [value]
     if not values or any(isinstance(item, dict) for item in values):
         raise ValueError("needs a value, or a list of values")
-    if _is_switch(parameter):
-        if not all(isinstance(v, bool) for v in values) or (values[1:] and not parameter.multiple):
-            raise ValueError("must be true or false, without quotes")
-        return [state != (f"--{key}" in parameter.secondary_opts) for state in values]
-    if parameter.name == "baselines" and isinstance(value, bool):
-        return ["default" if value else "none"]
-    if parameter.name == "layers" and isinstance(kind := parameter.type, Parsed) and not kind.many:
-        values = [values] if all(isinstance(size, int) for size in values) else values
     is_repeated = parameter.multiple or parameter.nargs != 1
-    texts = [as_text([item]) for item in values] if is_repeated else [as_text(values)]
-    return [_located(parameter, text, folder) for text in texts]
+    if isinstance(parameter, click.Option) and parameter.is_flag:
+        if not all(isinstance(v, bool) for v in values) or (values[1:] and not is_repeated):
+            raise ValueError("must be true or false, without quotes")
+        states = [state != (f"--{key}" in parameter.secondary_opts) for state in values]
+        return states if is_repeated else states[0]
+    if key == "baselines":
+        return (
+            ("default" if value else "none")
+            if isinstance(value, bool)
+            else _renamed(as_text(values))
+        )
+    if key == "layers" and isinstance(kind := parameter.type, Parsed) and not kind.many:
+        values = [values] if all(isinstance(size, int) for size in values) else values
+    if is_repeated:
+        return [as_text([item]) for item in values]
+    return _located(parameter, as_text(values), folder)
+
+
+def _renamed(baselines: str) -> str:
+    for former, name in _FORMER_BASELINES.items():
+        baselines = re.sub(rf"(?i)\b({former})\b", name, baselines)
+    return baselines
 
 
 def _located(parameter: click.Parameter, text: str, folder: Path) -> str:
@@ -119,29 +126,4 @@ def _located(parameter: click.Parameter, text: str, folder: Path) -> str:
     path, kind = folder / text, parameter.type
     if isinstance(kind, click.Path):
         return str(path) if text and (path.exists() or not kind.exists) else text
-    return str(path) if parameter.name in ("dataset", "test") and path.is_file() else text
-
-
-def _words(given: Given, command: click.Command) -> list[str]:
-    options = []
-    for parameter, values in given.items():
-        if _is_switch(parameter):
-            on, off = parameter.opts[:1], parameter.secondary_opts[:1]
-            options += [flag for state in values for flag in (on if state else off)]
-        elif isinstance(parameter, click.Option):
-            options += [f"{max(parameter.opts, key=len)}={text}" for text in values]
-    arguments = [p for p in command.params if isinstance(p, click.Argument)]
-    return [*options, "--", *(text for p in arguments for text in given.get(p, ()))]
-
-
-def _entry(item: tuple[click.Parameter, list[Any]]) -> tuple[str, Any]:
-    parameter, values = item
-    is_off = values == [False] and parameter.secondary_opts
-    flag = max(parameter.opts, key=len)
-    if is_off and not parameter.secondary_opts[0].startswith("--no-"):
-        flag, values = parameter.secondary_opts[0], [True]
-    return flag.removeprefix("--"), values if values[1:] else values[0]
-
-
-def _is_switch(parameter: click.Parameter) -> bool:
-    return isinstance(parameter, click.Option) and parameter.is_flag
+    return str(path) if names_data_in(folder, str(parameter.name), text) else text

@@ -10,21 +10,14 @@ import click
 from dbn import __version__
 from dbn.errors import DivergenceError, GPUMemoryError, InputError, StorageError
 
-from . import models, rows
-from .commands.csm import csm
-from .commands.study import datasets, diagnose, report, reproduce, run, sweep
-from .config import with_config
+from . import models, rows, study
+from .config import add_config_option
+from .csm import csm
 from .interrupts import stop_now
 from .messages import reporting
 
 
 class _Commands(click.Group):
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        name, command, words = super().resolve_command(ctx, args)
-        if name and command and not ctx.resilient_parsing:
-            words = with_config(command, [name], words, ctx)
-        return name, command, words
-
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with reporting():
@@ -60,15 +53,19 @@ def commands() -> None:
     """Deep belief networks: pretrain with contrastive divergence, fine-tune with Rprop.
 
     \b
-    Try:
-      dbn run penbased --split S25-U75-T25,S25-T25 --layers 60-45-30 --repeats 5
+    Does pretraining help when only 100 or 300 digits have labels?
+      dbn run mnist10k --labels 100,300 --layers 500 --pretrain-layers all,0 --repeats 5
+
+    \b
+    With a table of your own:
+      dbn fit train.csv --target species --out model.dbn
+      dbn predict model.dbn new.csv
     """
 
 
-for command in (run, sweep, reproduce, report, diagnose, csm, datasets):
+for command in (*study.COMMANDS, csm, *models.COMMANDS, *rows.COMMANDS):
     commands.add_command(command)
-for command in (*models.COMMANDS, *rows.COMMANDS):
-    commands.add_command(command)
+add_config_option(commands)
 
 
 def run_commands() -> None:

@@ -1,12 +1,14 @@
 """Notes, progress and warnings, which go to stderr."""
 
 import logging
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import click
+from tqdm import tqdm
 
 from dbn import progress
 from dbn.errors import BY_GRAVITY
@@ -15,7 +17,8 @@ from dbn.text import printable
 
 def tell(*lines: str) -> None:
     for line in lines:
-        click.echo(printable(line), err=True)
+        with tqdm.external_write_mode(sys.stderr):  # above a progress bar, if there is one
+            click.echo(printable(line), err=True)
 
 
 @contextmanager

@@ -41,10 +41,10 @@ def parse_count(text: str) -> int:
     return int(text)
 
 
-def parse_pretrained(text: str) -> int | None:
+def parse_pretrained(text: str) -> int | str:
     if not re.fullmatch("[0-9]+|all", text.lower()):
         raise ValueError(f"{text!r} is not a number of layers or all, as in 1 or all,0.")
-    return int(text) if text.isdigit() else None
+    return int(text) if text.isdigit() else "all"
 
 
 def given(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,6 +54,25 @@ def given(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def take(arguments: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     """Move these out of a command's arguments, and return those that were given."""
     return given({name: arguments.pop(name, None) for name in names})
+
+
+def flattened(ctx: click.Context, param: click.Parameter, value: Any) -> list[Any] | None:
+    """A callback, for lists whose items may each stand for several, as 1-3 and all do."""
+
+    def items(part: Any) -> list[Any]:
+        is_several = isinstance(part, list | tuple | range)
+        return [item for inner in part for item in items(inner)] if is_several else [part]
+
+    return list(dict.fromkeys(items(value))) if value else None
+
+
+def _baselines(ctx: click.Context, param: click.Parameter, text: str | None) -> list[str] | None:
+    """Checked at once, since a bare --baselines may have taken the data set for a name."""
+    if text is None:
+        return None
+    from dbn.study.tracks.dbn.baseline_models import baseline_names
+
+    return baseline_names(text)
 
 
 def _named_folder(ctx: click.Context, param: click.Parameter, name: str | None) -> Path | None:
@@ -67,6 +86,18 @@ def bundle(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
         for option in reversed(options):
             command = option(command)
         return command
+
+    return apply
+
+
+def section(heading: str, *options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A bundle that --help lists under a heading."""
+
+    def apply(function: Any) -> Any:
+        n_others = len(getattr(function, "__click_params__", ()))
+        for option in bundle(*options)(function).__click_params__[n_others:]:
+            option.heading = heading
+        return function
 
     return apply
 
@@ -99,7 +130,7 @@ output_format = bundle(
     choice(
         "--format",
         ["table", "markdown", "latex", "csv", "json"],
-        "json has one object per run.",
+        "How to print the results. json has one object per run.",
         "style",
         default="table",
         callback=_style,
@@ -116,8 +147,8 @@ output_format = bundle(
 metric = click.option(
     "--metric",
     metavar="NAME",
-    help="accuracy, balanced-accuracy, macro-f1, auc, average-precision or log-loss; for "
-    "regression r2 or rmse.",
+    help="The score to show, such as auc or rmse. For classes accuracy, balanced-accuracy, "
+    "macro-f1, auc, average-precision or log-loss; for a regression r2, rmse or mae.",
 )
 
 group = click.option("--group", metavar="COLUMN", help="Keep each group on one side of a split.")
@@ -126,8 +157,9 @@ splits = bundle(
     click.option(
         "--split",
         type=Parsed("codes", str, many=True),
-        help="Split codes, one per row; S75-U75-T25 by default. Percentages of the data: S has "
-        "labels, U pretrains every layer (L only the first), T tests.",
+        help="Percentages of the data that have labels (S), pretrain (U) and test (T); "
+        "S75-U75-T25 by default. Each code is a row of the table. L in place of U pretrains only "
+        "the first layer.",
     ),
     click.option(
         "--labels",
@@ -150,7 +182,13 @@ dry_run = click.option("--dry-run", is_flag=True, help="List the work and estima
 
 machine = bundle(
     count("--jobs", 1, "Cores, or runs side by side on a GPU. It changes no result."),
-    click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True),
+    click.option(
+        "--device",
+        type=click.Choice(["cpu", "cuda"]),
+        default="cpu",
+        show_default=True,
+        help="Where to compute.",
+    ),
 )
 
 seed_and_machine = bundle(count("--seed", 0, "The random seed.", default=0), machine)
@@ -161,33 +199,46 @@ data_dir = click.option(
     help="A folder with the data set's original files, or set DBN_DATA_DIR.",
 )
 
-grid = bundle(
-    seed_and_machine,
-    data_dir,
-    click.option(
+
+def repeats(default: int) -> Callable[[Any], Any]:
+    return count("--repeats", 1, "Runs per cell, of which a verdict takes 5.", default=default)
+
+
+stratify = click.option("--stratify/--no-stratify", help="Keep the class shares in S, U and T.")
+
+baselines = click.option(
+    "--baselines",
+    is_flag=False,
+    flag_value="default",
+    metavar="[NAMES]",
+    callback=_baselines,
+    help="Compare with scikit-learn's models. Alone it is svc, mlp and spreading. It also takes a "
+    "list of those and logistic, forest and boosting, or all.",
+)
+
+
+def results(*more: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    out = click.option(
         "--out",
         type=click.Path(file_okay=False),
         callback=_named_folder,
         help="Store each run in this folder, and reuse the runs that are there.",
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
-    click.option(
-        "--traceback",
-        is_flag=True,
-        expose_value=False,
-        callback=_noted,
-        help="Show where a run failed.",
-    ),
-    output_format,
-)
+    )
+    return section("Results", out, *more, output_format)
 
-execution = bundle(
-    click.option("--stratify/--no-stratify", help="Keep the class shares in S, U and T."),
-    click.option(
-        "--baselines",
-        metavar="[NAMES]",
-        help="Compare with svc, mlp and spreading, or with a list of those and logistic, forest "
-        "and boosting, or with all.",
-    ),
-    grid,
-)
+
+def running(*more: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return section(
+        "Running",
+        *more,
+        seed_and_machine,
+        data_dir,
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+        click.option(
+            "--traceback",
+            is_flag=True,
+            expose_value=False,
+            callback=_noted,
+            help="Show where a run failed.",
+        ),
+    )

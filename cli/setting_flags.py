@@ -1,7 +1,6 @@
 """A flag for each training setting, made from its declaration."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -11,27 +10,24 @@ import click
 from dbn.config.recipes import check_values
 from dbn.config.settings import SETTINGS, Phase, Setting
 
-from .options import Parsed, bundle
+from .command import Command
+from .options import Parsed, bundle, section
 
 _ANSWERS = dict.fromkeys(["yes", "true", "on"], True) | dict.fromkeys(["no", "false", "off"], False)
 _SWITCHES = {setting.flag for setting in SETTINGS.values() if setting.rule.switch}
-_HEADINGS = {
-    Phase.INPUT: "Input",
-    Phase.PRETRAINING: "Pretraining",
-    Phase.FINE_TUNING: "Fine-tuning",
-}
 
 
 def setting_flags(many: bool = False, without: Collection[str] = ()) -> Callable[[Any], Any]:
     """With `many` each takes a list. One that is not given comes as None."""
-    return bundle(*(_flag(s, many) for name, s in SETTINGS.items() if name not in without))
+    settings = [setting for name, setting in SETTINGS.items() if name not in without]
+    settings.sort(key=lambda setting: (setting.name != "recipe", [*Phase].index(setting.phase)))
+    return bundle(*(section(_heading(s), _flag(s, many)) for s in settings))
 
 
-class TrainingCommand(click.Command):
-    """Lists the settings apart from the other options, and lets a switch take yes or no."""
+class TrainingCommand(Command):
+    """Lets a setting's switch take yes or no, as in --centred no,yes."""
 
-    def spelt_out(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """The words as click can read them."""
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         words: list[str] = []
         for word in args:
             flag, _, text = word.partition("=")
@@ -41,45 +37,11 @@ class TrainingCommand(click.Command):
                 words += [flag if answer else _negated(flag) for answer in answers]
             else:
                 words.append(word)
-        for index in reversed(range(len(words))):
-            if words[index] == "--baselines" and self._is_bare(ctx, words, index):
-                words[index] += "=default"
-        return words
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        words = self.spelt_out(ctx, args)
-        flags = Counter(word.partition("=")[0] for word in words)
-        for setting in SETTINGS.values():
-            if (
-                flags[setting.flag] > 1
-                and not setting.rule.switch
-                and ctx.info_name in ("sweep", "fit")
-            ):
-                click.echo(
-                    f"Warning: only the last {setting.flag} counts. Give one list.", err=True
-                )
         return super().parse_args(ctx, words)
 
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {
-            h: [] for h in ["Options", *_HEADINGS.values()]
-        }
-        for parameter in self.get_params(ctx):
-            setting = SETTINGS.get(parameter.name or "") if parameter.name != "recipe" else None
-            if isinstance(parameter, click.Option) and (entry := parameter.get_help_record(ctx)):
-                sections[_HEADINGS[setting.phase] if setting else "Options"].append(entry)
-        for heading, entries in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(entries)
 
-    def _is_bare(self, ctx: click.Context, words: list[str], index: int) -> bool:
-        """What follows --baselines names them, unless the command needs it as its argument."""
-        if not re.match(r"[^-0-9]", "".join(words[index + 1 : index + 2])):
-            return True
-        named = [f"{word}=default" if word == "--baselines" else word for word in words[:index]]
-        found = self.make_parser(ctx).parse_args([*named, *words[index:]])[0]
-        argument = found.get(self.params[0].name or "")
-        return "config" not in found and not (isinstance(argument, str | tuple) and argument)
+def _heading(setting: Setting) -> str:
+    return "Network" if setting.name == "recipe" else setting.phase.value.capitalize()
 
 
 def _flag(setting: Setting, many: bool) -> Callable[[Any], Any]:

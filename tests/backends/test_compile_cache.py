@@ -22,7 +22,7 @@ def double(x):
 def start(tmp_path, monkeypatch):
     """Like a new process: define the kernel, call it, and say if it came from the cache."""
     monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(compile_cache, "_warned", [])
+    monkeypatch.setattr(compile_cache, "_events", set())
     (tmp_path / "kernel.py").write_text(KERNEL)
 
     def was_cached():
@@ -31,6 +31,13 @@ def start(tmp_path, monkeypatch):
         return bool(double.stats.cache_hits)
 
     return was_cached
+
+
+def test_only_a_real_compilation_is_announced(start, caplog):
+    caplog.set_level("INFO", "dbn.progress")
+    assert (start(), caplog.text.count("Compiling")) == (False, 1)
+    compile_cache._events.clear()
+    assert (start(), caplog.text.count("Compiling")) == (True, 1)
 
 
 @pytest.mark.parametrize("kept", [0, 0.5])

@@ -1,9 +1,18 @@
 import json
+import re
 import subprocess
 import sys
+import warnings
+from functools import reduce
 
 import pytest
 from commands import QUICK, dbn
+from paths import ROOT
+
+from dbn import progress
+from dbn.errors import DataWarning, MachineWarning, ResultWarning, SettingWarning
+from dbn_cli.main import commands
+from dbn_cli.messages import reporting
 
 
 def test_json_has_an_object_per_run():
@@ -69,6 +78,7 @@ def test_formats(style, mark):
         ("run penbased --test official", "no official test set", "S25-U75-T25"),
         ("run penbased --labels 0", "number of rows", "100"),
         ("run penbased --split S25-T25 --pretrain-layers 1", "U or L", "S25-U75-T25"),
+        ("run --baselines penbased", "Unknown baseline 'penbased'", "put --baselines last"),
         ("reproduce 8", "no table", "1 to 7"),
         ("sweep penbased", "Nothing to sweep", "--depth 1-6"),
         ("sweep penbased --depth 3-1", "range", "1-6"),
@@ -116,6 +126,35 @@ def test_datasets_are_listed_with_credits():
     listed = {entry["name"]: entry for entry in json.loads(dbn("datasets --format json").stdout)}
     assert listed["mnist10k"]["features"] == 668
     assert "Alpaydin" in dbn("datasets").stdout
+
+
+@pytest.mark.parametrize("name", ["run", "sweep", "fit", "reproduce", "diagnose", "csm run"])
+def test_the_short_help_fits_a_screen_and_the_long_one_has_every_option(name):
+    brief, full = (dbn(f"{name} {flag}").stdout for flag in ("-h", "--help"))
+    assert len(brief.splitlines()) <= 60
+    assert "--out" in brief and f"dbn {name} --help" in brief
+    command = reduce(lambda group, word: group.commands[word], name.split(), commands)
+    flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+    assert flags <= set(re.findall("--[a-z0-9-]+", full))
+
+
+def test_the_demo_is_the_helps_example():
+    (example,) = re.findall("dbn run .*", dbn("--help").stdout)
+    assert f"/{example}\n" in (ROOT / "Makefile").read_text()
+
+
+def test_each_warning_is_shown_once_and_the_gravest_first(capsys):
+    with reporting():
+        for kind in (MachineWarning, SettingWarning, ResultWarning, SettingWarning):
+            warnings.warn(kind.__name__, kind, stacklevel=1)
+        progress.log.info("Training.")
+        warnings.warn("ResultWarning", ResultWarning, stacklevel=1)
+        warnings.warn("late", DataWarning, stacklevel=1)
+    assert capsys.readouterr().err.splitlines() == [
+        *(f"Warning: {kind}Warning" for kind in ("Result", "Setting", "Machine")),
+        "Training.",
+        "Warning: late",
+    ]
 
 
 def test_help_imports_nothing_heavy():

@@ -152,7 +152,7 @@ def test_mistakes_are_named_before_training(line, cause, tmp_path):
 
 
 def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr("dbn_cli.commands.csm.find_spec", lambda name: None)
+    monkeypatch.setattr("dbn_cli.csm.find_spec", lambda name: None)
     assert "dbn-toolkit[torch]" in dbn("csm run cifar10").stderr
 
 
@@ -165,6 +165,12 @@ def test_a_record_says_how_to_use_its_network(tmp_path):
     (network,) = map(load, (tmp_path / "out" / "networks").iterdir())
     logits = network(torch.tensor(images).reshape(-1, *run["image_shape"]))
     assert [run["classes"][number] for number in logits.argmax(1)] == list(labels)
+
+
+@pytest.mark.parametrize(("weights", "is_idle"), [("0", True), ("0,1", False)])
+def test_targets_without_csm_are_said_to_have_no_effect(weights, is_idle):
+    notes = dbn(f"{RUN} --lambda {weights} --csm-targets detached --dry-run").stderr
+    assert notes.count("--csm-targets has no effect") == is_idle
 
 
 def test_noise_that_looks_like_a_share_draws_a_warning():

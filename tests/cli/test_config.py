@@ -7,11 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from commands import QUICK, dbn, runs_of
+from commands import QUICK, dbn, prose, runs_of
 from paths import ROOT, STORED
 from sklearn.datasets import load_wine
 
 from dbn import load, sweep
+from dbn.study.store import Store
 from dbn_cli.main import commands
 
 STUDY = """dataset = "penbased"
@@ -43,6 +44,11 @@ def ids(line, *words):
 
 def test_a_file_equals_its_flags():
     assert dbn("sweep --config study.toml").stdout == dbn(f"sweep {FLAGS}").stdout != ""
+
+
+def test_the_files_first_list_gives_the_columns():
+    table = dbn("sweep --momentum 0,0.5 --config study.toml").stdout
+    assert re.search("optimizer=rprop +optimizer=adam\n---", table)
 
 
 def test_flags_override_it():
@@ -79,6 +85,7 @@ def test_paths_count_from_the_file():
         ("momentum = []", "needs a value"),
         ("alpha = 0.1\nlearning_rate = 0.2", "second time"),
         ("[sweep]\nl2 = 1", "no sections"),
+        ("repeats = 1.5", "not a valid integer"),
         ("version = 2", "Upgrade"),
         ("command = 'csm run'\nlambda = 1", "is for dbn csm run"),
         ("momentum = [0, 7]", "below 1"),
@@ -109,6 +116,37 @@ def test_python_records_its_study_too():
     options |= {"cd_epochs": 1, "epochs": 2, "is_regression": False, "pretrain_layers": [None, 0]}
     runs = sweep(Path("my wine.csv"), out="results", verbose=False, **options)
     assert ids("sweep --config results/study.toml") == runs.id.tolist()
+
+
+def test_a_folder_that_is_named_like_its_data_set_reruns():
+    expected = ids(f"run penbased --split S01-U03-T05 --layers 4 {QUICK} --l2 1 --out penbased")
+    assert ids("run --config penbased/study.toml") == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "csm run optdigits8 --width 0.05 --images 50 --test-images 9 --epochs 1 --lambda 0.5 "
+        "--noise sym-20 --learning-rate 0.2 --no-flip",
+        f"diagnose penbased --labels 20 --split U03-T01 --layers 4-3 {QUICK} --l2 1 --no-centred",
+        f"run penbased --labels 30 --split U03-T01 --layers 4 {QUICK} --unit-noise 0.1 --balanced",
+    ],
+    ids=lambda line: line[:3],
+)
+def test_each_command_reruns_from_its_folder(line):
+    expected, command = ids(f"{line} --out a"), re.match("(csm )?[a-z]+", line)[0]
+    shutil.copytree("a", "b")
+    assert ids(f"{command} --config b/study.toml --out a") == expected
+    (view,) = Store(Path("b")).views()
+    assert ids("", *shlex.split(view.commands[0])[1:]) == expected
+
+
+def test_a_baseline_under_a_former_name():
+    Path("old.toml").write_text(
+        f'version = 1\n{STUDY}baselines = ["ridge", "svm", "Random-Forest"]'
+    )
+    plan = prose(dbn("sweep --config old.toml --dry-run").stdout)
+    assert "logistic regression, SVC, random forest" in plan
 
 
 def test_a_users_own_file_is_not_replaced():

@@ -3,16 +3,19 @@
 import logging
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import joblib
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from dbn.backends import get_backend
 from dbn.data.dataset import Dataset
-from dbn.errors import InputError, MachineWarning, ResultWarning
+from dbn.data.opening import is_name
+from dbn.errors import InputError, MachineWarning, ResultWarning, SettingWarning
 from dbn.memory import memory_available
 from dbn.study.planning.grid import Grid
 from dbn.study.planning.invocation import Invocation
@@ -64,9 +67,11 @@ class Study:
     def run(self, jobs: int | None, scheduler: str | None, has_bar: bool = True) -> None:
         """Complete the views' records. A run that fails gets an `error`, and the rest go on."""
         grid = self.grid
-        for warning in grid.warnings():
-            warnings.warn(warning, ResultWarning, stacklevel=2)
+        self.warn_of_rows()
+        if jobs and scheduler:
+            warn_of_no_effect(["--jobs"], "a cluster's workers have their own threads")
         with ExitStack() as stack:
+            stack.enter_context(_process_set_for_training())
             client = stack.enter_context(connect(scheduler)) if scheduler and grid.missing else None
             if client and not client.nthreads():
                 message = f"Waiting for workers. Start some with `dask worker {scheduler}`."
@@ -90,6 +95,10 @@ class Study:
                     warnings.warn(message, MachineWarning, stacklevel=2)
             meter.finish()
 
+    def warn_of_rows(self) -> None:
+        for warning in self.grid.warnings():
+            warnings.warn(warning, ResultWarning, stacklevel=3)
+
     def failures(self) -> list[str]:
         records, unstored = self.grid.records, self.grid.unstored
         causes = Counter(record["error"] for record in records if "error" in record)
@@ -110,6 +119,25 @@ class Study:
         if n_done := len(self.grid.runs) - self.grid.n_missing:
             folder = printable(str(self.store.folder))
             _log.info(f"{n_done} of {len(self.grid.runs)} runs are in {folder}.")
+
+
+@contextmanager
+def _process_set_for_training() -> Iterator[None]:
+    """Both are the process's, so no worker thread could set and restore them for itself."""
+    # BLAS rounds differently on more threads.
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=ConvergenceWarning)  # baselines are not tuned
+        yield
+
+
+def warn_of_no_effect(flags: Sequence[str], cause: str) -> None:
+    message = f"{', '.join(flags)} {'have' if flags[1:] else 'has'} no effect, since {cause}."
+    warnings.warn(message, SettingWarning, stacklevel=3)
+
+
+def warn_of_idle_data_dir(data_dir: Path | None, sources: Iterable[Any]) -> None:
+    if data_dir and not any(map(is_name, sources)):
+        warn_of_no_effect(["--data-dir"], "it is for named data sets. Give a file's own path")
 
 
 def cores(jobs: int | None) -> int:

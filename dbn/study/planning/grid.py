@@ -13,7 +13,6 @@ import numpy as np
 from dbn.data.dataset import Dataset
 from dbn.errors import StorageError, describe_failure
 from dbn.study.execution.runner import Outcome, Task
-from dbn.study.record_text import RecordText
 from dbn.study.run import Record, Run, SplitRun
 from dbn.study.store import Store, identified
 
@@ -52,10 +51,9 @@ class Grid:
         self.unstored: list[str] = []  # why, for each run that could not be stored
         self._tasks: dict[Hashable, Task] = {}
         self._records_of: dict[Task, list[Record]] = defaultdict(list)
-        as_text = RecordText()
         for run in runs:
             data = datasets[run.dataset]
-            record = identified(run, data, as_text)
+            record = identified(run, data)
             stored = store.record(record) if store else None
             if stored and "error" not in stored and (metric is None or metric in stored):
                 record = stored

@@ -20,6 +20,7 @@ from dbn.study.tracks.dbn.runs import DBNRun
 from dbn.study.tracks.dbn.words import words_for
 
 from .folds import Fold
+from .request import Request
 from .splits import SplitCode
 from .sweeps import plan_sweep
 
@@ -45,7 +46,8 @@ def choose(
     if is_a_choice:
         n_aside = len(data.y) - len(contested.y)
         _log.info(f"Labelled rows set aside to score the choice: {n_aside:,}.")
-    study = plan_sweep(contested, split=_ALL_ROWS, folds=folds or _FOLDS, seed=seed, **options)
+    options |= {"split": _ALL_ROWS, "folds": folds or _FOLDS, "seed": seed}
+    study = plan_sweep(Request.of(contested, **options))
     study.run(jobs, None)
     (view,), metric = study.views, METRICS[study.views[0].metric]
     winners = _best_cell(study)

@@ -3,25 +3,29 @@
 import logging
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from itertools import product
 from math import prod
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from dbn import progress
-from dbn.config import rules
 from dbn.config.defaults import hidden_layers
 from dbn.config.recipes import refuse_idle, resolve
-from dbn.config.settings import SETTINGS, setting_named
+from dbn.config.settings import SETTINGS, Settings, setting_named
 from dbn.data.dataset import Dataset
 from dbn.data.named.loader import load_or_imitate
-from dbn.data.opening import FILE_OPTIONS, is_name, open_data
+from dbn.data.opening import is_name, open_data
 from dbn.errors import InputError, ResultWarning
-from dbn.study.execution.study import Study, check_device, check_run_count
+from dbn.study.execution.study import (
+    Study,
+    check_device,
+    check_run_count,
+    warn_of_idle_data_dir,
+    warn_of_no_effect,
+)
 from dbn.study.metrics import metric_for
 from dbn.study.report.output import json_records
 from dbn.study.tracks.dbn.axes import axes_of
@@ -29,8 +33,10 @@ from dbn.study.tracks.dbn.baselines import with_baselines
 from dbn.study.tracks.dbn.runs import DBNRun
 
 from .folds import folds_of
-from .python_call import invocation_of
-from .sweep_options import checked, listed, networks_in, settings_in, splits_in
+from .idle import warn_of_idle_settings
+from .invocation import Invocation
+from .request import Request
+from .splits import SplitCode
 
 _LEADING = ("dataset", "split", "model", "layers", "pretrain_layers")
 
@@ -60,7 +66,7 @@ def sweep(
         Split codes, such as "S08-U75-T25". None is "S75-U75-T25", or with `test` or `folds`
         "S100-U100".
     layers : tuple of int, str, or a list of them, default=None
-        Hidden layer sizes, such as (60, 45) or "60-45". None is the estimators' default.
+        Hidden layer sizes, such as (60, 45) or "60-45". None is each recipe's default.
     repeats : int, default=1
         Runs for each cell, with the seeds `seed`, `seed` + 1, …
     seed : int, default=0
@@ -77,8 +83,7 @@ def sweep(
         ``momentum=[0, 0.5]``. `alpha` is `learning_rate`. Also the command's other options:
         `depth`, `width`, `labels`, `pretrain_layers`, `test`, `folds`, `stratify`, `baselines`
         (True, or names such as ``["forest"]``), `metric`, `compare`, `columns`, `device` and
-        `data_dir`, and for a table `target`, `drop`, `categorical`, `group`, `is_regression`,
-        `has_header`, `decimal`, `sheet` and `encoding`.
+        `data_dir`, and for a table `group` and the options of `load_dataset`, such as `target`.
 
     Returns
     -------
@@ -95,13 +100,12 @@ def sweep(
     """
     if "dry_run" in options:
         raise InputError("dry_run is for the command, as in dbn sweep --dry-run. Leave it out.")
-    if jobs is not None:
-        rules.whole(1, 2).check("jobs", jobs)
-    cells = {"split": split, "layers": layers, "repeats": repeats, "seed": seed}
+    options |= {"split": split, "layers": layers, "repeats": repeats, "seed": seed}
+    request = Request.of(dataset, out=out, jobs=jobs, scheduler=scheduler, **options)
     with progress.logging_to(logging.StreamHandler()) if verbose else nullcontext():
-        study = plan_sweep(dataset, out=out, scheduler=scheduler, **cells, **options)
-        study.invocation = invocation_of(dataset, cells | options | {"out": out})
-        study.run(jobs, scheduler, has_bar=verbose)
+        study = plan_sweep(request)
+        study.invocation = _invocation_of(request)
+        study.run(request.jobs, scheduler, has_bar=verbose)
     for failure in study.failures():
         warnings.warn(failure, ResultWarning, stacklevel=2)
     frame = pd.DataFrame(json_records(study.views))
@@ -110,67 +114,23 @@ def sweep(
     return frame[list(dict.fromkeys([*first, *frame.columns]))]
 
 
-def plan_sweep(
-    dataset: Any, *, split: Any = None, labels: Any = None, test: Any = None,
-    layers: Any = None, depth: Any = None, width: int | None = None, pretrain_layers: Any = None,
-    repeats: int = 1, seed: int = 0, stratify: bool = False, baselines: Any = False,
-    metric: str | None = None, columns: str | None = None, compare: bool = False,
-    device: str = "cpu", scheduler: str | None = None, data_dir: Any = None, out: Any = None,
-    folds: int | None = None, dry_run: bool = False, **options: Any,
-) -> Study:  # fmt: skip
+def plan_sweep(request: Request) -> Study:
     """Everything is checked here, before any training."""
-    rules.whole(1, 5).check("repeats", repeats)
-    rules.whole(0, 0).check("seed", seed)
-    for name, value in [("stratify", stratify), ("compare", compare)]:
-        rules.FLAG.check(name, value)
-    if folds is not None:
-        rules.whole(2, 10).check("folds", folds)
-        if test is not None:
-            raise InputError("--folds and --test both give the test rows. Leave out one of them.")
-    of_file = {name: options.pop(name) for name in FILE_OPTIONS if name in options}
-    axes, networks = settings_in(options), networks_in(layers, depth, width)
-    splits = splits_in(split, labels, test is not None, bool(folds))
-    depths = listed("pretrain_layers", pretrain_layers)
-    depths = [None if n in (None, "all") else checked("pretrain_layers", n, 0) for n in depths]
-    if any(depths) and not any(code.unsupervised for code in splits):
-        raise InputError("--pretrain-layers needs a code with U or L, as in S25-U75-T25.")
-    n_cells = prod(map(len, [splits, depths, networks, *axes.values()]))
-    check_run_count(n_cells * repeats * (folds or 1))
+    splits, axes = _splits(request), request.settings
+    factors = [splits, request.pretrain_layers or [None], request.networks, *axes.values()]
+    check_run_count(prod(map(len, factors)) * request.repeats * (request.folds or 1))
     variants = [resolve(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
     refuse_idle(variants)
-    check_device(device, None if dry_run else scheduler)
-    data = _open(dataset, test, data_dir and Path(data_dir), of_file, dry_run)
-    metric = metric_for(metric, data.is_regression)
-
-    # Recipes that are compared get the same network.
-    default_recipe = "paper" if {s.recipe for s in variants} == {"paper"} else "standard"
-    parts: list[Any] = folds_of(int(folds)) if folds else [None]
-    stacks = [hidden_layers(network, default_recipe, data.width) for network in networks]
-    distinct = {tuple(map(vars(s).get, SETTINGS)): s for s in variants}.values()
-    # Several depths come to the same in a shallow network, or in a code without U or L.
-    cells = {
-        (code, code.pretrained_layers(len(sizes), n), sizes): n
-        for code, n, sizes in product(splits, depths, stacks)
-    }
-    runs = [
-        DBNRun(
-            dataset=data.name, split=code, seed=int(seed) + repeat, stratify=bool(stratify),
-            fold=fold, layers=sizes, pretrain_layers=n, settings=settings, device=device,
-        )
-        for (code, _, sizes), n in cells.items()
-        for settings, repeat, fold in product(distinct, range(repeats), parts)
-    ]  # fmt: skip
-    swept = [SETTINGS[name].key for name, values in axes.items() if len(values) > 1]
-    columns = column_key(columns) if columns else next(iter(swept), None)
-    if columns and columns not in swept + ["layers"] * (len(networks) > 1):
-        raise InputError(f"--columns names {columns}, which has only one value. Name a swept one.")
-    if compare and not swept and len(networks) < 2:
-        raise InputError(
-            "--compare needs several columns. Sweep a setting, as in --momentum 0,0.5."
-        )
-    table = with_baselines(runs, data, baselines or False)
-    shown = {"metric": metric, "columns": columns, "compare": bool(compare)}
-    return Study({data.name: data}, {None: table}, out and Path(out), **shown)
+    columns = _columns(request)
+    check_device(request.device, None if request.dry_run else request.scheduler)
+    data = _open(request)
+    metric = metric_for(request.metric, data.is_regression)
+    runs = list(_runs(request, data, splits, variants))
+    table = with_baselines(runs, data, request.baselines)
+    shown = {"metric": metric, "columns": columns, "compare": request.compare}
+    study = Study({data.name: data}, {None: table}, request.out, **shown)
+    warn_of_idle_settings(axes, runs)
+    return study
 
 
 def column_key(name: str) -> str:
@@ -184,9 +144,81 @@ def column_key(name: str) -> str:
     )
 
 
-def _open(source: Any, test: Any, data_dir: Any, of_file: dict[str, Any], dry_run: bool) -> Dataset:
+def _splits(request: Request) -> list[SplitCode]:
+    has_test_set, has_folds = request.test is not None, bool(request.folds)
+    codes = request.split or ["S100-U100" if has_test_set or has_folds else "S75-U75-T25"]
+    pairs = product(request.labels or [None], codes)
+    splits = [SplitCode.parse(code, has_test_set, n, has_folds) for n, code in pairs]
+    if set(request.pretrain_layers) - {0} and not any(code.unsupervised for code in splits):
+        if set(request.pretrain_layers) - {0, "all"}:
+            raise InputError("--pretrain-layers needs a code with U or L, as in S25-U75-T25.")
+        warn_of_no_effect(["--pretrain-layers"], "no code has U or L, as S25-U75-T25 does")
+    return list(dict.fromkeys(splits))
+
+
+def _columns(request: Request) -> str | None:
+    """The key of the swept setting that gives the table's columns."""
+    swept = [SETTINGS[name].key for name, values in request.settings.items() if len(values) > 1]
+    columns = column_key(request.columns) if request.columns else next(iter(swept), None)
+    swept += ["layers"] * (len(request.networks) > 1)
+    if columns and columns not in swept:
+        raise InputError(f"--columns names {columns}, which has only one value. Name a swept one.")
+    if request.compare and not swept:
+        raise InputError(
+            "--compare needs several columns. Sweep a setting, as in --momentum 0,0.5."
+        )
+    return columns
+
+
+def _open(request: Request) -> Dataset:
+    source, test = request.dataset, request.test
     if isinstance(source, Dataset):
         return source
-    if dry_run and is_name(source) and not of_file and test in (None, "official"):
-        return load_or_imitate(source, data_dir)
-    return open_data(source, test, data_dir, of_file)
+    warn_of_idle_data_dir(request.data_dir, [source])
+    is_plain = not request.of_file and (test is None or str(test) == "official")
+    if request.dry_run and is_name(source) and is_plain:
+        return load_or_imitate(source, request.data_dir)
+    return open_data(source, test, request.data_dir, request.of_file)
+
+
+def _runs(
+    request: Request, data: Dataset, splits: list[SplitCode], variants: list[Settings]
+) -> Iterator[DBNRun]:
+    distinct = {tuple(map(vars(s).get, SETTINGS)): s for s in variants}.values()
+    recipes = {settings.recipe for settings in distinct}
+    # Not by `data.width`, which counts the test rows' categories too.
+    networks = [
+        {recipe: hidden_layers(network, recipe, data.n_numbers) for recipe in recipes}
+        for network in request.networks
+    ]
+    depths = [None if n == "all" else n for n in request.pretrain_layers] or [None]
+    seeds = range(request.seed, request.seed + request.repeats)
+    folds: list[Any] = folds_of(request.folds) if request.folds else [None]
+    cells = set()
+    for code, depth, network, settings in product(splits, depths, networks, distinct):
+        layers = network[settings.recipe]
+        # Several depths come to the same in a shallow network, or in a code without U or L.
+        cell = code, code.pretrained_layers(len(layers), depth), layers, id(settings)
+        if cell in cells:
+            continue
+        cells.add(cell)
+        for seed, fold in product(seeds, folds):
+            yield DBNRun(
+                dataset=data.name, split=code, seed=seed, stratify=request.stratify, fold=fold,
+                layers=layers, pretrain_layers=depth, settings=settings, device=request.device,
+            )  # fmt: skip
+
+
+def _invocation_of(request: Request) -> Invocation | None:
+    """None if no command can say it, as of a table in memory."""
+    settings = {name: values for name, values in request.settings.items() if values != [None]}
+    if not all(isinstance(s, str | os.PathLike | None) for s in (request.dataset, request.test)):
+        return None
+    for name, values in settings.items():
+        # A flag has no word for a switch's auto, or for the recipe's value within a list.
+        if ("auto" in values and SETTINGS[name].rule.switch) or (
+            None in values and SETTINGS[name].values["standard"] is not None
+        ):
+            return None
+    is_sweep = request.layers or request.depth or any(values[1:] for values in settings.values())
+    return Invocation.of("sweep" if is_sweep else "run", request.given(), settings)

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,13 @@ import pytest
 from commands import QUICK, dbn, runs_of
 from scipy import stats
 from sklearn.datasets import load_wine
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from dbn import load_dataset, sweep
-from dbn.errors import InputError
+from dbn.errors import InputError, SettingWarning
 from dbn.rbm.tied import TiedLayer
+from dbn.study.planning.request import Request
+from dbn.study.planning.sweeps import plan_sweep
 from dbn.study.tracks.dbn.lines import against_setting
 
 SMALL = f"penbased --split S03-U08-T25 --layers 8 {QUICK}"
@@ -44,6 +48,56 @@ def test_four_settings_at_once_equal_their_runs_alone(pretrained):
     assert {
         tuple(map(row.get, keys)): float(row["mean"]) for row in long_rows(f"sweep {SMALL} {lists}")
     } == {tuple(str(run[key]) for key in keys): round(100 * run["accuracy"], 2) for run in runs}
+
+
+@pytest.mark.parametrize("name", ["optdigits8", "penbased"])
+def test_each_recipe_gets_its_own_layers(name):
+    def planned(recipe):
+        return plan_sweep(Request.of(name, recipe=recipe)).grid.records
+
+    together = planned(["paper", "standard", "generative"])
+    assert [run["layers"] for run in together] == ["256-128", "256", "200-200"]
+    assert planned("generative") == together[2:]
+
+
+def test_the_test_rows_categories_do_not_choose_the_layers():
+    def table(n_shops):
+        shops = [f"shop {n % n_shops}" for n in range(600)]
+        return pd.DataFrame({"x": np.arange(600) % 7, "shop": shops, "y": [*"pqq"] * 200})
+
+    plans = [plan_sweep(Request.of(table(5), test=table(n))) for n in (5, 280)]
+    assert [plan.grid.runs[0].layers for plan in plans] == [(256,), (256,)]
+
+
+def test_baselines_leave_the_process_as_it_was():
+    options = {"split": "S01-T05", "layers": 3, "epochs": 1, "l2": 1, "verbose": False}
+    with threadpool_limits(2):
+        before = threadpool_info(), list(warnings.filters)
+        sweep("penbased", baselines=["logistic", "svc"], repeats=2, jobs=2, **options)
+        assert (threadpool_info(), warnings.filters) == before
+
+
+@pytest.mark.parametrize(
+    ("study", "idle", "flags"),
+    [
+        ({"split": "S01-T05"}, {"alpha": 0.9, "temperature": 3.0}, "--alpha, --temperature have"),
+        ({"pretrain_layers": 0}, {"sparse_initialisation": False}, "--sparse-initialisation has"),
+        ({"pretrain_layers": 1}, {"top_epochs": 9}, "--top-epochs has"),
+        ({"pretrain_layers": 1}, {"centred_output": False}, "--centred-output has"),
+        ({"pretrain_layers": 1}, {"mirrored": True}, "--mirrored has"),
+        ({"cd_epochs": 1}, {"n_updates": 500}, "--n-updates has"),
+        ({}, {"validation_fraction": 0.5}, "--validation-fraction has"),
+        ({"visible_units": "bernoulli"}, {"spread": 2}, "--spread has"),
+        ({"split": "S01-T05"}, {"pretrain_layers": ["all", 0]}, "--pretrain-layers has"),
+    ],
+)
+def test_an_option_without_effect_says_so(study, idle, flags, recwarn):
+    study = {"split": "S01-U01-T05", "layers": (4, 16), "epochs": 5, "l2": 1, **study}
+    plain = sweep("penbased", verbose=False, **study)
+    assert not [found for found in recwarn if found.category is SettingWarning]
+    with pytest.warns(SettingWarning, match=f"^{flags} no effect") as found:
+        changed = sweep("penbased", verbose=False, **study, **idle)
+    assert (len(found), changed.log_loss.tolist()) == (1, plain.log_loss.tolist())
 
 
 def test_semi_shares_its_layers_with_standard(pretrained):
@@ -195,6 +249,6 @@ def test_a_figure_has_its_numbers_in_order():
 
 
 def test_slips_of_the_hand_are_named():
-    assert "only the last --l2" in dbn(f"sweep {SMALL} --l2 1 --l2 2").stderr
+    assert "Only the last --l2" in dbn(f"sweep {SMALL} --l2 1 --l2 2").stderr
     assert "It is empty" in dbn(f"run {SMALL} --out", "").stderr
     assert "without test rows" in dbn(f"run {SMALL} --split S03-T0.05").stderr

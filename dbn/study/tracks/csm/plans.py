@@ -1,5 +1,6 @@
 """Grids of ResNets: a user's, or the tables of Yao et al. (2021)."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -12,7 +13,13 @@ from dbn.data.images import read_own_images
 from dbn.data.label_noise import Noise
 from dbn.data.named.loader import load_named, load_or_imitate
 from dbn.data.opening import existing_file, is_name
-from dbn.study.execution.study import Study, check_run_count
+from dbn.errors import SettingWarning
+from dbn.study.execution.study import (
+    Study,
+    check_run_count,
+    warn_of_idle_data_dir,
+    warn_of_no_effect,
+)
 from dbn.study.planning.grid import Grid
 from dbn.study.published import csm_table
 
@@ -46,6 +53,7 @@ def plan_resnets(
     if dry_run or not scheduler:
         check_device(given["device"])
     sources = dict.fromkeys(cell["dataset"] for cells in tables.values() for cell in cells)
+    warn_of_idle_data_dir(data_dir, sources)
     opened = {source: _open_images(source, data_dir, dry_run) for source in sources}
     given = {**given, "folder": None if scheduler else out}  # a worker has another file system
     runs_of = {
@@ -57,7 +65,9 @@ def plan_resnets(
         ]
         for table, cells in tables.items()
     }
-    return Study({data.name: data for data in opened.values()}, runs_of, out)
+    study = Study({data.name: data for data in opened.values()}, runs_of, out)
+    _warn_of_options([cell for cells in tables.values() for cell in cells], given, opened.values())
+    return study
 
 
 def estimated_seconds(grid: Grid, jobs: int, rates: dict[str, float]) -> float:
@@ -69,6 +79,21 @@ def estimated_seconds(grid: Grid, jobs: int, rates: dict[str, float]) -> float:
             rates[family] = run.work_per_second(task.data)
         seconds += task.work / rates[family]
     return seconds / max(1, min(jobs, grid.n_missing))
+
+
+def _warn_of_options(cells: Cells, given: Mapping[str, Any], datasets: Iterable[Dataset]) -> None:
+    if "targets" in given and not any(cell["weight"] for cell in cells):
+        warn_of_no_effect(["--csm-targets"], "every λ is 0. Add one, as in --lambda 0,1")
+    n_images = max(len(data.y) for data in datasets)
+    for name in ("images", "test_images"):
+        if given.get(name, 0) >= n_images:
+            flag = f"--{name.replace('_', '-')}"
+            warn_of_no_effect([flag], f"the data has only {n_images:,} images")
+    for noise in dict.fromkeys(cell["noise"] for cell in cells):
+        if 0 < noise.percent < 1:
+            meant = Noise(noise.kind, 100 * noise.percent)
+            message = f"{noise} changes under 1% of the labels. For a share, write {meant}."
+            warnings.warn(message, SettingWarning, stacklevel=3)
 
 
 def _open_images(source: str, data_dir: Path | None, may_imitate: bool) -> Dataset:

@@ -21,25 +21,29 @@ _MODELS = {
     "boosting": ("gradient boosting", "gradient boosting"),
 }
 _SETS = {"default": ["svc", "mlp", "spreading"], "all": list(_MODELS), "none": []}
-_OTHER_NAMES = {model.lower(): name for name, pair in _MODELS.items() for model in pair if model}
-_OTHER_NAMES |= {"svm": "svc", "ridge": "logistic", "linear": "logistic", "rf": "forest"}
 _NEIGHBOURS = 7
 
 
-def models_named(asked: Any, is_regression: bool) -> list[str]:
+def baseline_names(asked: Any) -> list[str]:
     """`asked` is a switch, a name, or several names in a list or with commas."""
     if isinstance(asked, str) or not isinstance(asked, Iterable):
-        asked = ["default" if asked else "none"] if asked in (True, False) else [asked]
-    models = []
-    for word in ",".join(map(str, asked)).split(","):
-        plain = word.strip().lower().replace("-", " ").replace("_", " ")
-        if (name := _OTHER_NAMES.get(plain, plain)) not in (known := [*_MODELS, *_SETS]):
-            likely = "".join(f" Is it {n}?" for n in get_close_matches(name, known, 1))
-            raise InputError(f"Unknown baseline {word!r}.{likely} Use: {', '.join(known)}.")
-        if name == "spreading" and is_regression:
-            raise InputError("Label spreading needs classes. Leave it out of --baselines.")
-        models += [_MODELS[member][is_regression] for member in _SETS.get(name, [name])]
-    return [model for model in dict.fromkeys(models) if model]
+        asked = ["default" if asked else "none"] if asked in (True, False, None) else [asked]
+    names = [word.strip().lower() for item in asked for word in str(item).split(",")]
+    for name in names:
+        if name not in (known := [*_MODELS, *_SETS]):
+            likely = "".join(f" Is it {near}?" for near in get_close_matches(name, known, 1))
+            raise InputError(
+                f"Unknown baseline {name!r}.{likely} Use {', '.join(known)}, or put --baselines "
+                "last and without names."
+            )
+    return names or ["none"]
+
+
+def models_named(names: list[str], is_regression: bool) -> list[str]:
+    if "spreading" in names and is_regression:
+        raise InputError("Label spreading needs classes. Leave it out of --baselines.")
+    members = (member for name in names for member in _SETS.get(name, [name]))
+    return [model for model in dict.fromkeys(_MODELS[m][is_regression] for m in members) if model]
 
 
 def estimator_for(model: str, n_rows: int, is_regression: bool, seed: int) -> Any:

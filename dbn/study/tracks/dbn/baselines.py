@@ -1,13 +1,11 @@
 """scikit-learn's models on the same rows as a DBN."""
 
 import time
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
@@ -16,7 +14,7 @@ from dbn.data.dataset import Dataset
 from dbn.study.class_scores import tested
 from dbn.study.run import Record, Result, SplitRun, Step
 
-from .baseline_models import estimator_for, models_named
+from .baseline_models import baseline_names, estimator_for, models_named
 
 # Rough guesses: the work of any fit, and for each of its rows and features.
 _WORK = {"MLP": (1e10, 2e5), "random forest": (1e10, 3e4), "gradient boosting": (2e10, 2e5)}
@@ -24,11 +22,11 @@ _WORK |= {"logistic regression": (1e9, 2e3), "ridge regression": (1e8, 2e2)}
 
 
 def with_baselines(runs: Sequence[SplitRun], data: Dataset, asked: object) -> Sequence[SplitRun]:
-    models = models_named(asked, data.is_regression)
+    models = models_named(baseline_names(asked), data.is_regression)
     names = [field.name for field in fields(SplitRun)]
     shared = dict.fromkeys(map(attrgetter(*names), runs)) if models else {}
     rows = [dict(zip(names, values, strict=True)) for values in shared]
-    return [*runs, *(BaselineRun(model=m, **same) for m in dict.fromkeys(models) for same in rows)]
+    return [*runs, *(BaselineRun(model=m, **same) for m in models for same in rows)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +49,7 @@ class BaselineRun(SplitRun):
         ]
 
     def evaluate(self, data: Dataset, nothing: None, n_threads: int) -> Result:
-        # Both settings are the process's, so they cannot be undone while other runs go on.
-        threadpool_limits(1)  # BLAS rounds differently on more threads
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        threadpool_limits(1)  # as `Study.run` does, but OpenMP's limit is each thread's own
         start, split, rows = time.perf_counter(), self.rows(data), self._training_rows(data)
         y = np.full(len(rows), -1, float if data.is_regression else int)
         y[: len(split.supervised)] = data.y[split.supervised]

@@ -8,6 +8,7 @@ from typing import Any
 from dbn.config.recipes import refuse_idle, resolve
 from dbn.data.named.loader import load_named, load_or_imitate
 from dbn.study.execution.study import Study, check_run_count
+from dbn.study.planning.idle import warn_of_idle_settings
 from dbn.study.published import paper_table
 
 from .baselines import with_baselines
@@ -16,11 +17,12 @@ from .runs import DBNRun
 
 def plan_reproduction(
     numbers: Iterable[int], given: Mapping[str, Any], *, repeats: int, seed: int, stratify: bool,
-    baselines: str | None, device: str, data_dir: Path | None, out: Path | None, dry_run: bool,
+    baselines: list[str] | None, device: str, data_dir: Path | None, out: Path | None,
+    dry_run: bool,
 ) -> Study:  # fmt: skip
-    papers, given = [paper_table(number) for number in numbers], {"recipe": "paper", **given}
+    papers, settings = [paper_table(number) for number in numbers], {"recipe": "paper", **given}
     check_run_count(repeats * sum(len(paper.cells) for paper in papers))
-    refuse_idle([resolve(given)])
+    refuse_idle([resolve(settings)])
     load = load_or_imitate if dry_run else load_named
     datasets = {name: load(name, data_dir) for name in dict.fromkeys(p.dataset for p in papers)}
     runs_of = {}
@@ -32,10 +34,12 @@ def plan_reproduction(
                 seed=seed + repeat,
                 stratify=stratify,
                 layers=cell.layers,
-                settings=resolve({**given, "learning_rate": cell.alpha}),
+                settings=resolve({**settings, "learning_rate": cell.alpha}),
                 device=device,
             )
             for cell, repeat in product(paper.cells, range(repeats))
         ]
-        runs_of[paper.number] = with_baselines(runs, datasets[paper.dataset], baselines or False)
-    return Study(datasets, runs_of, out)
+        runs_of[paper.number] = with_baselines(runs, datasets[paper.dataset], baselines)
+    study = Study(datasets, runs_of, out)
+    warn_of_idle_settings(given, study.grid.runs)
+    return study

@@ -1,23 +1,45 @@
 """Printing a study's results, its plan or its failures."""
 
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 
-from dbn.study.execution.study import Study
+from dbn.study.execution.study import Study, cores
 from dbn.study.planning.grid import Grid
 from dbn.study.report.output import json_records, long_table, tables_of
+from dbn.study.report.page import write_report
 from dbn.study.report.rendering import Table, render_all, to_json
-from dbn.study.store import View
+from dbn.study.store import Store, View
 from dbn.study.track import Track
+from dbn.study.tracks.dbn.captions import shape_of
+from dbn.study.tracks.dbn.estimate import estimated_seconds
 from dbn.text import printable
-from dbn_cli.messages import tell
+
+from .command import invocation
+from .messages import tell
+
+
+def run_or_plan(study: Study, style: str, arguments: Mapping[str, Any]) -> None:
+    """A study of DBNs."""
+    if not arguments["dry_run"]:
+        run_and_show(study, arguments["jobs"], arguments["scheduler"], style)
+        raise_failures(study)
+        return
+    study.warn_of_rows()
+    is_on_cpu = arguments["device"] == "cpu"
+    n_cores = min(cores(arguments["jobs"]), len(study.grid.runs)) if is_on_cpu else 1
+    plan = [
+        (number, grid.runs[0].dataset, grid, estimated_seconds(grid) / n_cores)
+        for number, grid in study.grids().items()
+    ]
+    shapes = [shape_of(view.records) for view in study.views if not view.paper_table]
+    show_plan(plan, f"Work, {n_cores} at a time", style, shapes)
 
 
 def run_and_show(study: Study, jobs: int | None, scheduler: str | None, style: str) -> None:
-    study.invocation = click.get_current_context().meta["invocation"]
+    study.invocation = invocation()
     try:
         study.run(jobs, scheduler)
     except KeyboardInterrupt:
@@ -75,6 +97,10 @@ def show_plan(
     ]
     texts = [list(map(str, row)) for row in rows]
     click.echo(Table(header, texts, caption, notes).render(style))
+
+
+def show_report(store: Store, views: list[View]) -> None:
+    tell(f"Wrote {write_report(store, views)}, and its figures in {store.folder / 'figures'}.")
 
 
 def raise_failures(study: Study) -> None:

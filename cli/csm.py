@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from dbn_cli import options
-from dbn_cli.lazy import runs_in
-from dbn_cli.options import Parsed
+from . import options
+from .command import Command
+from .options import Parsed, given, take
 
 _MODELS = [f"{family}{depth}" for family in ("resnet", "preact") for depth in (18, 34, 50)]
 _TABLES = {"2": "II", "3": "III", "4": "IV", "5": "V", "6": "VI", "figure1": "figure-1"}
@@ -49,11 +49,17 @@ _parse_width = _number("The width", lambda value: 0 < value <= 16, "above 0 and 
 _parse_rate = _number("The learning rate", lambda value: value > 0, "above 0, such as 0.1")
 
 # Named as the fields of CSMRun, which has the defaults.
-_training = options.bundle(
+_training = options.section(
+    "Training",
     options.count(
-        "--epochs", 1, "350 by default. Fewer scale the learning rate's schedule.", 10**6
+        "--epochs",
+        1,
+        "Passes over the images; 350 by default. Fewer scale the learning rate's schedule.",
+        10**6,
     ),
-    click.option("--width", type=Parsed("factor", _parse_width), help="On the channels, as 0.25."),
+    click.option(
+        "--width", type=Parsed("factor", _parse_width), help="A factor on the channels, as 0.25."
+    ),
     options.choice("--stem", ["cifar", "imagenet"], "By default imagenet for resnet, else cifar."),
     options.count("--images", 1, "Use only this many of the training set's images."),
     options.count("--test-images", 1, "Use only this many test images."),
@@ -69,50 +75,93 @@ _training = options.bundle(
     options.count(
         "--threads", 1, "Cores for each run; 1 by default. It changes the rounding.", 4096
     ),
-    options.dry_run,
-    options.grid,
 )
 
 
-def _many(name: str, key: str, parse: Callable[[str], Any], default: str, help: str) -> Any:
+def _many(name: str, parse: Callable[[str], Any], default: str, help: str) -> Any:
     kind = Parsed("list", parse, many=True)
-    return click.option(name, key, type=kind, default=default, show_default=True, help=help)
+    return click.option(name, type=kind, default=default, show_default=True, help=help)
 
 
-@click.group()
+@click.group(short_help="Train ResNets with and without the CSM regulariser.")
 def csm() -> None:
     """ResNets with the CSM regulariser of Yao et al. (2021). It needs the extra torch."""
     if not find_spec("torch"):
         raise click.UsageError("dbn csm needs torch. Run: pip install 'dbn-toolkit[torch]'.")
 
 
-@csm.command()
+@csm.command(cls=Command)
 @click.argument("dataset")
-@_many("--model", "models", _parse_model, "preact18", "resnet or preact, with 18, 34 or 50 layers.")
-@_many("--lambda", "weights", _parse_lambda, "0,1", "CSM's weights. Gains are over 0.")
-@_many("--noise", "noises", str, "none", "Label noise in percent, as in none,sym-50,pair-45.")
-@_many("--train-percent", "shares", _parse_share, "100", "Shares of the training images.")
-@options.count("--repeats", 1, "Runs per cell.", default=1)
+@_many("--model", _parse_model, "preact18", "resnet or preact, with 18, 34 or 50 layers.")
+@_many("--lambda", _parse_lambda, "0,1", "CSM's weights. Gains are over 0.")
+@_many("--noise", str, "none", "Label noise in percent, as in none,sym-50,pair-45.")
+@_many("--train-percent", _parse_share, "100", "Shares of the training images.")
+@options.repeats(1)
 @_training
-@runs_in("csm")
-def run() -> None:
+@options.results()
+@options.running(options.dry_run)
+def run(dataset: str, noise: list[str], **arguments: Any) -> None:
     """Train ResNets on DATASET, a name, an .npz or a folder of images, with and without CSM.
 
     \b
     dbn csm run optdigits8 --width 0.25 --epochs 5
     dbn csm run cifar10 --model preact18 --lambda 0,1 --noise sym-50 --device cuda
     """
+    from dbn.data.label_noise import Noise
+    from dbn.study.tracks.csm.plans import crossed
+
+    axes = take(arguments, ["model", "train_percent"])
+    axes |= {"noise": [*dict.fromkeys(map(Noise.parse, noise))], "weight": arguments.pop("lambda")}
+    _run_cells({None: crossed(dataset, **axes)}, **arguments)
 
 
-@csm.command()
-@click.argument("tables", nargs=-1, required=True, type=Parsed("table", _parse_table, many=True))
-@options.count("--repeats", 1, "Runs per cell.", default=5)
+@csm.command(cls=Command)
+@click.argument(
+    "tables",
+    nargs=-1,
+    required=True,
+    type=Parsed("table", _parse_table, many=True),
+    callback=options.flattened,
+)
+@options.repeats(5)
 @_training
-@runs_in("csm")
-def reproduce() -> None:
+@options.results()
+@options.running(options.dry_run)
+def reproduce(tables: list[str], **arguments: Any) -> None:
     """Rerun TABLES (II to VI, figure-1 or all) of the paper, beside the published figures.
 
     \b
     dbn csm reproduce all --dry-run
     dbn csm reproduce VI --device cuda --out results/
     """
+    from dbn.study.tracks.csm.plans import published_cells
+
+    _run_cells(published_cells(tables), **arguments)
+
+
+def _run_cells(tables: Any, jobs: int | None, style: str, **arguments: Any) -> None:
+    from dbn.study.execution.study import cores, warn_of_no_effect
+    from dbn.study.report.departures import departures
+    from dbn.study.tracks.csm import plans
+
+    from .output import raise_failures, run_and_show, show_plan
+
+    names = ("repeats", "seed", "data_dir", "out", "scheduler", "dry_run")
+    of_grid = {name: arguments.pop(name) for name in names}
+    arguments["targets"] = arguments.pop("csm_targets")
+    study = plans.plan_resnets(tables, given(arguments), **of_grid)
+    is_on_gpu, scheduler = arguments["device"] == "cuda", of_grid["scheduler"]
+    if is_on_gpu and jobs and not scheduler:
+        warn_of_no_effect(["--jobs"], "one ResNet fills a GPU")
+    n_at_once = 1 if is_on_gpu else max(1, cores(jobs) // (arguments["threads"] or 1))
+    if not of_grid["dry_run"]:
+        run_and_show(study, jobs if scheduler else n_at_once, scheduler, style)
+        raise_failures(study)
+        return
+    plan, rates = [], dict[str, float]()
+    for table, grid in study.grids().items():
+        datasets = ", ".join(dict.fromkeys(run.dataset for run in grid.runs))
+        plan.append((table, datasets, grid, plans.estimated_seconds(grid, n_at_once, rates)))
+    notes = departures(study.grid.records)
+    shortened = [f"SHORTENED or altered, unlike the paper: {'; '.join(notes)}."] if notes else []
+    show_plan(plan, f"Work, {n_at_once} at a time", style, shortened)
