@@ -105,13 +105,16 @@ def _arrays(path: Path) -> dict[str, NDArray[Any]]:
         require_memory(_COPIES * size, f"The images in {path}", "Use fewer or smaller ones.")
         with np.load(path) as file:
             found = {role: keys for role, keys in find_arrays(file).items() if role[0] in "xy"}
-            if twice := next((keys for keys in found.values() if len(keys) > 1), None):
-                raise InputError(f"{path} has two arrays like {twice[1]!r}. Keep one.")
-            return {role: file[keys[0]] for role, keys in found.items()}
+            arrays = {key: file[key] for keys in found.values() for key in keys}
     except InputError:
         raise
     except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path} as an .npz of plain arrays: {error}.") from error
+    for role, keys in found.items():  # scikit-learn's digits have flat `data` beside `images`
+        found[role] = keys = [key for key in keys if arrays[key].ndim > 2] or keys
+        if len(keys) > 1:
+            raise InputError(f"{path} has two arrays like {keys[1]!r}. Keep one.")
+    return {role: arrays[keys[0]] for role, keys in found.items()}
 
 
 def _part(path: Path, arrays: dict[str, Any], part: str) -> tuple[NDArray[Any], NDArray[Any]]:

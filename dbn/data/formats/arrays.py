@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from dbn.data.labels import is_one_hot
-from dbn.data.named.formats import read_idx_array
+from dbn.data.named.originals import read_idx_array
 from dbn.errors import InputError
 from dbn.text import listed
 
@@ -33,6 +33,7 @@ _WORDS = {
     for word in words.split()
 }
 _WHOLE_NAMES = {"arr_0": "x", "arr_1": "y", "feature_names": "names", "column_names": "names"}
+_WHOLE_NAMES["train"] = "x"  # beside `valid` and `test`
 
 
 def find_arrays(keys: Iterable[str]) -> dict[str, list[str]]:
@@ -104,6 +105,9 @@ def _from_named(arrays: Mapping[str, Any], known: Sequence[str]) -> RawTable:
     found = find_arrays(arrays)
     x, y, names = (found.get(role, [None])[0] for role in ("x", "y", "names"))
     keys = [key for key in arrays if key != names]
+    if x and not y and len(shape := np.shape(arrays[x])) > 1 and min(shape[:2]) > 1:
+        # Other rows like these, such as a test set, are no targets.
+        keys = [key for key in keys if key == x or np.shape(arrays[key])[1:] != shape[1:]]
     if not (x and y) and len(keys) <= 2:  # whatever their names, the features are the larger
         x, y, *_ = *sorted(keys, key=lambda key: -math.prod(np.shape(arrays[key]))), None, None
         if x and y and y not in found.get("y", ()) and _names_columns(arrays[y], arrays[x]):

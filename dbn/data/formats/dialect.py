@@ -43,8 +43,8 @@ def records(lines: Iterable[str], separator: str | None) -> Iterator[Row]:
         yield row
 
 
-def split_lines(lines: Sequence[str]) -> tuple[str | None, list[Row]]:
-    """Find the separator that cuts the most lines into equally many cells. None is white space."""
+def find_separator(lines: Sequence[str]) -> str | None:
+    """The one that cuts the most lines into equally many cells. None is white space."""
 
     def agreement(separator: str | None) -> int:
         widths = Counter(len(row) for row in records(sample, separator) if len(row) > 1)
@@ -65,8 +65,7 @@ def split_lines(lines: Sequence[str]) -> tuple[str | None, list[Row]]:
         best = None
     if sample and re.match(r'"[^"]+" +"', sample[0]):  # R's header, whatever the cells hold
         best = None
-    best = best if agreement(best) else ","
-    return best, list(records(lines, best))
+    return best if agreement(best) else ","
 
 
 def _has_spaced_numbers(lines: Sequence[str]) -> bool:
@@ -117,7 +116,7 @@ def decimal_mark(
 
 def _are_fractions(column: Iterable[str]) -> bool:
     """Many cells like 6,949 among many like 7. Were they thousands, some would be like 500."""
-    wholes, leads = [], []
+    wholes, leads = list[int](), list[int]()
     for cell in column:
         if match := re.fullmatch(r"[-+−]?([0-9]{1,9})([.,][0-9]{3})?", cell):
             (leads if match[2] else wholes).append(int(match[1]))

@@ -1,7 +1,7 @@
 """Reading JSON Lines, or one JSON list of rows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -21,7 +21,7 @@ _REMEDY = "Write an object for each row: to_json(orient='records', lines=True, d
 
 def read_json(file: TableFile) -> Iterator[RawTable]:
     unit, rows = _rows(file)
-    keys, parts, n_rows, has_header = dict[str, None](), [], 0, True
+    keys, parts, n_rows, has_header = list[str](), [], 0, True
     while batch := dict(islice(rows, file.piece_rows(len(keys)) if keys else 200)):
         if not keys:
             has_header = isinstance(first := next(iter(batch.values())), dict)
@@ -29,19 +29,36 @@ def read_json(file: TableFile) -> Iterator[RawTable]:
             if is_nested and len(batch) == 1 and not file.known:
                 raise InputError(f"It is one object, and no list of rows. {_REMEDY}")
         cells = [_cells(row, has_header, f"{unit} {number}") for number, row in batch.items()]
-        keys |= {key: None for row in cells for key in row}
+        keys = _in_order(keys, cells)
         check_size(len(cells) if file.in_pieces else (n_rows := n_rows + len(cells)), len(keys))
         columns = {key: pd.array([row.get(key) for row in cells], "string") for key in keys}
         parts.append(pd.DataFrame(columns, pd.Index(list(batch), name=unit.lower())))
         if file.in_pieces and len(parts) > 1:  # the first part is only a look at the width
-            yield _table(parts, has_header)
+            yield _table(pd.concat(parts)[keys], has_header)
             parts = []
     if parts:
-        yield _table(parts, has_header)
+        yield _table(pd.concat(parts)[keys], has_header)
 
 
-def _table(parts: list[pd.DataFrame], has_header: bool) -> RawTable:
-    frame = pd.concat(parts)
+def _in_order(keys: list[str], rows: Iterable[Collection[str]]) -> list[str]:
+    """A key that earlier rows lack goes before the next one of its row: the last is the target."""
+    known = set(keys)
+    for row in rows:
+        if known.issuperset(row):
+            continue
+        before, new = dict[str, list[str]](), list[str]()
+        for key in row:
+            if key in known:
+                before[key], new = new, []
+            else:
+                new.append(key)
+        keys = [*(key for old in keys for key in (*before.get(old, ()), old)), *new]
+        known.update(row)
+        check_size(0, len(keys))
+    return keys
+
+
+def _table(frame: pd.DataFrame, has_header: bool) -> RawTable:
     spellings: dict[str, str] = {}
     for key in frame.columns:
         other = spellings.setdefault(key.casefold(), key)
@@ -59,7 +76,10 @@ def _rows(file: TableFile) -> tuple[str, Iterator[tuple[int, Any]]]:
         if is_one_list:
             text.seek(0)
             return "Row", enumerate(_parsed(text.read(), 0), 1)
-    lines = ((number, line) for number, line in enumerate(file.lines(), 1) if line.strip())
+    skipped = file.options.skipped
+    lines = (
+        (n, line) for n, line in enumerate(file.lines(), 1) if line.strip() and n not in skipped
+    )
     return "Line", ((number, _parsed(line.rstrip(), number - 1)) for number, line in lines)
 
 

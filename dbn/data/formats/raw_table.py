@@ -28,7 +28,7 @@ class ReadOptions:
 
     @property
     def skipped(self) -> set[int]:
-        given = [] if self.skip_lines is None else np.ravel(self.skip_lines)
+        given = np.ravel([] if self.skip_lines is None else self.skip_lines)
         lines = set[int]()
         for part in re.findall(r"[^\s,]+", ",".join(map(str, given))):
             ends = re.fullmatch(r"([1-9][0-9]{0,8})(?:[-–]([0-9]{1,9}))?", part)

@@ -12,6 +12,7 @@ from itertools import islice
 from pyarrow import ArrowException
 
 from dbn.errors import InputError
+from dbn.text import listed
 
 from . import arrays, parquet
 from .arff import read_arff
@@ -52,7 +53,7 @@ _NOT_READ = {
         "XML or HTML": ".xml .html .htm .xrff",
         "YAML or TOML": ".yaml .yml .toml",
         "a document": ".pdf .doc .docx .rtf .numbers",
-        "a tar, 7z, RAR or zstd archive": ".tar .tgz .7z .rar .zst",
+        "a tar, 7z, RAR, Z or zstd archive": ".tar .tgz .7z .rar .z .zst",
         "a model": ".dbn .onnx",
     }.items()
     for suffix in suffixes.split()
@@ -79,10 +80,12 @@ def read_pieces(file: TableFile) -> Iterator[RawTable]:
 
 def _read(file: TableFile) -> Iterator[RawTable]:
     try:
-        skipped = list(file.options.skipped)
+        skipped = sorted(file.options.skipped)
         for raw in _by_format(file):
             if skipped:
                 raw.frame = raw.frame.drop(skipped, errors="ignore")
+                lines = f"{raw.frame.index.name} {listed(map(str, skipped))}"
+                raw.notes.append(f"Leaving out {lines}, as --skip-lines asks.")
             raw.n_known_columns = len(file.known)
             yield raw
     except InputError:

@@ -16,7 +16,7 @@ from dbn.data.columns.cells import MISSING_SPELLINGS, is_number
 from dbn.errors import InputError
 from dbn.text import listed
 
-from .dialect import COMMENT, Row, decimal_mark, records, split_lines, with_csv_quotes
+from .dialect import COMMENT, Row, decimal_mark, find_separator, records, with_csv_quotes
 from .headers import Layout, find_layout
 from .raw_table import RawTable, column_names, most_rows, written_names
 from .table_file import TableFile
@@ -26,9 +26,9 @@ _SPARE = "\0"  # one column more than the header has, which shows up rows that a
 
 
 def read_text(file: TableFile, head: Sequence[str]) -> Iterator[RawTable]:
-    if skipped := file.options.skipped:  # they need not even be cut like the others
-        head = ["\n" if number in skipped else line for number, line in enumerate(head, 1)]
-    separator, rows = split_lines(head)
+    skipped = file.options.skipped  # they need not even be cut like the others
+    separator = find_separator([line for n, line in enumerate(head, 1) if n not in skipped])
+    rows = [[] if n in skipped else row for n, row in enumerate(records(head, separator), 1)]
     if file.options.has_header is None:
         _refuse_keyed_cells(rows)
     layout = find_layout(rows, file.options.has_header, file.known)

@@ -9,7 +9,7 @@ from dbn.data.dataset import Dataset
 from dbn.errors import InputError
 
 from .catalogue import Entry, catalogue, find
-from .formats import READERS, Part, blaming, read_cifar
+from .originals import READERS, Part, blaming, read_cifar
 from .sources import candidates
 
 

@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from dbn.errors import InputError
 
 from .catalogue import Entry
-from .formats import blaming
+from .originals import blaming
 
 
 def candidates(entry: Entry, data_dir: Path | None, download: bool) -> Iterator[list[Traversable]]:

@@ -174,3 +174,16 @@ def test_images_are_turned_upright(tmp_path, name, kind):
         (exif := Image.Exif())[274] = orientation
         Image.fromarray(array.astype(kind)).save(tmp_path / name, exif=exif, compression=name[:-4])
         assert pixels(tmp_path / name) == RAMP.ravel().tolist(), orientation
+
+
+@pytest.mark.parametrize("names", ["train test", "train valid test", "x_train x_test"])
+def test_a_test_matrix_is_not_taken_for_labels(tmp_path, names):
+    first, *others = names.split()
+    np.savez(tmp_path / "a.npz", **dict.fromkeys(others, np.eye(3)), **{first: X})
+    np.testing.assert_array_equal(raw(tmp_path / "a.npz").frame, X)
+
+
+def test_images_are_preferred_to_their_flat_copy(tmp_path):
+    images = np.arange(48, dtype=np.uint8).reshape(2, 4, 6)
+    np.savez(tmp_path / "a.npz", data=images.reshape(2, -1), images=images, target=[0, 1])
+    assert read_own_images(tmp_path / "a.npz").pixels.shape == (4, 6)

@@ -193,3 +193,26 @@ def test_a_header_beyond_the_csv_modules_limit(tmp_path):
 def test_text_is_given_as_it_is_spelt(tmp_path):
     raw = table(write(tmp_path, "id,x\n9007199254740995,1.50\n\n,NA\n007,1e3\n"), ["id", "x"])
     assert rows(raw.written()) == [["9007199254740995", "1.50"], [None, "NA"], ["007", "1e3"]]
+
+
+def test_a_skipped_line_may_have_breaks_within_quotes(tmp_path):
+    raw = table(write(tmp_path, f'n,kg,y\n"How\nmany?",3,Which?\n{BODY}'), skip_lines="2")
+    assert list(raw.frame.n) == list(range(10, 30))
+    assert raw.notes == ["Leaving out line 2, as --skip-lines asks."]
+
+
+def test_a_skipped_line_need_not_be_json(tmp_path):
+    path = write(tmp_path, '// by me\n{"a": 1}\n{"a": 2}\n', "a.jsonl")
+    assert rows(table(path, skip_lines="1").frame) == [["1"], ["2"]]
+
+
+def test_a_key_that_the_first_rows_lack_does_not_become_the_target(tmp_path):
+    text = '{"b": 1, "y": 2}\n' * 300 + '{"a": 3, "b": 4, "c": 5, "d": 6, "y": 7}\n'
+    frame = table(write(tmp_path, text, "a.jsonl")).frame
+    assert (list(frame), list(frame.iloc[-1])) == (list("abcdy"), list("34567"))
+
+
+def test_arff_declares_na_as_a_class(tmp_path):
+    text = "@attribute a real\n@attribute y {EU,NA}\n@data\n1,NA\n2,EU\n"
+    raw = table(write(tmp_path, text, "a.arff"))
+    assert (raw.nominal, list(raw.written().y)) == ({"y"}, ["NA", "EU"])

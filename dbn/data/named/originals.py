@@ -1,4 +1,4 @@
-"""The file formats of the named data sets.
+"""Reading the original files of the named data sets.
 
 A reader takes a data set's files and returns its parts as (features, labels): the training part
 and, if there is one, the official test part.
