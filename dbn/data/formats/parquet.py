@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,7 @@ def read_parquet_folder(file: TableFile, paths: list[Path]) -> Iterator[RawTable
     )
     parts = list(source.get_fragments())
     schemas = [part.physical_schema for part in parts]
-    schema = _union([source.schema, *schemas])
+    schema = _union([source.schema, *schemas], parts)
     notes = [f"Joining the folder's {len(paths):,} Parquet files."]
     counts = Counter(name for one in schemas for name in one.names)
     if partial := [repr(name) for name, count in counts.items() if count < len(parts)]:
@@ -78,22 +79,34 @@ def _refuse_versioned_table(paths: list[Path]) -> None:
                 )
 
 
-def _union(schemas: list[Any]) -> Any:
-    """Every column, in a type that holds its values from all files. Text holds any."""
+def _union(schemas: list[Any], parts: list[Any]) -> Any:
+    """Every column, in a type that holds its values from all files."""
     kinds = defaultdict[str, set[Any]](set)
     for field in chain.from_iterable(schemas):
         kinds[field.name].add(field.type)
+    common = {
+        name: _common_type(name, types, parts) if len(types) > 1 else types.pop()
+        for name, types in kinds.items()
+    }
+    return pa.schema(common, schemas[0].metadata)
 
-    def common(types: set[Any]) -> Any:
-        if len(types) > 1:
-            types = {t.value_type if pa.types.is_dictionary(t) else t for t in types}
-        try:
-            alone = [pa.schema({"column": kind}) for kind in sorted(types, key=str)]
-            return pa.unify_schemas(alone, promote_options="permissive").types[0]
-        except pa.ArrowTypeError:
-            return pa.string()
 
-    return pa.schema({name: common(types) for name, types in kinds.items()}, schemas[0].metadata)
+def _common_type(name: str, types: set[Any], parts: list[Any]) -> Any:
+    """Arrow's promotion, or text where there is none or it fails a value, as floats do long IDs."""
+    types = {kind.value_type if pa.types.is_dictionary(kind) else kind for kind in types}
+    candidates = [pa.string()]
+    with suppress(pa.ArrowException):
+        alone = [pa.schema({name: kind}) for kind in sorted(types, key=str)]
+        promoted = pa.unify_schemas(alone, promote_options="permissive").types[0]
+        candidates.insert(0, pa.float64() if pa.types.is_floating(promoted) else promoted)
+    for kind in candidates:
+        with suppress(pa.ArrowException):
+            for part in parts:
+                part.to_table(pa.schema({name: kind}), use_threads=False)
+            return kind
+    raise InputError(
+        f"Its files give {name!r} the types {listed(sorted(map(str, types)))}. Save it as one type."
+    )
 
 
 def _tables(

@@ -187,3 +187,12 @@ def test_images_are_preferred_to_their_flat_copy(tmp_path):
     images = np.arange(48, dtype=np.uint8).reshape(2, 4, 6)
     np.savez(tmp_path / "a.npz", data=images.reshape(2, -1), images=images, target=[0, 1])
     assert read_own_images(tmp_path / "a.npz").pixels.shape == (4, 6)
+
+
+def test_files_whose_types_differ_lose_no_digit(tmp_path):
+    for name, cell in [("a", 2**53 + 3), ("b", 0.5)]:
+        parquet.write_table(pa.table({"id": [cell]}), tmp_path / f"{name}.parquet")
+    assert list(raw(tmp_path).written().id) == ["9007199254740995", "0.5"]
+    parquet.write_table(pa.table({"id": [[1]]}), tmp_path / "c.parquet")
+    with pytest.raises(InputError, match="give 'id' the types double, int64, list"):
+        raw(tmp_path)
