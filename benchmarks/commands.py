@@ -7,14 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.pages import fill
+from dbn.study.record import RunRecord
 from dbn.study.report.rendering import Table
 
 DBN = [sys.executable, "-c", "from dbn_cli.entry import main; main()"]
 
 
-def dbn(line: str, *paths: Path) -> list[dict]:
+def dbn(line: str, *paths: Path) -> list[RunRecord]:
     options = ["--format=json", "--out", sys.argv[1]]
-    return json.loads(subprocess.check_output([*DBN, *line.split(), *paths, *options]))
+    printed = subprocess.check_output([*DBN, *line.split(), *paths, *options])
+    return list(map(RunRecord, json.loads(printed)))
 
 
 def measure_into(page: str, *measures: Callable[[], Table]) -> None:

@@ -26,7 +26,7 @@ from dbn.study.report.style import TWO_COLUMNS, for_print
 from dbn.study.report.summaries import describe_gain, grouped, summarise
 from dbn.study.store import Store
 from dbn.study.tracks.csm.figures import accuracy_curves, embeddings
-from dbn.study.tracks.csm.tables import cell_of, gains
+from dbn.study.tracks.csm.report import cell_of, gains
 
 SMALL = "--model resnet18 --width 0.25 --repeats 3"
 

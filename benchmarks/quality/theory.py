@@ -11,7 +11,7 @@ from benchmarks.pages import DOCS, fill
 from dbn.study.report.style import TWO_COLUMNS, for_print
 from dbn.study.store import Store, View
 from dbn.study.tracks.diagnosis.figures import figures_of
-from dbn.study.tracks.diagnosis.tables import tables_of
+from dbn.study.tracks.diagnosis.report import tables_of
 
 if __name__ == "__main__":
     for name in ("penbased", "mnist10k"):

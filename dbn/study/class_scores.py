@@ -7,10 +7,8 @@ from numpy.typing import NDArray
 
 from dbn.data.dataset import Dataset
 
-from .metrics import scores
+from .metrics import ClassCounts, mean_of_defined, scores
 from .run import Record
-
-DETAILS = ("classes", "confusion_matrix", "per_class")  # keys of a record
 
 _LEAST_PROBABILITY = 1e-15  # keeps the loss finite for a class that a model rules out
 
@@ -25,40 +23,30 @@ def tested(model: Any, X: NDArray[Any], truth: NDArray[Any], data: Dataset) -> R
     names = data.class_names or map(str, range(len(counts)))
     matrix = np.zeros((len(counts), len(counts)), int)
     np.add.at(matrix, (truth, predicted), 1)
-    confidence, is_probability = _confidence(model, X, len(counts))
+    confidence = confidence_of(model, X, len(counts))
     ranked = (_ranking_scores(truth == label, column) for label, column in enumerate(confidence.T))
     aucs, precisions = map(list, zip(*ranked, strict=True))
     # Of two classes the rarer is the one to find, and on a tie the second.
     sought = [precisions[int(counts[1] <= counts[0])]] if len(counts) == 2 else precisions
-    of_truth = confidence[np.arange(len(truth)), truth].clip(_LEAST_PROBABILITY)
+    per_class = ClassCounts.of(matrix).by_class()
     return found | {
-        "auc": _mean(aucs),
-        "average_precision": _mean(sought),
-        "log_loss": float(-np.log(of_truth).mean()) if is_probability else None,
+        "auc": mean_of_defined(aucs),
+        "average_precision": mean_of_defined(sought),
+        "log_loss": log_loss(truth, confidence) if hasattr(model, "predict_proba") else None,
         "classes": list(names),
         "confusion_matrix": matrix.tolist(),
-        "per_class": by_class(matrix) | {"auc": aucs, "average_precision": precisions},
+        "per_class": per_class | {"auc": aucs, "average_precision": precisions},
     }
 
 
-def by_class(matrix: NDArray[Any]) -> dict[str, list[Any]]:
-    """From a confusion matrix, whose rows are the true classes. 0 of 0 is None."""
-    right, n_true, n_predicted = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
-
-    def shares(parts: NDArray[Any], wholes: NDArray[Any]) -> list[float | None]:
-        return [float(a / b) if b else None for a, b in zip(parts, wholes, strict=True)]
-
-    return {
-        "precision": shares(right, n_predicted),
-        "recall": shares(right, n_true),
-        "f1": shares(2 * right, n_true + n_predicted),
-        "support": n_true.tolist(),
-    }
+def log_loss(truth: NDArray[Any], probabilities: NDArray[Any]) -> float:
+    of_truth = probabilities[np.arange(len(truth)), truth]
+    return float(-np.log(of_truth.clip(_LEAST_PROBABILITY)).mean())
 
 
-def _confidence(model: Any, X: NDArray[Any], n_classes: int) -> tuple[NDArray[Any], bool]:
-    """A column for every class, though the model may have seen only some."""
-    if is_probability := hasattr(model, "predict_proba"):
+def confidence_of(model: Any, X: NDArray[Any], n_classes: int) -> NDArray[Any]:
+    """Probabilities, or an SVC's margins, for every class, also those that it never saw."""
+    if hasattr(model, "predict_proba"):
         # Label spreading gives NaN for a row that no label has reached.
         known = np.nan_to_num(model.predict_proba(X), nan=1 / len(model.classes_))
     else:
@@ -66,7 +54,7 @@ def _confidence(model: Any, X: NDArray[Any], n_classes: int) -> tuple[NDArray[An
         known = np.column_stack([-known, known]) if known.ndim == 1 else known
     confidence = np.zeros((X.shape[0], n_classes))
     confidence[:, model.classes_] = known
-    return confidence, is_probability
+    return confidence
 
 
 def _ranking_scores(is_sought: NDArray[np.bool_], confidence: NDArray[Any]) -> tuple[Any, Any]:
@@ -81,8 +69,3 @@ def _ranking_scores(is_sought: NDArray[np.bool_], confidence: NDArray[Any]) -> t
     found, mistaken = hits.cumsum(), misses.cumsum()
     auc = np.sum(misses * (found - hits / 2)) / (found[-1] * mistaken[-1])
     return float(auc), float(np.sum(hits * found / (found + mistaken)) / found[-1])
-
-
-def _mean(values: list[float | None]) -> float | None:
-    defined = [value for value in values if value is not None]
-    return float(np.mean(defined)) if defined else None

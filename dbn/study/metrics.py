@@ -1,12 +1,13 @@
 """The scores of a run."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import metrics
 
 from dbn.errors import InputError
+from dbn.text import printable
 
 
 class Metric(NamedTuple):
@@ -43,10 +44,11 @@ METRICS = {
     "log_loss": Metric("log-loss", 1, ".4f", is_error=True),
     "r2": Metric("R²", 1, ".3f"),
     "rmse": Metric("RMSE", 1, ".4g", is_error=True),
+    "mae": Metric("MAE", 1, ".4g", is_error=True),
 }
 _OTHER_NAMES = {"f1": "macro_f1", "f1_macro": "macro_f1", "balanced": "balanced_accuracy"}
 _OTHER_NAMES |= {"roc_auc": "auc", "ap": "average_precision", "logloss": "log_loss"}
-REGRESSION_METRICS = ("r2", "rmse")
+REGRESSION_METRICS = ("r2", "rmse", "mae")
 UNDEFINED_R2 = "R² is undefined where all test rows have the same target. Test on more rows."
 _UNDEFINED_RANKING = (
     "That score is undefined where all of a run's test rows have one class. Test on more rows, or "
@@ -84,12 +86,68 @@ def metric_for(text: str | None, is_regression: bool) -> str:
 def scores(truth: NDArray[Any], predicted: NDArray[Any], is_regression: bool) -> dict[str, Any]:
     """R² is None where the targets do not vary, as in a single row."""
     if is_regression:
-        r2 = float(metrics.r2_score(truth, predicted)) if np.ptp(truth) else None
-        return {"r2": r2, "rmse": float(metrics.root_mean_squared_error(truth, predicted))}
-    # This is the balanced accuracy, without a warning of classes that are only predicted.
-    recall = metrics.recall_score(truth, predicted, labels=np.unique(truth), average="macro")
-    return {
-        "accuracy": float(metrics.accuracy_score(truth, predicted)),
-        "balanced_accuracy": float(recall),
-        "macro_f1": float(metrics.f1_score(truth, predicted, average="macro", zero_division=0)),
-    }
+        errors = truth.astype(float) - predicted
+        variance = float(truth.var(dtype=float)) if np.ptp(truth) else 0
+        return scores_of_errors(float(np.mean(errors**2)), float(np.abs(errors).mean()), variance)
+    classes, codes = np.unique([truth, predicted], return_inverse=True)
+    truth, predicted = codes.reshape(2, -1)
+    labels = truth[truth == predicted], truth, predicted
+    return ClassCounts(*(np.bincount(part, minlength=len(classes)) for part in labels)).scores()
+
+
+def scores_of_errors(mean_square: float, mean_absolute: float, variance: float) -> dict[str, Any]:
+    r2 = 1 - mean_square / variance if variance > 0 else None
+    return {"r2": r2, "rmse": mean_square**0.5, "mae": mean_absolute}
+
+
+class ClassCounts(NamedTuple):
+    """Rows, for each class."""
+
+    right: NDArray[Any]
+    true: NDArray[Any]
+    predicted: NDArray[Any]
+
+    @classmethod
+    def of(cls, confusion: NDArray[Any]) -> "ClassCounts":
+        """From a matrix with a row for each true class."""
+        return cls(confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0))
+
+    def by_class(self) -> dict[str, list[Any]]:
+        """0 of 0 is None."""
+
+        def shares(parts: NDArray[Any], wholes: NDArray[Any]) -> list[float | None]:
+            return [float(a / b) if b else None for a, b in zip(parts, wholes, strict=True)]
+
+        return {
+            "precision": shares(self.right, self.predicted),
+            "recall": shares(self.right, self.true),
+            "f1": shares(2 * self.right, self.true + self.predicted),
+            "support": self.true.tolist(),
+        }
+
+    def scores(self) -> dict[str, Any]:
+        by_class = self.by_class()
+        return {
+            "accuracy": float(self.right.sum() / self.true.sum()),
+            "balanced_accuracy": mean_of_defined(by_class["recall"]),
+            "macro_f1": mean_of_defined(by_class["f1"]),
+            "commonest_share": float(self.true.max() / self.true.sum()),
+        }
+
+    @property
+    def are_uneven(self) -> bool:
+        """The commonest class is ten points above an even share: 60% of two, or 20% of ten."""
+        n_classes = max(2, int(np.count_nonzero(self.true)))
+        return bool(10 * n_classes * self.true.max() >= (10 + n_classes) * self.true.sum())
+
+
+def mean_of_defined(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return float(np.mean(defined)) if defined else None
+
+
+def always_answering(commonest: str, share: float) -> str:
+    return (
+        f"The classes are uneven: always answering “{printable(commonest)}” has an accuracy of "
+        f"{share:.2%}."
+    )

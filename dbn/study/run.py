@@ -10,14 +10,9 @@ from dbn.data.dataset import Dataset
 from .planning.folds import Fold
 from .planning.splits import Sizes, Split, SplitCode
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # a JSON object; `record.RunRecord` is the typed form of a whole run's
 
 _sizes: WeakKeyDictionary[Dataset, dict[Hashable, Sizes]] = WeakKeyDictionary()
-
-
-def trial_of(record: Record) -> Hashable:
-    """What pairs two runs: their seed, and their fold if they have one."""
-    return (record["seed"], record["fold"]) if "fold" in record else record["seed"]
 
 
 class Step(NamedTuple):

@@ -20,10 +20,9 @@ from dbn.data.dataset import Dataset
 from dbn.errors import DataWarning, InputError, StorageError
 from dbn.io.atomic import write_atomically
 
-from .class_scores import DETAILS
 from .metrics import METRICS
 from .planning.invocation import STUDY_FILE, STUDY_HEADER, Invocation
-from .record_text import RecordText
+from .record import RunRecord, upgraded
 from .run import Record, Result, Run
 
 FORMAT = 1
@@ -32,11 +31,15 @@ FORMAT = 1
 # tests/test_method_revision.py notices. Runs stored before then still open, but are not reused.
 METHOD_REVISION = 5
 
+# A table's file lists its runs without these keys, which the runs' own files hold.
+_OUTCOMES = {*METRICS, "commonest_share", "importance", "seconds", "error"}
+_OUTCOMES |= {"classes", "confusion_matrix", "per_class"}
+
 
 class View(NamedTuple):
     """The runs that one command asked for, in the order of its table."""
 
-    records: list[Record]
+    records: list[RunRecord]
     paper_table: int | str | None = None  # as its paper numbers it, or such as "figure-1"
     metric: str = "accuracy"
     columns: str | None = None  # the swept setting that gives them
@@ -59,11 +62,10 @@ class View(NamedTuple):
         return metric == self.metric or (is_stored and not self.paper_table)
 
 
-def identified(run: Run, data: Dataset, as_text: RecordText | None = None) -> Record:
+def identified(run: Run, data: Dataset) -> RunRecord:
     """The run's record, with an id that changes whenever its result could."""
-    record = run.describe(data)
-    record["data_hash"] = data.digest
-    identity = f"[{run.revision or METHOD_REVISION}, {(as_text or RecordText())(record)}]"
+    record = RunRecord(run.describe(data), data_hash=data.digest)
+    identity = json.dumps([run.revision or METHOD_REVISION, record], sort_keys=True)
     record["id"] = _digest(identity.encode())
     return record
 
@@ -78,8 +80,7 @@ class Store:
         self.damaged: set[Path] = set()
 
     def add_view(self, view: View) -> None:
-        outcomes = (*METRICS, *DETAILS, "seconds", "error")
-        planned = [{k: v for k, v in run.items() if k not in outcomes} for run in view.records]
+        planned = [{k: v for k, v in run.items() if k not in _OUTCOMES} for run in view.records]
         name = _digest(repr([view.paper_table, [run["id"] for run in planned]]).encode())
         self._write_json(f"tables/{name}.json", {**view._asdict(), "records": planned})
 
@@ -110,13 +111,13 @@ class Store:
         """All that is stored of a run, or nothing."""
         return self._read(self.folder / "runs" / f"{Path(name).name}.json", "record")
 
-    def record(self, planned: Record) -> Record | None:
+    def record(self, planned: Record) -> RunRecord | None:
         """The planned run with its outcome, if that is stored."""
         record = self.run(planned["id"]).get("record")
         if record and not (planned.keys() <= record.keys() and _has_outcome(record)):
             self.damaged.add(self.folder / "runs" / f"{planned['id']}.json")
             return None
-        return record
+        return RunRecord(record) if record else None
 
     def filters(self, name: str) -> np.ndarray | None:
         if not (digest := self.run(name).get("filters")):
@@ -153,7 +154,7 @@ class Store:
         ids = [{run["id"] for run in table["records"]} for table in tables]
         views = [
             View(
-                [self.record(run) or run for run in table["records"]],
+                upgraded([self.record(run) or run for run in table["records"]]),
                 table["paper_table"],
                 table["metric"],
                 table.get("columns"),
@@ -199,7 +200,7 @@ class Store:
 
 
 def _is_whole(content: dict[str, Any], required: str) -> bool:
-    """Files without a checksum are from before it was added."""
+    """The first release wrote no checksums, so the keys that every reader needs are checked."""
     body = {key: value for key, value in content.items() if key not in ("format", "checksum")}
     runs = content["records"] if required == "records" else [content["record"]]
     has_names = all({"id", "dataset", "model", "seed"} <= set(run) for run in runs)
@@ -210,8 +211,8 @@ def _is_whole(content: dict[str, Any], required: str) -> bool:
 def _has_outcome(record: Record) -> bool:
     if "error" in record:
         return True
-    scores = ["rmse"] if "r2" in record else ["accuracy", "balanced_accuracy", "macro_f1"]
-    values = [record.get(key) for key in ("seconds", *scores[: 1 if "track" in record else None])]
+    of_classes = ["accuracy"] + ["balanced_accuracy", "macro_f1"] * ("track" not in record)
+    values = map(record.get, ["seconds", *(["rmse"] if "r2" in record else of_classes)])
     return all(isinstance(value, int | float) and math.isfinite(value) for value in values)
 
 

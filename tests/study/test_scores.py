@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from commands import QUICK, dbn, runs_of
+from commands import QUICK, dbn, prose, runs_of
 from scipy import stats
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -14,7 +14,9 @@ from sklearn.svm import SVC
 from dbn import sweep
 from dbn.data.dataset import Dataset
 from dbn.study import class_scores
+from dbn.study.metrics import scores
 from dbn.study.planning.splits import SplitCode
+from dbn.study.running_score import ClassTally, ErrorTally
 
 LINE = f"run penbased --split S01-U08-T05 --layers 9 {QUICK} --l2 1"
 
@@ -25,6 +27,56 @@ def scored(model, rng, shares, n_trained=None):
     trains = (np.arange(300) < 150) & (y < (n_trained or len(shares)))
     model.fit(X[trains], y[trains])
     return class_scores.tested(model, X[150:], y[150:], Dataset("", X, y, None)), X[150:], y[150:]
+
+
+def test_the_plain_scores_are_scikit_learns(rng):
+    truth, predicted = rng.choice([0, 1, 1, 1, 3], 90), rng.choice([0, 1, 2], 90)
+    assert scores(truth, predicted, is_regression=False) == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(truth, predicted),
+            "balanced_accuracy": metrics.recall_score(
+                truth, predicted, labels=[0, 1, 3], average="macro"
+            ),
+            "macro_f1": metrics.f1_score(truth, predicted, average="macro"),
+            "commonest_share": np.mean(truth == 1),
+        }
+    )
+    truth, predicted = rng.normal(size=(2, 90))
+    assert scores(truth, predicted, is_regression=True) == pytest.approx(
+        {
+            "r2": metrics.r2_score(truth, predicted),
+            "rmse": metrics.root_mean_squared_error(truth, predicted),
+            "mae": metrics.mean_absolute_error(truth, predicted),
+        }
+    )
+
+
+def test_the_score_line_has_the_mae_and_the_share_of_a_dominant_class():
+    errors, uneven, even = ErrorTally(), ClassTally(), ClassTally()
+    errors.add(np.array([0.0, 10.0]), np.array([1.0, 7.0]))
+    assert errors.summary() == "Score on 2 rows: R² 0.800, RMSE 2.236, MAE 2."
+    uneven.add(np.array(["no"] * 19 + ["yes"]), np.array(["no"] * 20))
+    assert uneven.summary().endswith("always answering “no” has an accuracy of 95.00%.")
+    even.add(np.array(["no"] * 11 + ["yes"] * 9), np.array(["no"] * 20))
+    assert "uneven" not in even.summary()
+
+
+def test_uneven_classes_show_what_always_saying_no_scores(rng, tmp_path):
+    rows = (f"{x:.3f},{'no' if n % 20 else 'yes'}\n" for n, x in enumerate(rng.random(400)))
+    (file := tmp_path / "rare.csv").write_text("x,ill\n" + "".join(rows))
+    shown = prose(dbn(f"run --split S75-T25 --stratify --layers 4 {QUICK} --l2 1", file).stdout)
+    assert "always answering “no” has an accuracy of 95.00%. The DBN does no better." in shown
+    assert "Test balanced accuracy (%)" in shown
+    assert "balanced" not in dbn(LINE).stdout
+
+
+def test_a_regression_shows_its_mae(rng, tmp_path):
+    np.savetxt(
+        file := tmp_path / "a.csv", rng.random((60, 2)), "%.3f", ",", header="x,y", comments=""
+    )
+    line = f"run --split S75-T25 --layers 4 {QUICK} --l2 1"
+    (run,) = runs_of(line, file)
+    assert f"{run['mae']:.4g}" in dbn(line, file).stdout.partition("Test MAE")[2]
 
 
 def test_several_classes(rng):

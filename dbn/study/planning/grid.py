@@ -13,7 +13,8 @@ import numpy as np
 from dbn.data.dataset import Dataset
 from dbn.errors import StorageError, describe_failure
 from dbn.study.execution.runner import Outcome, Task
-from dbn.study.run import Record, Run, SplitRun
+from dbn.study.record import RunRecord
+from dbn.study.run import Run, SplitRun
 from dbn.study.store import Store, identified
 
 _NEVER = 1e-15  # a probability
@@ -44,13 +45,13 @@ class Grid:
     ) -> None:
         """A stored run from before `metric` existed is made again."""
         self.datasets, self.runs, self.store = datasets, runs, store
-        self.records: list[Record] = []
+        self.records: list[RunRecord] = []
         self.roots: list[Task] = []
         self.missing: list[tuple[Run, Task]] = []  # each with its last task
         self.errors: dict[str, BaseException] = {}  # one of each kind, by its text
         self.unstored: list[str] = []  # why, for each run that could not be stored
         self._tasks: dict[Hashable, Task] = {}
-        self._records_of: dict[Task, list[Record]] = defaultdict(list)
+        self._records_of: dict[Task, list[RunRecord]] = defaultdict(list)
         for run in runs:
             data = datasets[run.dataset]
             record = identified(run, data)

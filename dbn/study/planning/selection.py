@@ -11,11 +11,11 @@ from dbn.data.dataset import Dataset
 from dbn.errors import InputError, ResultWarning
 from dbn.study.execution.study import Study
 from dbn.study.metrics import METRICS, WHY_UNDEFINED
+from dbn.study.record import RunRecord
 from dbn.study.report.summaries import best_of, grouped, summarise
-from dbn.study.run import Record
 from dbn.study.store import View
 from dbn.study.tracks.dbn.axes import axes_of, best_cell, cell_of, dbn_runs
-from dbn.study.tracks.dbn.classes import notes_on_lacking_classes
+from dbn.study.tracks.dbn.classes import notes_on_classes
 from dbn.study.tracks.dbn.runs import DBNRun
 from dbn.study.tracks.dbn.words import words_for
 
@@ -56,7 +56,7 @@ def choose(
     if not is_a_choice:
         score = summarise(winners, view.metric)
         line = f"Test {metric.title} over {len(winners)} folds: {score}."
-        return Choice(run, view, [line, *notes_on_lacking_classes(view)])
+        return Choice(run, view, [line, *notes_on_classes(view)])
 
     final = Study({data.name: data}, {None: [replace(run, fold=_SET_ASIDE)]})
     final.run(jobs, None, has_bar=False)
@@ -85,7 +85,7 @@ def _without_the_rows_set_aside(data: Dataset, seed: int) -> Dataset:
     return replace(data, X=data.X.take(kept, axis=0), y=y, groups=groups)
 
 
-def _best_cell(study: Study) -> list[Record]:
+def _best_cell(study: Study) -> list[RunRecord]:
     (view,) = study.views
     if not (best := best_cell(view.records, view.metric)):
         failures = study.failures()

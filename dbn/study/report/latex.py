@@ -7,19 +7,11 @@ from itertools import zip_longest
 
 from dbn.text import printable
 
-from .layout import Layout, Room, fitted
-from .table import Content, with_minus_signs
+from .typesetting import Content, Fitted, fitted, with_minus_signs
 
-_TEXT_WIDTH = 330  # in points: 345, less the indent of a paragraph
+# Characters in a line of 330 points (345, less an indent), at the half em of a digit.
+_NORMAL_WIDTH, _FOOTNOTE_WIDTH = 64, 76
 _MOST_LINES = 36  # of a table, beside its caption and notes
-# Each size's command and its width of an em, in points. A column has a gap of 0.8 em beside it.
-_SIZES = {"": 10.0, r"\small": 9.25, r"\footnotesize": 8.5, r"\scriptsize": 7.97}
-_GAP = 0.8
-# Computer Modern's widths in ems, rounded up. Any other character counts as 1.05.
-_EMS = {" ()rI-": 0.4, ".,:;[]il!'": 0.28, "fjst": 0.4, "0123456789acegoz/_": 0.5}
-_EMS |= {"bdhknpquvxyJS": 0.56, "ABCDEFGHKLNOPQRTUVXYZ+−±=w": 0.79, "m%": 0.84}
-_EM_OF = {character: em for characters, em in _EMS.items() for character in characters}
-_BOLD = 1.16
 
 _GREEK = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi"
 _SYMBOLS = {chr(ord("α") + n): rf"$\{name}$" for n, name in enumerate(_GREEK.split())}
@@ -33,19 +25,10 @@ _ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|
 
 def as_latex(table: Content, label: str | None = None) -> str:
     """With a label it is a float. Without, its caption and notes are comments."""
-    header, *rows = ([_plain(text) for text in row] for row in [table.header, *table.rows])
-    bold = {rows[row][column] for row, column in table.best}
-
-    def measure(text: str) -> float:
-        is_bold = bool(text) and any(text in cell for cell in bold)
-        return sum(_EM_OF.get(character, 1.05) for character in text) * (_BOLD if is_bold else 1)
-
-    rooms = {size: Room(_TEXT_WIDTH / em, _GAP, measure) for size, em in _SIZES.items()}
-    *readable, smallest = rooms.values()
-    if (layout := fitted(header, rows, table.n_keys, *readable)).flaws[0]:
-        layout = fitted(header, rows, table.n_keys, smallest)
-    size = next(size for size, room in rooms.items() if room == layout.room)
-    setup = size + rf"\setlength{{\tabcolsep}}{{{_GAP / 2}em}}"
+    cells = [[_plain(text) for text in row] for row in [table.header, *table.rows]]
+    normal, small = (fitted(cells, table.n_keys, n) for n in (_NORMAL_WIDTH, _FOOTNOTE_WIDTH))
+    size, layout = ("", normal) if normal.flaws <= small.flaws else (r"\footnotesize", small)
+    setup = size + r"\setlength{\tabcolsep}{0.4em}"
     pages = ["\n\n\\medskip\n".join(page) for page in _pages(table, layout)]
     if label is None:
         comments = [
@@ -71,7 +54,7 @@ def as_latex(table: Content, label: str | None = None) -> str:
     return "\n".join(["\n\n".join(floats), *advice])
 
 
-def _pages(table: Content, layout: Layout) -> list[list[str]]:
+def _pages(table: Content, layout: Fitted) -> list[list[str]]:
     """Each page's tabulars."""
     pages: list[list[str]] = [[]]
     for columns in layout.blocks:
@@ -88,7 +71,7 @@ def _pages(table: Content, layout: Layout) -> list[list[str]]:
     return pages
 
 
-def _bodies(table: Content, layout: Layout, columns: list[int]) -> Iterator[list[str]]:
+def _bodies(table: Content, layout: Fitted, columns: list[int]) -> Iterator[list[str]]:
     """A block's lines, cut where a page is full: before a group of rows, if it can be."""
     body: list[str] = []
     group_start = 0

@@ -1,6 +1,7 @@
 """A table of text in each output format."""
 
 import csv
+import html
 import io
 import json
 import re
@@ -13,14 +14,13 @@ from tabulate import tabulate
 
 from dbn.text import printable
 
-from .html_tables import as_html
 from .latex import as_latex
-from .layout import Room, fitted
-from .table import Content
+from .typesetting import Content, fitted, with_minus_signs
 
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _COLUMNS = 100
-_TERMINAL = Room(_COLUMNS, gap=2, header_margin=2)  # as tabulate sets a table
+# Beside CommonMark's own: | of tables, ~ of strikethrough, $ of formulas and ^ of footnotes.
+_MARKDOWN = re.compile(r"[\\`*_<&|~$^]|(?<=\])[(\[:]|^[#>]|^[-+](?= )")
 
 
 class Table(Content):
@@ -30,7 +30,7 @@ class Table(Content):
             case "csv":
                 return self._as_csv()
             case "html":
-                return as_html(self)
+                return self._as_html()
             case "latex" | "float":
                 return as_latex(self, self.label if style == "float" else None)
         escape = _markdown if style == "markdown" else printable
@@ -48,6 +48,19 @@ class Table(Content):
         words = re.findall("[a-z0-9]+", f"{self.subject} {opening}".lower())
         return f"tab:{'-'.join(words) or 'table'}"
 
+    def _as_html(self) -> str:
+        def cell(row: int, column: int) -> str:
+            text = html_text(self.rows[row][column])
+            return f"<td><b>{text}</b></td>" if (row, column) in self.best else f"<td>{text}</td>"
+
+        lines = ["".join(f"<th>{html_text(title)}</th>" for title in self.header)]
+        lines += ["".join(cell(r, c) for c in range(len(row))) for r, row in enumerate(self.rows)]
+        body = "\n".join(f"<tr>{line}</tr>" for line in lines)
+        return (
+            f'<h3>{html_text(self.caption)}</h3><div class="scrolls">'
+            f'<table class="{self.align}">{body}</table></div>'
+        ) + "".join(f'<p class="note">{html_text(note)}</p>' for note in self.notes_with_bold)
+
     def _as_csv(self) -> str:
         """It has no place for the caption and the notes."""
         text = io.StringIO()
@@ -57,11 +70,10 @@ class Table(Content):
         return text.getvalue().rstrip("\n")
 
     def _for_a_terminal(self, header: list[str], rows: list[list[str]]) -> list[str]:
-        layout, bodies = fitted(header, rows, self.n_keys, _TERMINAL), []
-        for columns in layout.blocks:
-            head, *body = (
-                ["\n".join(r[c]) for c in columns] for r in [layout.header, *layout.rows]
-            )
+        # tabulate makes a column two characters wider than its header.
+        table, bodies = fitted([header, *rows], self.n_keys, _COLUMNS, header_margin=2), []
+        for columns in table.blocks:
+            head, *body = (["\n".join(r[c]) for c in columns] for r in [table.header, *table.rows])
             bodies.append(self._tabulated(head, body, "simple"))
         return bodies
 
@@ -89,12 +101,16 @@ def inert(text: str) -> str:
     return f"'{text}" if may_run and not is_harmless else text
 
 
+def html_text(text: str) -> str:
+    return html.escape(with_minus_signs(printable(text)))
+
+
 def _wrapped(text: str) -> str:
     return textwrap.fill(text, _COLUMNS, break_on_hyphens=False)
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_<|~]|(?<=\])[(\[:]|^[#>]|^[-+](?= )", r"\\\g<0>", printable(text))
+    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
 
 def to_json(records: Iterable[Mapping[str, Any]]) -> str:

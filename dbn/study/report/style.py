@@ -10,7 +10,9 @@ from warnings import catch_warnings, filterwarnings
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+from dbn.text import printable
 
 Named = tuple[str, str, Figure | None]  # a file name, a title, and the figure
 
@@ -22,6 +24,7 @@ CHARACTERS_PER_INCH = 15
 LINE_HEIGHT = 0.15
 
 _PRINT: Any = {
+    "text.parse_math": False,  # users' names may hold dollar signs
     "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3
     **dict.fromkeys(["font.size", "axes.titlesize", "figure.titlesize"], 8),
     **dict.fromkeys(["legend.fontsize", "xtick.labelsize", "ytick.labelsize"], 7),
@@ -53,6 +56,11 @@ def wrapped(text: str, inches: float) -> str:
     return phrases.replace("\xa0", " ") if is_as_good else plain
 
 
+def shortened(name: str, most: int) -> str:
+    name, end = printable(name), most // 3 + 1
+    return name if len(name) <= most else f"{name[: most - end - 1]}…{name[-end:]}"
+
+
 def panel_grid(
     titles: Sequence[str], width: float, is_shared: bool = True
 ) -> tuple[Figure, list[Any]]:
@@ -69,7 +77,7 @@ def panel_grid(
     figure = Figure((width, 0.45 + down * (height + title_height)), layout="constrained")
     grid = figure.subplots(down, across, sharex=is_shared, sharey=is_shared, squeeze=False)
     for axes, title in zip(grid.flat, titles, strict=False):
-        axes.set_title(title, parse_math=False)
+        axes.set_title(title)
         axes.grid()
     for index in range(n, grid.size):
         grid.flat[index].remove()
@@ -90,14 +98,21 @@ def add_legend(figure: Figure, handles: Mapping[str, Any]) -> None:
     names = [wrapped(name, figure.get_figwidth() - 0.5) for name in handles]
     longest = max(len(line) for name in names for line in name.splitlines())
     across = max(1, int(figure.get_figwidth() / (0.5 + 0.9 * longest / CHARACTERS_PER_INCH)))
-    legend = figure.legend(handles.values(), names, loc="outside lower center", ncols=across)
-    for text in legend.get_texts():
-        text.set_parse_math(False)  # users' names may hold dollar signs
+    figure.legend(handles.values(), names, loc="outside lower center", ncols=across)
     heighten(figure, LINE_HEIGHT * math.ceil(sum(n.count("\n") + 1 for n in names) / across) + 0.1)
 
 
 def heighten(figure: Figure, inches: float) -> None:
     figure.set_figheight(figure.get_figheight() + inches)
+
+
+def log_scale(axes: Any) -> None:
+    """With plain ticks, since matplotlib's own are formulas, which `for_print` turns off."""
+    axes.set_yscale("log", nonpositive="mask")
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def whole_numbers(axes: Any) -> None:

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from dbn.study.metrics import METRICS, metric_of
+from dbn.study.metrics import METRICS, Metric, metric_of
+from dbn.study.record import Runs
 from dbn.study.run import Record
 
 from .verdicts import Gain
 
-Runs = Sequence[Record]
 Key = TypeVar("Key")
 Item = TypeVar("Item")
 
@@ -45,12 +45,15 @@ def summarise(runs: Runs, metric: str) -> str:
         if all(metric in run for run in runs):
             return "undefined"
         return f"unfinished ({sum(metric in run for run in runs)} of {len(runs)} done)"
-    text = METRICS[metric].text
-    spread = f" ± {text(statistics.stdev(values))}" if len(values) > 1 else ""
-    return text(statistics.mean(values)) + spread
+    return mean_and_deviation(values, METRICS[metric])
 
 
-def describe_spread(runs: Runs) -> str:
+def mean_and_deviation(values: Sequence[float], metric: Metric) -> str:
+    deviation = f" ± {metric.text(statistics.stdev(values))}" if len(values) > 1 else ""
+    return metric.text(statistics.mean(values), "z") + deviation
+
+
+def describe_repeats(runs: Runs) -> str:
     n_seeds = len({run["seed"] for run in runs})
     if n_folds := runs[0].get("folds"):
         return f"mean ± standard deviation of {n_folds} folds" + f" × {n_seeds} seeds" * (

@@ -5,6 +5,7 @@ import pytest
 from commands import QUICK, dbn
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from dbn.study.record import RunRecord
 from dbn.study.report.style import ONE_COLUMN, TWO_COLUMNS, for_print
 from dbn.study.store import Store
 from dbn.study.tracks.dbn.figures import figures_of
@@ -69,7 +70,7 @@ def test_only_a_clear_and_large_gain_is_dark(store, gain, noise, is_strong):
             gain + (noise + 1e-5) * (-1) ** run["seed"]
         )
 
-    records = [run | {"accuracy": accuracy(run)} for run in view.records]
+    records = [RunRecord(run, accuracy=accuracy(run)) for run in view.records]
     (picture,) = gain_map(view._replace(records=records)).axes[0].images
     darkest = picture.to_rgba(picture.get_array())[..., :3].mean(axis=-1).min()
     assert (darkest < 0.5) == is_strong

@@ -2,21 +2,25 @@ import re
 
 from commands import QUICK, dbn, runs_of
 
+from dbn.study.report.page import write_report
+from dbn.study.store import Store
+
 
 def test_the_page_is_self_contained_and_has_every_figure(tmp_path):
     swept = "--split S03-U08-T25,S03-T25,S08-U08-T25 --layers 8,8-6 --alpha 0.1,0.2"
     printed = dbn(f"sweep optdigits8 {swept} --repeats 2 {QUICK} --out", tmp_path).stdout
     assert dbn("report", tmp_path).stdout == printed
+    assert {path.suffix for path in tmp_path.glob("figures/*")} == {".png"}
+    store = Store(tmp_path)
+    write_report(store, store.views(), pdf=True)
 
     page = (tmp_path / "report.html").read_text("utf-8")
     assert all(cell in page for cell in re.findall(r"[\d.]+ ± [\d.]+", printed))
     links = re.findall(r'(?:src|href)="(.{1,5})', page)
-    assert sorted(links) == ["#part", *["data:"] * 7]
-    assert (
-        page.index("Pretraining gets no verdict")
-        < page.index("<pre>dbn sweep")
-        < page.index("<table")
-    )
+    assert sorted(links) == ["data:"] * 7
+    assert (page.count("<table"), page.count("<h2"), "learning rate" in page) == (3, 1, False)
+    assert page.index("<li>") == page.index("<li>Pretraining gets no") < page.index("<table")
+    assert "<pre>dbn sweep" in page
     for name in ("labels", "depth", "alpha", "gain", "curves", "filters", "confusion"):
         for folder, points in [("figures", b"496.8"), ("figures/one-column", b"237.6")]:
             assert (tmp_path / folder / f"1-{name}.png").read_bytes().startswith(b"\x89PNG")
@@ -34,3 +38,11 @@ def test_a_single_run_without_pretraining(tmp_path):
         f"<td>3</td><td>{sum(counts)}</td><td>[0-9.]*</td><td>{100 * counts[3] / sum(counts):.2f}<"
     )
     assert re.search(row, (tmp_path / "report.html").read_text("utf-8"))
+
+
+def test_a_folder_with_pdfs_keeps_them_up_to_date(tmp_path):
+    dbn(f"run penbased --split S03-T25 --layers 8 {QUICK} --l2 1 --out", tmp_path)
+    (stale := tmp_path / "figures/one-column/1-curves.pdf").parent.mkdir(parents=True)
+    stale.write_bytes(b"of other runs")
+    dbn("report", tmp_path)
+    assert stale.read_bytes().startswith(b"%PDF")

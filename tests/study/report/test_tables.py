@@ -1,5 +1,6 @@
+from dbn.study.record import RunRecord
 from dbn.study.store import View
-from dbn.study.tracks.dbn.tables import score_table, wide_table
+from dbn.study.tracks.dbn.tables import score_table, tables_of, wide_table
 
 
 def accuracy_table(records):
@@ -10,7 +11,8 @@ def record(accuracy, seed=0, split="S25-T25", layers="60", alpha=0.1, top_epochs
     outcome = {"error": "diverged"} if accuracy is None else {}
     fixed = {"dataset": "penbased", "recipe": "paper", "model": "dbn", "stratify": False}
     cell = {"split": split, "layers": layers, "alpha": alpha, "top_epochs": top_epochs}
-    return {**fixed, **cell, "seed": seed, "accuracy": accuracy, **outcome}
+    cell |= {"pretrain_layers": int("U" in split), "asked": {"top_epochs": 150}}
+    return RunRecord(fixed | cell | outcome, seed=seed, accuracy=accuracy)
 
 
 RECORDS = [
@@ -43,7 +45,7 @@ def test_the_extra_epochs_are_named_where_they_are_compared():
     assert "150 more supervised epochs" in accuracy_table(RECORDS).render("markdown")
     assert "more supervised" not in accuracy_table(RECORDS[:4]).render("markdown")
     for epochs, is_warned in [(150, False), (5, True)]:
-        notes = accuracy_table([run | {"epochs": epochs} for run in RECORDS]).notes
+        notes = accuracy_table([RunRecord(run, epochs=epochs) for run in RECORDS]).notes
         assert ("--top-epochs 0" in notes[0]) == is_warned
 
 
@@ -51,3 +53,12 @@ def test_one_seed_has_no_spread_and_columns_name_what_varies():
     table = wide_table(View([record(0.5), record(0.25, layers="60-45", alpha=0.2)]))
     assert table.header == ["split", "60 α=0.1", "60-45 α=0.2"]
     assert table.rows == [["S25-T25", "50.00", "25.00"]]
+
+
+def test_recipes_with_their_own_layers_leave_no_cell_empty():
+    runs = [record(0.5, layers="256-128"), RunRecord(record(0.75, layers="256"), recipe="standard")]
+    sizes = {"n_supervised": 9, "n_test": 99}
+    scores, gain = tables_of(View([RunRecord(run | sizes) for run in runs], compare=True))
+    assert scores.header == ["split", "recipe=paper", "recipe=standard"]
+    assert (scores.rows, gain.rows) == ([["S25-T25", "50.00", "75.00"]], [["S25-T25", "+25.00"]])
+    assert "layers 256-128 under paper and 256 under standard" in scores.caption

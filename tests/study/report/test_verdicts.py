@@ -6,17 +6,20 @@ from sklearn.svm import SVC
 
 from dbn.study.metrics import METRICS
 from dbn.study.planning.splits import SplitCode
+from dbn.study.record import RunRecord
 from dbn.study.report.findings import finding
 from dbn.study.report.summaries import gain_note
 from dbn.study.report.verdicts import Gain, holm
+from dbn.study.store import View
 from dbn.study.tracks.dbn.gains import gains
+from dbn.study.tracks.dbn.report import findings_of
 
 
 def cell(values, pretrained, layers="60", n_supervised=100):
     split = "S25-U75-T25" if pretrained else "S25-T25"
-    fixed = {"split": split, "layers": layers, "alpha": 0.1, "n_test": 1000}
+    fixed = {"split": split, "layers": layers, "alpha": 0.1, "n_test": 1000, "model": "dbn"}
     fixed |= {"pretrain_layers": int(pretrained), "n_supervised": n_supervised}
-    return [{**fixed, "seed": seed, "accuracy": value} for seed, value in enumerate(values)]
+    return [RunRecord(fixed, seed=seed, accuracy=value) for seed, value in enumerate(values)]
 
 
 def only_gain(records):
@@ -78,14 +81,23 @@ def test_findings_follow_the_verdicts():
     helps, hurts = Gain(2, 1, 3, "helps", 5), Gain(-1, -1.5, -0.5, "hurts", 5)
     unclear, metric = Gain(0.2, -1, 1.4, "unclear", 5), METRICS["accuracy"]
     assert finding("It", [unclear], metric) == (
-        "It makes no clear difference: the gain in accuracy is +0.20 points, with a 95% interval "
-        "from -1.00 to +1.40."
+        "It is undecided: the gain in accuracy is +0.20 points, and 5 seeds cannot rule out "
+        "anything from -1.00 to +1.40."
     )
     assert finding("It", [hurts, helps, unclear, helps], metric, "X") == (
-        "It beats X in 2 of 4 cells (by 2.00 points in accuracy), loses to it in 1 (by 1.00 points "
-        "in accuracy) and does not clearly differ from it in 1."
+        "It beats X in 2 of 4 cells (by 2.00 points in accuracy) and loses to it in 1 (by 1.00 "
+        "points in accuracy). The other cell is undecided: 5 seeds cannot rule out anything from "
+        "-1.00 to +1.40."
     )
     assert "seeds are too few" in finding("It", [Gain(2, 1, 3, "unclear", 3)], metric)
+
+
+def test_the_verdict_comes_first_and_no_alpha_is_named_without_pretraining():
+    cells = cell([0.5, 0.51, 0.5, 0.51], True) + cell([0.9] * 4, False)
+    runs = [RunRecord(run, alpha=alpha, recipe="paper") for alpha in (0.1, 0.2) for run in cells]
+    verdict, best, _ = findings_of(View(runs))
+    assert verdict.startswith("Pretraining hurts in both cells")
+    assert best.endswith("with no pretraining.")
 
 
 def test_no_gain_without_a_whole_twin():

@@ -12,14 +12,14 @@ from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
+from dbn.study.record import RunRecord, Runs
 from dbn.study.report import style
 from dbn.study.report.style import COLOURS, ONE_COLUMN, Named
-from dbn.study.report.summaries import Runs, grouped, shown_scores
-from dbn.study.run import Record
+from dbn.study.report.summaries import grouped, shown_scores
 from dbn.study.store import Store, View
 
-from .stored import FEATURES
-from .tables import row_of, row_words
+from . import FEATURES
+from .report import row_of, row_words
 
 _MOST_EMBEDDINGS = 3  # settings; t-SNE takes seconds for each picture
 _MOST_NAMED_CLASSES = 10  # more colours cannot be told apart
@@ -91,7 +91,7 @@ def embeddings(records: Runs, store: Store, width: float) -> Figure | None:
             colours = _class_colours(len(run.get("classes", ())) or labels.max() + 1)
             axes.scatter(xs, ys, c=colours[labels], s=5)
             title = f"{row_words(row_of(run))}, λ = {run['lambda']:g}"
-            axes.set_title(style.wrapped(title, width / across), parse_math=False)
+            axes.set_title(style.wrapped(title, width / across))
     classes = {tuple(run.get("classes", ())) for found in rows for run, _ in found}
     if len(classes) == 1 and 0 < len(names := classes.pop()) <= _MOST_NAMED_CLASSES:
         dots = [
@@ -114,11 +114,11 @@ def _embedded(content: bytes, dtype: np.dtype, n_rows: int) -> np.ndarray:
         return tsne.fit_transform(np.frombuffer(content, dtype).reshape(n_rows, -1)).T
 
 
-def _features(store: Store, run: Record) -> list[np.ndarray] | None:
+def _features(store: Store, run: RunRecord) -> list[np.ndarray] | None:
     return store.arrays(FEATURES, run["id"], "features", "labels")
 
 
-def _by_lambda(runs: Runs) -> dict[float, list[Record]]:
+def _by_lambda(runs: Runs) -> dict[float, list[RunRecord]]:
     return dict(sorted(grouped(runs, lambda run: run["lambda"]).items()))
 
 
@@ -131,6 +131,6 @@ def _panels(records: Runs, width: float) -> tuple[Figure, list[tuple[Any, Runs]]
 def _band(axes: Any, xs: Any, by_seed: np.ndarray, colour: str, **look: Any) -> Any:
     """The mean over the seeds, within one standard deviation."""
     mean = by_seed.mean(axis=0)
-    spread = by_seed.std(axis=0, ddof=1) if len(by_seed) > 1 else 0
-    axes.fill_between(xs, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
+    deviation = by_seed.std(axis=0, ddof=1) if len(by_seed) > 1 else 0
+    axes.fill_between(xs, mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
     return axes.plot(xs, mean, color=colour, **look)[0]

@@ -25,7 +25,7 @@ from dbn.errors import InputError
 from dbn.study.run import Record, Result, Run, Step
 from dbn.study.store import identified
 
-from .stored import CHECKPOINT, FEATURES, NETWORK
+from . import CHECKPOINT, FEATURES, NETWORK
 
 _HELD_OUT = 0.2  # of the training set for validation, and of all rows if there is no test set
 _SPLITTING, _CORRUPTING = 0, 1  # branches of the seed

@@ -1,10 +1,11 @@
 """What a table says above and below its figures."""
 
 from dbn.study.metrics import METRICS
-from dbn.study.report.departures import changed_keys, departures
-from dbn.study.report.summaries import Runs, describe_spread
+from dbn.study.record import Runs
+from dbn.study.report.departures import departures
+from dbn.study.report.summaries import describe_repeats
 
-from .axes import axes_of, dbn_runs, row_of, value_of
+from .axes import axes_of, dbn_runs, row_of
 from .gains import twins
 
 
@@ -13,31 +14,37 @@ def caption_of(records: Runs, metric: str) -> str:
     first = runs[0]
     facts = [first["dataset"], *([f"target {first['target']}"] if "target" in first else [])]
     facts += [f"recipe {first['recipe']}"] * ("recipe" not in axes)
-    facts += [f"α={first['alpha']}"] * ("alpha" not in axes and "alpha" in changed_keys(first))
-    facts += [f"layers {first['layers']}"] * (bool(axes) and "layers" not in axes)
+    facts += [f"α={first['alpha']}"] * ("alpha" not in axes and "alpha" in first.changed_keys)
+    facts += [_layers_words(runs)] * (bool(axes) and "layers" not in axes)
     facts += departures(runs, without=axes)
-    is_official = "T" not in first["split"] and not (first.get("test_file") or "folds" in first)
+    is_official = not (first.split.test or first.get("test_file") or "folds" in first)
     facts += ["separate test set"] * is_official
-    return f"Test {METRICS[metric].title}: {', '.join(facts)}; {describe_spread(runs)}"
+    return f"Test {METRICS[metric].title}: {', '.join(facts)}; {describe_repeats(runs)}"
+
+
+def _layers_words(runs: Runs) -> str:
+    """Recipes that are compared may each have their own."""
+    of_recipe = {run["recipe"]: run["layers"] for run in runs}
+    if len(set(of_recipe.values())) == 1:
+        return f"layers {runs[0]['layers']}"
+    return "layers " + " and ".join(f"{sizes} under {name}" for name, sizes in of_recipe.items())
 
 
 def shape_of(records: Runs) -> str:
     """What a grid's runs multiply out from."""
     runs, counts = dbn_runs(records), {"splits": len({*map(row_of, records)})}
     for key in axes_of(runs):
-        counts[f"values of {key.replace('_', ' ')}"] = len({value_of(run, key) for run in runs})
+        counts[f"values of {key.replace('_', ' ')}"] = len({run.settings[key] for run in runs})
     counts |= {"seeds": len({run["seed"] for run in runs}), "folds": runs[0].get("folds", 1)}
     factors = " × ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
-    baselines = ", ".join(dict.fromkeys(run["model"] for run in records if run["model"] != "dbn"))
+    baselines = ", ".join(dict.fromkeys(run["model"] for run in records if not run.is_dbn))
     return f"DBNs: {factors or 'one'}." + f" Baselines: {baselines}." * bool(baselines)
 
 
 def notes_on(records: Runs) -> list[str]:
     runs, notes = dbn_runs(records), []
     extra = max(run["top_epochs"] for run in runs)
-    if extra and any(
-        ("asked" not in run or run["asked"]["top_epochs"]) and not run["top_epochs"] for run in runs
-    ):
+    if extra and any(run.settings["top_epochs"] and not run["top_epochs"] for run in runs):
         is_alike = len({run["top_epochs"] for run in runs} - {0}) == 1
         notes.append(
             f"Runs with every layer pretrained have {'up to ' * (not is_alike)}{extra} more "
@@ -56,7 +63,7 @@ def notes_on(records: Runs) -> list[str]:
             f"In {n_constant} of {len(runs)} runs, the network gives every training row the same "
             "output. It has learned nothing."
         )
-    if len({bool(run.get("pretrain_layers")) for run in semi}) > 1 and not twins(semi):
+    if len({bool(run.n_pretrained) for run in semi}) > 1 and not twins(semi):
         notes.append(
             "Under semi the U rows also teach, so a code without them says nothing of pretraining. "
             "For a verdict, add --pretrain-layers all,0."

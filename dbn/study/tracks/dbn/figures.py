@@ -9,34 +9,52 @@ from matplotlib.figure import Figure
 
 from dbn.config.settings import SETTINGS, Phase
 from dbn.study.metrics import METRICS
+from dbn.study.record import RunRecord, Runs
 from dbn.study.report import style
 from dbn.study.report.style import COLOURS, ONE_COLUMN, Named
-from dbn.study.report.summaries import Runs, grouped
-from dbn.study.run import Record
+from dbn.study.report.summaries import grouped
 from dbn.study.store import Store, View
 
 from .axes import axes_of, cells_of, dbn_runs
 from .classes import examined
+from .columns import Importance, importance_of
 from .lines import against_depth, against_labels, against_setting
 from .maps import confusion_map, gain_map
 from .words import cell_words, setting_words, words_for
 
-_MOST_SHEETS = 6
+_MOST_SHEETS, _MOST_BARS = 6, 20
 
 
 def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
     runs, metric = view.records, view.metric
     against = f"Test {METRICS[metric].name} against"
     yield "labels", f"{against} the number of labels", against_labels(runs, metric, width)
-    yield "depth", f"{against} the network", against_depth(runs, metric, width)
     for key in axes_of(runs):
-        if key != "layers":
+        if key == "layers":
+            yield "depth", f"{against} the network", against_depth(runs, metric, width)
+        else:
             yield key, f"{against} {setting_words(key)}", against_setting(runs, metric, key, width)
     yield "gain", "Gain from pretraining", gain_map(view, width)
     yield "curves", "Training curves", training_curves(runs, store, width)
     yield "filters", "First-layer filters after pretraining", learned_filters(runs, store, width)
-    best, whose = examined(view)
+    best, whose = examined(view, "confusion_matrix")
     yield "confusion", f"Confusion matrix{whose}", confusion_map(best, width)
+    if found := importance_of(view):
+        yield "importance", "Which columns matter", importance_bars(found, width)
+
+
+def importance_bars(found: Importance, width: float) -> Figure:
+    shown = dict(list(found.rises.items())[:_MOST_BARS])
+    figure = Figure((width, 0.7 + 0.19 * len(shown)), layout="constrained")
+    axes = figure.add_subplot(xlabel=style.wrapped(found.title, 0.6 * width))
+    rises = np.array(list(shown.values()))  # (columns, runs)
+    deviations = rises.std(axis=1, ddof=1) if rises.shape[1] > 1 else None
+    axes.barh(range(len(shown)), rises.mean(axis=1), xerr=deviations, color=COLOURS[0])
+    axes.set_yticks(range(len(shown)), [style.shortened(name, int(5 * width)) for name in shown])
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    if len(found.rises) > len(shown):
+        axes.set_title(f"The first {len(shown)} of {len(found.rises)} columns")
+    return figure
 
 
 def training_curves(records: Runs, store: Store, width: float) -> Figure | None:
@@ -49,7 +67,8 @@ def training_curves(records: Runs, store: Store, width: float) -> Figure | None:
     errors = {name[3:]: values for name, values in deepest.items() if name.startswith("cd_")}
     titles = [f"Pretraining{f' ({row})' * bool(row)}"] * bool(errors) + ["Fine-tuning"]
     figure, panels = style.panel_grid(titles, width, is_shared=False)
-    settings = words_for(firsts[0], list(dict.fromkeys(["layers", *axes_of(records)])))
+    example = max(firsts, key=lambda run: run.n_pretrained)
+    settings = cell_words(example, [example], list(dict.fromkeys(["layers", *axes_of(records)])))
     figure.suptitle(style.wrapped(f"With {settings}", width))
     style.heighten(figure, 0.2)
     shades = colormaps["copper"](np.linspace(0, 0.9, len(errors)))
@@ -69,21 +88,21 @@ def training_curves(records: Runs, store: Store, width: float) -> Figure | None:
     for axes in panels:
         style.whole_numbers(axes)
         if axes.dataLim.y1 > 10 * axes.dataLim.minposy:
-            axes.set_yscale("log", nonpositive="mask")
+            style.log_scale(axes)
     if len(lines) > 1:
         style.add_legend(figure, lines)
     return figure
 
 
 def learned_filters(records: Runs, store: Store, width: float) -> Figure | None:
-    def title(run: Record) -> str:
-        size = f"{run['layers'].split('-')[0]} units on {float(run['split'].split('-')[1][1:]):g}%"
+    def title(run: RunRecord) -> str:
+        size = f"{run.layers[0]} units on {float(run.split.unsupervised):g}%"
         return f"{size} of the rows, {words_for(run, keys)}".removesuffix(", ")
 
     pretraining = [s.key for s in SETTINGS.values() if s.phase != Phase.FINE_TUNING] + ["recipe"]
     keys = [key for key in axes_of(records) if key in pretraining]
 
-    kinds = grouped((run for run in records if run.get("pretrain_layers")), title)
+    kinds = grouped((run for run in records if run.n_pretrained), title)
     stored = {name: store.filters(runs[0]["id"]) for name, runs in kinds.items()}
     sheets = [(name, sheet) for name, sheet in stored.items() if sheet is not None][:_MOST_SHEETS]
     if not sheets:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from dbn.study.metrics import METRICS
-from dbn.study.report.summaries import Runs, grouped
+from dbn.study.record import RunRecord, Runs
+from dbn.study.report.summaries import grouped
 from dbn.study.report.verdicts import Gain, judged
-from dbn.study.run import Record, trial_of
 from dbn.study.store import View
 
-from .axes import Cell, axes_of, cell_of, column_of, dbn_runs, row_of, value_of, variant_of
+from .axes import Cell, axes_of, cell_of, column_of, dbn_runs, row_of, variant_of
 
 Key = TypeVar("Key")
-Pairs = Mapping[Key, list[tuple[Record, Record]]]
+Pairs = Mapping[Key, list[tuple[RunRecord, RunRecord]]]
 
 
 def twins(records: Runs) -> Pairs[Cell]:
@@ -23,17 +23,17 @@ def twins(records: Runs) -> Pairs[Cell]:
     differs. Failing that, it is the code without U or L.
     """
 
-    def key(record: Record, n_unsupervised: object) -> tuple[object, ...]:
+    def key(record: RunRecord, n_unsupervised: object) -> tuple[object, ...]:
         sizes = record["n_supervised"], n_unsupervised, record["n_test"]
-        return variant_of(record), trial_of(record), sizes
+        return variant_of(record), record.trial, sizes
 
     plain = {
         key(record, record.get("n_unsupervised")): record
         for record in records
-        if record.get("pretrain_layers") == 0
+        if record.is_dbn and not record.n_pretrained
     }
     pairs = defaultdict(list)
-    for record in (record for record in records if record.get("pretrain_layers")):
+    for record in (record for record in records if record.n_pretrained):
         twin = plain.get(key(record, record.get("n_unsupervised")))
         # Dropping U would credit pretraining with what self-training gains from those rows.
         if twin := twin or (None if record.get("self_training") else plain.get(key(record, 0))):
@@ -44,25 +44,25 @@ def twins(records: Runs) -> Pairs[Cell]:
 def with_the_first_column(records: Runs, column: str) -> Pairs[Cell]:
     """Each run with the one of the same row and seed that has the column's first value."""
     runs, others = dbn_runs(records), [key for key in axes_of(records) if key != column]
-    first = value_of(runs[0], column)
+    first = runs[0].settings[column]
 
-    def place(run: Record) -> tuple[object, ...]:
-        return row_of(run), trial_of(run), *(value_of(run, key) for key in others)
+    def place(run: RunRecord) -> tuple[object, ...]:
+        return row_of(run), run.trial, *(run.settings[key] for key in others)
 
-    firsts = {place(run): run for run in runs if value_of(run, column) == first}
+    firsts = {place(run): run for run in runs if run.settings[column] == first}
     pairs = defaultdict(list)
     for run in runs:
-        if value_of(run, column) != first and place(run) in firsts:
+        if run.settings[column] != first and place(run) in firsts:
             pairs[cell_of(run)].append((run, firsts[place(run)]))
     return pairs
 
 
 def with_the_baselines(records: Runs) -> Pairs[tuple[str, Cell]]:
     """Each DBN with each baseline on the same rows."""
-    others = (run for run in records if run["model"] != "dbn")
-    by_rows, pairs = grouped(others, lambda run: (run["split"], trial_of(run))), defaultdict(list)
+    others = (run for run in records if not run.is_dbn)
+    by_rows, pairs = grouped(others, lambda run: (run["split"], run.trial)), defaultdict(list)
     for run in dbn_runs(records):
-        for other in by_rows.get((run["split"], trial_of(run)), ()):
+        for other in by_rows.get((run["split"], run.trial), ()):
             pairs[other["model"], cell_of(run)].append((run, other))
     return pairs
 
@@ -71,7 +71,7 @@ def differences(pairs: Pairs[Key], metric: str = "accuracy") -> dict[Key, dict[A
     """Each trial's gain. A cell with a failed or missing run on either side is left out whole."""
     factor = METRICS[metric].factor * METRICS[metric].sign
     return {
-        cell: {trial_of(a): factor * (a[metric] - b[metric]) for a, b in runs}
+        cell: {a.trial: factor * (a[metric] - b[metric]) for a, b in runs}
         for cell, runs in pairs.items()
         if all(run.get(metric) is not None for pair in runs for run in pair)
     }

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Sequence
 from math import prod
 
+from dbn.study.record import RunRecord
 from dbn.study.report.departures import OF_THE_ROWS
 from dbn.study.report.summaries import grouped
-from dbn.study.run import Record, trial_of
 from dbn.study.store import View
 
-from .axes import axes_of, dbn_runs, row_of, value_of, variant_of
+from .axes import axes_of, dbn_runs, row_of, variant_of
 
 
 def joined(views: Sequence[View]) -> list[View]:
@@ -45,8 +45,8 @@ def _largest_unions(views: list[View]) -> list[View]:
 
 
 def _union(views: list[View]) -> View:
-    records: dict[str, Record] = {run["id"]: run for view in views for run in view.records}
-    ordered = sorted(records.values(), key=lambda run: run["model"] != "dbn")
+    records: dict[str, RunRecord] = {run["id"]: run for view in views for run in view.records}
+    ordered = sorted(records.values(), key=lambda run: not run.is_dbn)
     lines = dict.fromkeys(line for view in views for line in view.commands)
     # Some of the commands would not reproduce the table.
     commands = tuple(lines) if all(view.commands for view in views) else ()
@@ -57,6 +57,6 @@ def _union(views: list[View]) -> View:
 def _is_full(view: View) -> bool:
     """Every combination of the axes' values is there, once."""
     runs, axes = dbn_runs(view.records), axes_of(view.records)
-    places = grouped(runs, lambda run: (row_of(run), trial_of(run), variant_of(run)))
-    n_combinations = prod(len({value_of(run, key) for run in runs}) for key in axes)
+    places = grouped(runs, lambda run: (row_of(run), run.trial, variant_of(run)))
+    n_combinations = prod(len({run.settings[key] for run in runs}) for key in axes)
     return len(places) == len(runs) and len({*map(variant_of, runs)}) == n_combinations

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from dbn.study.metrics import METRICS
+from dbn.study.record import RunRecord, Runs
 from dbn.study.report import style
 from dbn.study.report.style import COLOURS, MARKERS, TWO_COLUMNS
-from dbn.study.report.summaries import Runs, grouped, shown_scores
-from dbn.study.run import Record
+from dbn.study.report.summaries import grouped, shown_scores
 
-from .axes import axes_of, dbn_runs, value_of
+from .axes import axes_of, dbn_runs
 from .words import kind_namer, labels_words, setting_words, value_words, words_for
 
-Namer = Callable[[Record], str]
+Namer = Callable[[RunRecord], str]
 
 _DASHES = [":", "--", "-.", (0, (5, 1, 1, 1, 1, 1))]
 _WIDEST_STEP = 0.03  # between the bars of one place, as a share of the axis
@@ -51,7 +51,7 @@ def against_labels(records: Runs, metric: str, width: float = TWO_COLUMNS) -> Fi
 
 
 def against_depth(records: Runs, metric: str, width: float = TWO_COLUMNS) -> Figure | None:
-    depths = {run["layers"]: run["layers"].count("-") + 1 for run in dbn_runs(records)}
+    depths = {run["layers"]: len(run.layers) for run in dbn_runs(records)}
     if len(set(depths.values())) == len(depths):
         places = {str(depth): depth for depth in depths.values()}
         axis = Axis("hidden layers", lambda run: str(depths[run["layers"]]), places)
@@ -64,7 +64,7 @@ def against_depth(records: Runs, metric: str, width: float = TWO_COLUMNS) -> Fig
 def against_setting(
     records: Runs, metric: str, key: str, width: float = TWO_COLUMNS
 ) -> Figure | None:
-    values = {value_words(run, key): value_of(run, key) for run in dbn_runs(records)}
+    values = {value_words(run, key): run.settings[key] for run in dbn_runs(records)}
     numbers = [name for name, value in values.items() if type(value) in (int, float)]
     names = dict.fromkeys([*sorted(numbers, key=values.__getitem__), *values])
     places = {name: math.log(values[name]) if key == "alpha" else n for n, name in enumerate(names)}
@@ -107,24 +107,23 @@ def _namers(runs: Runs, key: str | None) -> tuple[Namer, Namer]:
     of_lines, of_panels = ([], others) if has_kinds else (others[-1:], others[:-1])
     has_shares = bool(key) and len({*map(labels_words, runs)}) > 1
 
-    def panel_of(run: Record) -> str:
+    def panel_of(run: RunRecord) -> str:
         return ", ".join(filter(None, [labels_words(run) * has_shares, words_for(run, of_panels)]))
 
     return panel_of, kind_of if has_kinds else lambda run: words_for(run, of_lines) or "DBN"
 
 
-def _baselines(records: Runs) -> dict[str, list[Record]]:
+def _baselines(records: Runs) -> dict[str, list[RunRecord]]:
     """Codes that differ only in U or L give one line, except to the model that learns from them."""
 
-    def name_of(run: Record) -> str:
-        shares = {part[0]: float(part[1:]) for part in run["split"].replace("L", "U").split("-")}
-        name = run["model"]
+    def name_of(run: RunRecord) -> str:
+        name, unlabelled = run["model"], float(run.split.unsupervised)
         if name == "label spreading":
-            name += f" on {shares['U']:g}%" if "U" in shares else " on the labelled rows"
-        return name + (f", tested on {shares['T']:g}%" if len(tests) > 1 else "")
+            name += f" on {unlabelled:g}%" if unlabelled else " on the labelled rows"
+        return name + (f", tested on {float(run.split.test):g}%" if len(tests) > 1 else "")
 
-    lines, tests = {}, {run["split"].partition("T")[2] for run in records}
-    for name, line in grouped((run for run in records if run["model"] != "dbn"), name_of).items():
+    lines, tests = {}, {run.split.test for run in records}
+    for name, line in grouped((run for run in records if not run.is_dbn), name_of).items():
         first = {labels_words(run): run["split"] for run in line[::-1]}
         lines[name] = [run for run in line if run["split"] == first[labels_words(run)]]
     return lines

@@ -9,12 +9,11 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from dbn.study.metrics import METRICS
+from dbn.study.record import Runs
 from dbn.study.report import style
 from dbn.study.report.style import CHARACTERS_PER_INCH, LINE_HEIGHT, TWO_COLUMNS
-from dbn.study.report.summaries import Runs
-from dbn.study.report.table import with_minus_signs
+from dbn.study.report.typesetting import with_minus_signs
 from dbn.study.store import View
-from dbn.text import printable
 
 from .axes import axes_of, cell_of, column_of, dbn_runs
 from .classes import confusion_of
@@ -68,7 +67,7 @@ def confusion_map(runs: Runs, width: float = TWO_COLUMNS) -> Figure | None:
     if not runs:
         return None
     counts = confusion_of(runs)
-    names = [_shortened(printable(name)) for name in runs[0]["classes"]]
+    names = [style.shortened(name, 14) for name in runs[0]["classes"]]
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1)
     side = min(width - 0.8, 1.2 + 0.18 * len(names))
     figure = Figure((width, side + 0.5), layout="compressed")
@@ -80,7 +79,7 @@ def confusion_map(runs: Runs, width: float = TWO_COLUMNS) -> Figure | None:
     if len(names) > _MOST_NAMED_CLASSES:
         axes.set(xticks=[], yticks=[])
         return figure
-    ticks: dict[str, Any] = {"parse_math": False, "size": min(7, 70 * inches)}
+    ticks: dict[str, Any] = {"size": min(7, 70 * inches)}
     axes.set_xticks(range(len(names)), names, rotation=90 * (longest > inches), **ticks)
     axes.set_yticks(range(len(names)), names, **ticks)
     figure.set_figheight(inches * len(names) + 0.55 + longest * (longest > inches))
@@ -89,10 +88,6 @@ def confusion_map(runs: Runs, width: float = TWO_COLUMNS) -> Figure | None:
         colour = "white" if shares[y, x] > 55 else "black"
         axes.text(x, y, counts[y, x], ha="center", va="center", color=colour, size=size)
     return figure
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= 14 else f"{name[:8]}…{name[-5:]}"
 
 
 def _frame(rows: Sequence[str], columns: Sequence[str], width: float) -> tuple[Figure, Any, float]:

@@ -4,25 +4,23 @@ Further swept settings give groups of rows.
 """
 
 import statistics
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from dbn.study.metrics import METRICS, REGRESSION_METRICS, WHY_UNDEFINED
 from dbn.study.published import PaperCell, paper_table
+from dbn.study.record import RunRecord, Runs
 from dbn.study.report.departures import departures
 from dbn.study.report.rendering import Table
 from dbn.study.report.summaries import (
-    Runs,
     best_of,
     describe_gain,
-    gain_keys,
     gain_note,
     grouped,
-    score_columns,
     shown_scores,
     summarise,
 )
 from dbn.study.report.verdicts import Gain
-from dbn.study.run import Record
 from dbn.study.store import View
 
 from .axes import (
@@ -35,28 +33,32 @@ from .axes import (
     name_of,
     text_of,
     title_of,
-    value_of,
 )
 from .captions import caption_of, notes_on, what_else_differs
-from .classes import details_of, notes_on_lacking_classes
+from .classes import has_uneven_classes, notes_on_classes
+from .columns import importance_of
 from .gains import baseline_gains, column_gains, gains
-from .joining import joined
 from .words import labels_words
 
-__all__ = ["annotated", "details_of", "joined", "long_rows", "tables_of", "wide_table"]
-
 Text = Callable[[Runs], str]
-Row = tuple[list[str], list[list[Record]]]  # its names, and the runs in each column
-
-_GAIN_COLUMNS = ("gain", "gain_low", "gain_high", "verdict")
+Row = tuple[list[str], list[list[RunRecord]]]  # its names, and the runs in each column
 
 
 def tables_of(view: View) -> list[Table]:
-    """The chosen metric's table comes first. A regression gets both of its metrics."""
-    others = REGRESSION_METRICS if view.metric in REGRESSION_METRICS else ()
-    metrics = dict.fromkeys([view.metric, *others])
-    tables = [score_table(view._replace(metric=name)) for name in metrics]
-    tables = [_beside_the_paper(view)] if view.paper_table else tables
+    """The chosen metric's table comes first, then the scores that it needs beside it."""
+    tables = [_beside_the_paper(view) if view.paper_table else score_table(view)]
+    if importance := importance_of(view):
+        tables[0].notes += importance.sentences()
+    beside: tuple[str, ...] = REGRESSION_METRICS if view.metric in REGRESSION_METRICS else ()
+    if view.metric == "accuracy" and not view.paper_table and has_uneven_classes(view):
+        beside = ("balanced_accuracy",)
+    done = [run for run in view.records if run.get("seconds") is not None]
+    for name in beside:
+        if name != view.metric and all(name in run for run in done):  # older runs have no MAE
+            table = score_table(view._replace(metric=name))
+            notes = [note for note in table.notes if note not in tables[0].notes]
+            caption = f"Test {METRICS[name].title}, of the same runs"
+            tables.append(replace(table, caption=caption, notes=notes, best_note=""))
     title, runs = METRICS[view.metric].gain_title, dbn_runs(view.records)
     if found := gains(runs, view.metric):
         tables.append(
@@ -79,7 +81,7 @@ def score_table(view: View) -> Table:
     ]
     is_undefined = any("undefined" in row[len(keys) :] for row in texts)
     notes = ([WHY_UNDEFINED[view.metric]] if is_undefined else []) + notes_on(view.records)
-    notes += notes_on_lacking_classes(view)
+    notes += notes_on_classes(view)
     cells = {
         (row, column): runs
         for row, (_, of_row) in enumerate(rows)
@@ -107,46 +109,6 @@ def wide_table(view: View) -> Table | None:
     if not {"layers", "alpha"} >= set(axes_of(view.records)):
         return None
     return Table(*_flat(view.records, lambda runs: summarise(runs, view.metric)))
-
-
-def long_rows(view: View) -> Iterator[tuple[Record, Record]]:
-    found, published = gains(view.records, view.metric), published_cells(view)
-    compared = {"column": column_gains(view)} if view.compare else {}
-    for model, over in baseline_gains(view).items():
-        compared[f"over_{model.lower().replace(' ', '_')}"] = over
-    axes = axes_of(view.records)
-    for runs in (runs for row in cells_of(view.records).values() for runs in row.values()):
-        paper = published.get((cell := cell_of(runs[0]))[:3])
-        scores = score_columns(runs, view.metric, paper and paper.accuracy, found.get(cell))
-        scores["doubtful"] = paper and paper.is_doubtful
-        for prefix, over in compared.items():
-            columns = score_columns(runs, view.metric, gain=over.get(cell))
-            scores |= {f"{prefix}_{name}": columns[name] for name in _GAIN_COLUMNS}
-        yield settings_columns(runs) | {key: value_of(runs[0], key) for key in axes}, scores
-
-
-def settings_columns(runs: Runs) -> Record:
-    names = ("dataset", "target", "model", "recipe", "split", "layers", "pretrain_layers", "alpha")
-    return {name: runs[0].get(name) for name in names} | {"departures": "; ".join(departures(runs))}
-
-
-def annotated(view: View) -> list[Record]:
-    found, published, result = gains(view.records, view.metric), published_cells(view), []
-    factor, over_first = METRICS[view.metric].factor, column_gains(view)
-    over_baselines = baseline_gains(view)
-    for record in view.records:
-        extra: Record = {name: record.get(name) for name in ("accuracy", view.metric, "seconds")}
-        extra["departures"], cell = departures([record]), cell_of(record)
-        if view.paper_table:
-            paper = published.get(cell[:3])
-            extra |= {"table": view.paper_table, "published": paper and paper.accuracy / 100}
-            extra["doubtful"] = paper and paper.is_doubtful
-        extra |= gain_keys(found.get(cell), factor)
-        extra |= {f"column_{k}": v for k, v in gain_keys(over_first.get(cell), factor).items()}
-        if over := {m: gain_keys(g[cell], factor) for m, g in over_baselines.items() if cell in g}:
-            extra["baseline_gains"] = over
-        result.append(record | extra)
-    return result
 
 
 def published_cells(view: View) -> dict[tuple[str, str, float], PaperCell]:
@@ -218,7 +180,7 @@ def _baseline_table(view: View, found: Mapping[str, Mapping[Cell, Gain]]) -> Tab
     for split, cells in cells_of(dbn_runs(view.records)).items():
         for run, *_ in cells.values():
             texts = [describe_gain(over.get(cell_of(run)), view.metric) for over in found.values()]
-            rows.append([split, *(text_of(value_of(run, key)) for key in axes), *texts])
+            rows.append([split, *(text_of(run.settings[key]) for key in axes), *texts])
             split = ""
     caption = f"{METRICS[view.metric].gain_title} with the DBN in place of each baseline"
     note = gain_note([gain for over in found.values() for gain in over.values()])
@@ -231,11 +193,9 @@ def _arranged(view: View, records: Runs) -> tuple[list[str], list[str], list[Row
 
     Baselines do not depend on the settings, and so recur in every group of rows.
     """
-    column, baselines = column_of(view), [run for run in records if run["model"] != "dbn"]
+    column, baselines = column_of(view), [run for run in records if not run.is_dbn]
     others = [key for key in axes_of(view.records) if key != column]
-    groups = grouped(
-        dbn_runs(records), lambda run: tuple(text_of(value_of(run, k)) for k in others)
-    )
+    groups = grouped(dbn_runs(records), lambda run: tuple(text_of(run.settings[k]) for k in others))
     columns = list(
         dict.fromkeys(name for row in cells_of(records, [column]).values() for name in row)
     )

@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from dbn.study.record import Runs
 from dbn.study.report import style
 from dbn.study.report.style import COLOURS, Named
-from dbn.study.report.summaries import Runs, grouped
+from dbn.study.report.summaries import grouped
 from dbn.study.store import Store, View
 
-from .tables import mean_of, measures, start_of
+from .report import mean_of, measures, start_of
 
 _STYLES = ["-", "--", ":", "-."]
 
@@ -45,14 +46,14 @@ def _figure(view: View, store: Store, width: float) -> Figure | None:
                 label = f"{'layer ' * name.isdigit()}{name}"
                 _against_labels(axes, runs, key, label=label, color=colour, linestyle=dashes)
         axes.set_xlabel("labelled rows")
-    panels[0].set_yscale("log")
-    panels[-1].set_yscale("log")
 
     for (_, runs), colour in zip(starts, COLOURS, strict=False):
         curves = store.run(runs[-1]["id"]).get("curves", {})
         for dashes, (name, values) in zip(_STYLES, curves.items(), strict=False):
             ranks, label = np.arange(1, len(values) + 1), name.removeprefix("spectrum_")
-            spectrum.semilogy(ranks, values, dashes, color=colour, label=label)
+            spectrum.plot(ranks, values, dashes, color=colour, label=label)
+    for axes in (panels[0], panels[-1], spectrum):
+        style.log_scale(axes)
     spectrum.set_xlabel("rank")
     style.whole_numbers(spectrum)
     for axes in figure.axes:  # colours tell the starts apart, and dashes the rest

@@ -1,12 +1,15 @@
-"""Tables fit a terminal and a page."""
+"""Tables fit a terminal and a page, and users' names stay text in them."""
 
+import csv
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from dbn.study.record import RunRecord
 from dbn.study.report.output import tables_of
 from dbn.study.report.rendering import Table, render_all
 from dbn.study.report.summaries import summarise
@@ -29,7 +32,7 @@ def sweep_tables(n_values, metric="accuracy"):
         for step in range(1, n_values + 1)
         for seed in range(5)
     ]
-    return tables_of(View(records, metric=metric, compare=True))
+    return tables_of(View(list(map(RunRecord, records)), metric=metric, compare=True))
 
 
 @pytest.mark.parametrize("n_values", [3, 9])
@@ -52,7 +55,7 @@ def test_the_best_cell_is_bold(metric, best):
     table = sweep_tables(3, metric)[0]
     mean = best(text.split()[0] for row in table.rows for text in row[2:])
     assert re.findall(r"\\textbf\{(\S+)", table.render("latex")) == [mean]
-    assert set(re.findall(r"<b>(\S+)", table.render("html"))) == {mean}
+    assert re.findall(r"<b>(\S+)", table.render("html")) == [mean]
 
 
 def test_minus_signs_are_true_and_hyphens_stay():
@@ -72,7 +75,7 @@ def test_floats_have_captions_and_distinct_labels():
 def test_latex_compiles_and_fits_an_article(tmp_path):
     tables = [*sweep_tables(3), *sweep_tables(7, "auc")]
     tables.append(
-        Table([AWKWARD] * 4, [[AWKWARD, "*", "W" * 70, "m" * 70]] * 2, AWKWARD, [AWKWARD])
+        Table([AWKWARD] * 4, [[AWKWARD, "*", "0" * 70, "e" * 70]] * 2, AWKWARD, [AWKWARD])
     )
     body = "\n\\clearpage\n".join(render_all(tables, style) for style in ("float", "latex"))
     opening = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
@@ -91,3 +94,23 @@ def test_advice_on_flags_stays_out_of_a_float():
 
 def test_large_errors_are_written_out():
     assert summarise([{"rmse": 24_000.2}, {"rmse": 26_000.2}], "rmse") == "25000 ± 1414"
+
+
+@pytest.mark.parametrize(
+    ("name", "escaped"),
+    [
+        ("$5 to $9", r"\$5 to \$9"),
+        ("R&amp;D", r"R\&amp;D"),
+        ("a[^1] ~~b~~ *c* `d` <e> f|g", r"a[\^1] \~\~b\~\~ \*c\* \`d\` \<e> f\|g"),
+    ],
+)
+def test_a_name_is_no_markdown(name, escaped):
+    assert Table([name], [[name]], name, [name]).render("markdown").count(escaped) == 4
+
+
+@pytest.mark.parametrize("name", ["<script>&amp;\"'", "$x$ & y", 'a,"b"'])
+def test_a_name_reads_back_from_html_and_csv(name):
+    table = Table([name], [[name]], name, [name])
+    page = ElementTree.fromstring(f"<body>{table.render('html')}</body>")
+    assert [text for text in page.itertext() if text.strip()] == [name] * 4
+    assert list(csv.reader(table.render("csv").splitlines())) == [[name]] * 2

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 
+from dbn.study.metrics import METRICS
 from dbn.study.published import CSMCell, csm_table
+from dbn.study.record import RunRecord, Runs
 from dbn.study.report.departures import departures
+from dbn.study.report.findings import finding
 from dbn.study.report.rendering import Table
 from dbn.study.report.summaries import (
-    Runs,
     best_of,
     describe_gain,
-    describe_spread,
+    describe_repeats,
     gain_keys,
     gain_note,
     grouped,
@@ -27,7 +29,7 @@ Cell = tuple[Row, float]
 _HEADER = ["data", "model", "training %", "noise"]
 
 
-def row_of(run: Record) -> Row:
+def row_of(run: RunRecord) -> Row:
     return run["dataset"], run["model"], run["train_percent"], run["noise"]
 
 
@@ -36,7 +38,7 @@ def row_words(row: Row) -> str:
     return f"{model} on {percent:g}% of {dataset}" + f", noise {noise}" * (noise != "none")
 
 
-def cell_of(run: Record) -> Cell:
+def cell_of(run: RunRecord) -> Cell:
     return row_of(run), run["lambda"]
 
 
@@ -66,6 +68,20 @@ def tables_of(view: View) -> list[Table]:
         caption = "Gain in accuracy (%) over λ = 0, with the same images and first weights"
         tables.append(Table(*parts, caption, [gain_note(found.values())], n_keys=len(_HEADER)))
     return tables
+
+
+def findings_of(view: View) -> list[str]:
+    cells, found = grouped(view.records, cell_of), gains(view.records)
+    sentences = [finding("CSM", found.values(), METRICS["accuracy"])] if found else []
+    for row, weight in best_of(cells, "accuracy")[:1]:
+        runs = cells[row, weight]
+        sentences.append(
+            f"The best test accuracy (%) is {summarise(runs, 'accuracy')} "
+            f"({describe_repeats(runs)}), with {row_words(row)}, at λ = {weight:g}."
+        )
+    if any(run["departures"] for run in view.records):
+        sentences.append("These runs are shortened or altered, and are not the paper's protocol.")
+    return sentences
 
 
 def annotated(view: View) -> list[Record]:
@@ -116,7 +132,7 @@ def _best(records: Runs) -> Iterator[tuple[int, int]]:
 
 
 def _caption(view: View) -> str:
-    caption = f"Test accuracy (%) at the best validation epoch; {describe_spread(view.records)}"
+    caption = f"Test accuracy (%) at the best validation epoch; {describe_repeats(view.records)}"
     if any(run["departures"] for run in view.records):
         caption = f"SHORTENED or altered, not the paper's protocol. {caption}"
     return f"{view.title}. {caption}" if view.paper_table else caption

@@ -3,12 +3,16 @@
 import statistics
 from collections.abc import Iterator
 
+from dbn.study.metrics import METRICS
+from dbn.study.record import RunRecord, Runs
 from dbn.study.report.departures import departures
+from dbn.study.report.findings import finding
 from dbn.study.report.rendering import Table
-from dbn.study.report.summaries import Runs, grouped, score_columns, shown_scores, summarise
+from dbn.study.report.summaries import grouped, score_columns, shown_scores, summarise
 from dbn.study.run import Record
 from dbn.study.store import View
-from dbn.study.tracks.dbn.tables import settings_columns
+from dbn.study.tracks.dbn.gains import gains
+from dbn.study.tracks.dbn.report import settings_columns
 
 _NOTES = [
     "Residuals are ‖ε‖/‖x‖ on test rows. The linear one has the decoder of equations 1 and 3, and "
@@ -23,15 +27,15 @@ def measures(records: Runs) -> dict[str, str]:
     titles: dict[str, str] = {}
     for key, name in [("residual", "linear residual"), ("own_residual", "own residual")]:
         titles |= {f"{key}_{when}": f"{name}, {when}" for when in ("before", "after")}
-    for depth in range(1, records[0]["layers"].count("-") + 2):
+    for depth in range(1, len(records[0].layers) + 1):
         titles[f"moved_{depth}"] = f"layer {depth} moved, r"
         titles[f"moved_share_{depth}"] = f"layer {depth} moved, share of its norm"
     titles |= {f"rank_{when}": f"Tikhonov effective rank, {when}" for when in ("before", "after")}
     return titles | {f"instability_{how}": f"instability, {how}" for how in ("frozen", "tuned")}
 
 
-def start_of(run: Record) -> str:
-    return "pretrained" if run["pretrain_layers"] else "random"
+def start_of(run: RunRecord) -> str:
+    return "pretrained" if run.n_pretrained else "random"
 
 
 def mean_of(runs: Runs, key: str) -> float | None:
@@ -52,9 +56,14 @@ def tables_of(view: View) -> list[Table]:
     header = ["measure", "start", *(f"{runs[0]['n_supervised']} labels" for runs in cells)]
     n_seeds = len({run["seed"] for run in view.records})
     facts = [first["dataset"], f"layers {first['layers']}", f"recipe {first['recipe']}"]
-    spread = f"mean of {n_seeds} seeds" if n_seeds > 1 else "one seed"
-    caption = f"Before and after fine-tuning: {', '.join(facts + departures([first]))}; {spread}"
+    seeds = f"mean of {n_seeds} seeds" if n_seeds > 1 else "one seed"
+    caption = f"Before and after fine-tuning: {', '.join(facts + departures([first]))}; {seeds}"
     return [Table(header, rows, caption, _NOTES, n_keys=2)]
+
+
+def findings_of(view: View) -> list[str]:
+    found = gains(view.records).values()
+    return [finding("Pretraining", found, METRICS["accuracy"])] if found else []
 
 
 def annotated(view: View) -> list[Record]:
