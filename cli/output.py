@@ -99,8 +99,9 @@ def show_plan(
     click.echo(Table(header, texts, caption, notes).render(style))
 
 
-def show_report(store: Store, views: list[View]) -> None:
-    tell(f"Wrote {write_report(store, views)}, and its figures in {store.folder / 'figures'}.")
+def show_report(store: Store, views: list[View], pdf: bool = False) -> None:
+    page = write_report(store, views, pdf)
+    tell(f"Wrote {page}, and its figures in {store.folder / 'figures'}.")
 
 
 def raise_failures(study: Study) -> None:

@@ -198,8 +198,9 @@ def diagnose(
 @options.metric
 @_layout
 @options.output_format
+@click.option("--pdf", is_flag=True, help="Also draw each figure as PDFs for a paper.")
 def report(
-    folder: Path, metric: str | None, columns: str | None, compare: bool, style: str
+    folder: Path, metric: str | None, columns: str | None, compare: bool, style: str, pdf: bool
 ) -> None:
     """Print the tables in FOLDER, and write report.html and figures/ there.
 
@@ -224,7 +225,7 @@ def report(
     if metric or columns or compare or any(view.commands[1:] for view in views):
         line = invocation().line()
         views = [v._replace(commands=(*v.commands, line)) if v.commands else v for v in views]
-    show_report(store, views)
+    show_report(store, views, pdf)
     store.warn_of_damage()
 
 

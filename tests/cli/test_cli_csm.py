@@ -15,9 +15,9 @@ from dbn.data.label_noise import Noise
 from dbn.data.named.loader import load_named
 from dbn.study.published import csm_table
 from dbn.study.store import Store
+from dbn.study.tracks.csm import FEATURES
 from dbn.study.tracks.csm.figures import embeddings
 from dbn.study.tracks.csm.runs import CSMRun
-from dbn.study.tracks.csm.stored import FEATURES
 
 TINY = "--width 0.05 --images 100 --test-images 40 --batch-size 40"
 RUN = f"csm run optdigits8 {TINY} --epochs 3"

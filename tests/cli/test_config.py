@@ -158,7 +158,7 @@ def test_a_study_file_of_version_1_still_opens():
     shutil.copytree(STORED / "folds-1", "results")
     stored = runs_of("report results")
     assert dbn("report results").stdout == (STORED / "folds-1.txt").read_text("utf-8")
-    assert Path("results/figures/1-confusion.pdf").exists()
+    assert Path("results/figures/1-confusion.png").exists()
     keys = ("split", "model", "fold", "n_test", "metric")
     again = runs_of("run --config results/study.toml")
     assert [[run[k] for k in keys] for run in again] == [[run[k] for k in keys] for run in stored]

@@ -2,17 +2,13 @@ import re
 
 from commands import QUICK, dbn, runs_of
 
-from dbn.study.report.page import write_report
-from dbn.study.store import Store
-
 
 def test_the_page_is_self_contained_and_has_every_figure(tmp_path):
     swept = "--split S03-U08-T25,S03-T25,S08-U08-T25 --layers 8,8-6 --alpha 0.1,0.2"
     printed = dbn(f"sweep optdigits8 {swept} --repeats 2 {QUICK} --out", tmp_path).stdout
     assert dbn("report", tmp_path).stdout == printed
     assert {path.suffix for path in tmp_path.glob("figures/*")} == {".png"}
-    store = Store(tmp_path)
-    write_report(store, store.views(), pdf=True)
+    dbn("report --pdf", tmp_path)
 
     page = (tmp_path / "report.html").read_text("utf-8")
     assert all(cell in page for cell in re.findall(r"[\d.]+ ± [\d.]+", printed))
