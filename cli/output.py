@@ -8,6 +8,7 @@ import click
 
 from dbn.study.execution.study import Study, cores
 from dbn.study.planning.grid import Grid
+from dbn.study.planning.idle import warn_of_idle_spread
 from dbn.study.report.output import json_records, long_table, tables_of
 from dbn.study.report.page import write_report
 from dbn.study.report.rendering import Table, render_all, to_json
@@ -46,6 +47,7 @@ def run_and_show(study: Study, jobs: int | None, scheduler: str | None, style: s
         if study.store:
             tell("", f"The finished runs are in {study.store.folder}. The same command resumes.")
         raise
+    warn_of_idle_spread(study.grid)
     show(study.views, style, is_one_grid=None in study.runs_of)
 
 

@@ -1,18 +1,29 @@
-"""Settings that were given, but that none of a study's runs has a use for."""
+"""Settings that were given, but that no network has a use for.
+
+Those that contradict another setting have already been refused, by `refuse_idle`.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from dbn.config.settings import SETTINGS, Phase
+from dbn.config.settings import SETTINGS, Phase, Settings
 from dbn.study.execution.study import warn_of_no_effect
+from dbn.study.planning.grid import Grid
 from dbn.study.run import Run
 from dbn.study.tracks.dbn.runs import DBNRun
 
 
+class Network(NamedTuple):
+    settings: Settings
+    n_layers: int
+    n_pretrained: int
+    visible_units: str  # which may still be "auto"
+
+
 class _Use(NamedTuple):
     names: Sequence[str]
-    is_in: Callable[[DBNRun], object]
-    lack: str  # why there is none, and the remedy
+    is_in: Callable[[Network], object]
+    lack: str  # why there is none
 
 
 # The type of the hidden units also shapes a network that is not pretrained.
@@ -22,34 +33,73 @@ _OF_PRETRAINING = [
 _USES = [
     _Use(
         [*_OF_PRETRAINING, "temperature", "top_epochs", "centred_output"],
-        lambda run: run.n_pretrained,
-        "no run pretrains. That takes a code with U or L, and --pretrain-layers above 0",
+        lambda net: net.n_pretrained,
+        "nothing is pretrained. That takes --pretrain-layers above 0, and U or L in a split code",
     ),
     _Use(
         ["top_epochs", "centred_output"],
-        lambda run: run.n_pretrained == len(run.layers),
-        "no run pretrains every layer",
+        lambda net: net.n_pretrained == net.n_layers,
+        "not every layer is pretrained",
     ),
-    _Use(["mirrored"], lambda run: run.n_pretrained > 1, "no run pretrains a second layer"),
-    _Use(["n_updates"], lambda run: run.settings.cd_epochs == "auto", "--cd-epochs is not auto"),
+    _Use(["mirrored"], lambda net: net.n_pretrained > 1, "no second layer is pretrained"),
+    _Use(["n_updates"], lambda net: net.settings.cd_epochs == "auto", "--cd-epochs is not auto"),
+    _Use(
+        ["learning_rate", "learning_rate_decay", "momentum", "weight_decay", "cd_steps", "noise"],
+        lambda net: net.settings.cd_epochs,
+        "--cd-epochs is 0",
+    ),
+    _Use(
+        ["anchored", "csm"],
+        lambda net: net.settings.epochs or net.settings.self_training,  # or what it falls back on
+        "--epochs is 0, so the hidden layers do not move",
+    ),
+    _Use(["anchored"], lambda net: net.settings.l2, "--l2 is 0"),
     _Use(
         ["validation_fraction", "n_iter_no_change"],
-        lambda run: run.settings.early_stopping,
-        "no run has --early-stopping",
+        lambda net: net.settings.early_stopping,
+        "--early-stopping is off",
     ),
     _Use(
         ["spread"],
-        lambda run: run.settings.scale and run.settings.visible_units in ("gaussian", "auto"),
-        "no run scales its features for Gaussian units",
+        lambda net: net.settings.scale and net.visible_units in ("gaussian", "auto"),
+        "no feature is scaled for Gaussian units",
     ),
 ]
 
 
 def warn_of_idle_settings(given: Iterable[str], runs: Iterable[Run]) -> None:
-    """Those that contradict another setting have been refused by `refuse_idle`."""
-    unexplained, networks = list(given), [run for run in runs if isinstance(run, DBNRun)]
+    """Before training."""
+    warn_unless_used(given, [_network(run) for run in runs if isinstance(run, DBNRun)])
+
+
+def warn_of_idle_spread(grid: Grid) -> None:
+    """After training, since only the data says what the visible units "auto" come to."""
+    pairs = [
+        (run, record)
+        for run, record in zip(grid.runs, grid.records, strict=True)
+        if isinstance(run, DBNRun) and "spread" in run.settings.given
+    ]
+    if pairs and not _idle(["spread"], [_network(run) for run, _ in pairs]):  # or it has been said
+        chosen = [_network(run, record.get("chosen_visible_units")) for run, record in pairs]
+        warn_unless_used(["spread"], chosen)
+
+
+def warn_unless_used(given: Iterable[str], networks: Sequence[Network]) -> None:
+    for lack, names in _idle(given, networks).items():
+        warn_of_no_effect([SETTINGS[name].flag for name in names], lack)
+
+
+def _idle(given: Iterable[str], networks: Sequence[Network]) -> dict[str, list[str]]:
+    """Each setting under the first reason that it has no effect."""
+    unexplained, by_reason = list(given), {}
     for use in _USES:
-        idle = [name for name in unexplained if name in use.names]
-        if idle and not any(map(use.is_in, networks)):
-            warn_of_no_effect([SETTINGS[name].flag for name in idle], use.lack)
-            unexplained = [name for name in unexplained if name not in idle]
+        names = [name for name in unexplained if name in use.names]
+        if names and not any(map(use.is_in, networks)):
+            by_reason[use.lack] = names
+            unexplained = [name for name in unexplained if name not in names]
+    return by_reason
+
+
+def _network(run: DBNRun, visible_units: str | None = None) -> Network:
+    units = visible_units or run.settings.visible_units
+    return Network(run.settings, len(run.layers), run.n_pretrained, units)

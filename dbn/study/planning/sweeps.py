@@ -33,7 +33,7 @@ from dbn.study.tracks.dbn.baselines import with_baselines
 from dbn.study.tracks.dbn.runs import DBNRun
 
 from .folds import folds_of
-from .idle import warn_of_idle_settings
+from .idle import warn_of_idle_settings, warn_of_idle_spread
 from .invocation import Invocation
 from .request import Request
 from .splits import SplitCode
@@ -106,6 +106,7 @@ def sweep(
         study = plan_sweep(request)
         study.invocation = _invocation_of(request)
         study.run(request.jobs, scheduler, has_bar=verbose)
+    warn_of_idle_spread(study.grid)
     for failure in study.failures():
         warnings.warn(failure, ResultWarning, stacklevel=2)
     frame = pd.DataFrame(json_records(study.views))

@@ -87,17 +87,23 @@ def test_baselines_leave_the_process_as_it_was():
         ({"pretrain_layers": 1}, {"mirrored": True}, "--mirrored has"),
         ({"cd_epochs": 1}, {"n_updates": 500}, "--n-updates has"),
         ({}, {"validation_fraction": 0.5}, "--validation-fraction has"),
+        ({"cd_epochs": 0}, {"alpha": 0.9, "momentum": 0.1}, "--alpha, --momentum have"),
+        ({"cd_epochs": 0}, {"weight_decay": 0.1, "cd_steps": 2}, "--weight-decay, --cd-steps have"),
+        ({"epochs": 0}, {"anchored": False, "csm": 1}, "--anchored, --csm have"),
+        ({"l2": 0}, {"anchored": False}, "--anchored has"),
         ({"visible_units": "bernoulli"}, {"spread": 2}, "--spread has"),
+        ({"dataset": "mnist10k", "cd_epochs": 1}, {"spread": 2}, "--spread has"),
         ({"split": "S01-T05"}, {"pretrain_layers": ["all", 0]}, "--pretrain-layers has"),
     ],
 )
 def test_an_option_without_effect_says_so(study, idle, flags, recwarn):
-    study = {"split": "S01-U01-T05", "layers": (4, 16), "epochs": 5, "l2": 1, **study}
-    plain = sweep("penbased", verbose=False, **study)
+    usual = {"dataset": "penbased", "split": "S01-U01-T05", "layers": (4, 16), "epochs": 5, "l2": 1}
+    plain = sweep(verbose=False, **usual | study)
     assert not [found for found in recwarn if found.category is SettingWarning]
     with pytest.warns(SettingWarning, match=f"^{flags} no effect") as found:
-        changed = sweep("penbased", verbose=False, **study, **idle)
-    assert (len(found), changed.log_loss.tolist()) == (1, plain.log_loss.tolist())
+        changed = sweep(verbose=False, **usual | study, **idle)
+    assert [warning.category for warning in found].count(SettingWarning) == 1
+    assert changed.log_loss.tolist() == plain.log_loss.tolist()
 
 
 def test_semi_shares_its_layers_with_standard(pretrained):
