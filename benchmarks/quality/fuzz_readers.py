@@ -21,7 +21,7 @@ from dbn.data.columns.matching import Matcher
 from dbn.data.columns.pieces import read_matching_pieces
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.data.opening import read_table
-from dbn.errors import InputError
+from dbn.errors import DataWarning, InputError
 
 CASES = Path(__file__).parents[2] / "tests" / "data" / "cases"
 SUFFIXES = {
@@ -81,6 +81,7 @@ def main(kind: str, seconds: float, seed: int) -> None:
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     signal.signal(signal.SIGPROF, too_slow)
     warnings.simplefilter("error")
+    warnings.simplefilter("ignore", DataWarning)  # these are for the user; a library's is a fault
     stopped = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopped.set())  # to report on a run that is cut short
     while (start := time.process_time()) < seconds and not stopped.is_set():
