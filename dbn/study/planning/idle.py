@@ -51,7 +51,7 @@ _USES = [
     _Use(
         ["anchored", "csm"],
         lambda net: net.settings.epochs or net.settings.self_training,  # or what it falls back on
-        "--epochs is 0, so the hidden layers do not move",
+        "with --epochs 0 the hidden layers do not move",
     ),
     _Use(["anchored"], lambda net: net.settings.l2, "--l2 is 0"),
     _Use(
