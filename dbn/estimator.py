@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -17,7 +17,6 @@ from .backends.interface import Backend
 from .config import rules
 from .errors import InputError
 from .io.model_files import write_model
-from .suitability import Values
 
 Data = Any  # an array-like, a DataFrame or a sparse matrix, of shape (rows, features)
 
@@ -93,9 +92,6 @@ class Estimator(Saveable, BaseEstimator):
         check_is_fitted(self)
         return validate_data(self, X, accept_sparse="csr", reset=False)
 
-    def _values(self, X: Data) -> Values:
-        return Values(X, getattr(self, "feature_names_in_", None))
-
     def _is_plain_and_small(self, X: Data) -> bool:
         """For a few rows, scikit-learn's validation takes longer than the network."""
         return (
@@ -110,10 +106,3 @@ class Estimator(Saveable, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         raise NotImplementedError
-
-
-class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dbn.backends.checked import require_finite
 from dbn.backends.rows import Scaling
-from dbn.errors import RowError
+from dbn.errors import InputError, RowError
 
 _VALUES_AT_ONCE = 2**19
 
@@ -26,6 +26,8 @@ def unscaled(values: NDArray[Any], scaling: Scaling | None, n_features: int) -> 
         spans = np.split(values, np.flatnonzero(scaling.low == 0)[1:], axis=1)
         return np.column_stack([span.argmax(axis=1) for span in spans]).astype(float)
     require_finite([scaling.low, scaling.factor])
+    if not scaling.fits(n_features) or len(scaling.low) != values.shape[1]:
+        raise InputError("The model's scaling does not fit its features. Fit it again.")
     values = values * inverse(scaling.factor) + scaling.low
     if scaling.columns is None:
         return values

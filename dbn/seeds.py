@@ -18,6 +18,7 @@ class Branch(IntEnum):
     CSM_ROWS = 7
     DROPOUT = 8
     BOUND = 9
+    FIXED_LAYERS = 10
 
 
 def derive_seed(seed: int, branch: Branch, *path: int) -> int:

@@ -3,10 +3,12 @@ import pytest
 import requests
 from hypothesis import settings
 
+from dbn.backends import compile_cache
 from dbn.data.named.loader import load_named
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+compile_cache._events.add("compilation")  # or its notice would go to whichever test comes first
 
 
 @pytest.fixture

@@ -84,11 +84,11 @@ def compare(X: np.ndarray, units: str) -> list[str]:
     # Clusters form within the first updates, so those get checkpoints of their own.
     early = RBM.generative(64, visible_units=units, learning_rate_decay=False, random_state=0)
     for _ in range(300):
-        trajectory.append(early.partial_fit(X[rng.integers(len(X), size=100)])._machine())
+        trajectory.append(early.partial_fit(X[rng.integers(len(X), size=100)]).machine())
     rbm = RBM.generative(64, visible_units=units, random_state=0)
-    rbm.fit(X, callback=lambda so_far, _: trajectory.append(so_far._machine()))
+    rbm.fit(X, callback=lambda so_far, _: trajectory.append(so_far.machine()))
     del trajectory[300 : 300 + 300 * 100 // len(X)]
-    trajectory.append(machine := rbm._annealable(rng))
+    trajectory.append(machine := rbm.trained().annealable(rng))
     mean = X.mean(axis=0)
     axis = np.linalg.svd(X - mean, full_matrices=False)[2][0]
     scale = np.std((X - mean) @ axis)

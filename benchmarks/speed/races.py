@@ -74,7 +74,7 @@ def _trained() -> RBM:
 
 def chains(n_chains: int, n_steps: int, is_annealed: bool, n: int) -> Race:
     rbm, rng = _trained().set_params(n_threads=n), np.random.default_rng(0)
-    v, machine = rbm.sample(n_chains, n_steps=50), rbm._annealable(rng)
+    v, machine = rbm.sample(n_chains, n_steps=50), rbm.trained().annealable(rng)
     ours = partial(rbm.sample, start=v, n_steps=n_steps)
     if is_annealed:
         ours = partial(partition.annealed, get_backend("cpu", n), machine, n_chains, n_steps, rng)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dbn.errors import RowError
+from dbn.errors import InputError, RowError
 
 Floats = NDArray[np.float32]
 
@@ -34,6 +34,10 @@ class Scaling(NamedTuple):
         columns = np.repeat(np.arange(len(n_categories)), n_categories)
         return cls(codes, np.ones_like(codes), columns, is_one_hot=True)
 
+    def fits(self, n_features: int) -> bool:
+        width = n_features if self.columns is None else len(self.columns)
+        return np.shape(self.low) == np.shape(self.factor) == (width,)
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -42,6 +46,10 @@ class Rows:
     source: Any
     scaling: Scaling | None = None
     subset: NDArray[np.intp] | None = None
+
+    def __post_init__(self) -> None:
+        if self.scaling is not None and not self.scaling.fits(self.source.shape[1]):
+            raise InputError("The model's scaling does not fit its features. Fit it again.")
 
     def __len__(self) -> int:
         return self.source.shape[0] if self.subset is None else len(self.subset)

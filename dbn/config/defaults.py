@@ -7,15 +7,18 @@ from typing import Any
 from .rules import check_layers
 from .settings import LayerSettings, Settings
 
+USUAL_PENALTY = 0.1
+
 _WIDE = range(256, 10_000)  # features, as of images; beyond them a first layer takes gigabytes
 _EPOCHS = 40
 _INPUT_DROPOUT = 0.2
 _FEWEST_UPDATES, _MOST_UPDATES = 2500, 50_000  # for each layer
 _FEWEST_BATCHES = 20  # that an epoch counts for, so that a few rows are not learned by heart
 _MOST_DECAY, _DECAY_TIMES_ROWS = 0.002, 3.0
+_WARM = 2.0
 
 
-def hidden_layers(given: Any, recipe: str, n_features: int) -> tuple[int, ...]:
+def hidden_layers(given: Any, recipe: str, n_features: int) -> tuple[Any, ...]:
     if not (given is None or (isinstance(given, str) and given == "auto")):
         return check_layers(given)
     if recipe == "paper":
@@ -25,16 +28,27 @@ def hidden_layers(given: Any, recipe: str, n_features: int) -> tuple[int, ...]:
     return (500, 500, 1000) if n_features in _WIDE else (256,)
 
 
-def for_rows(settings: Settings, n_rows: int) -> Settings:
-    """Pretraining on few rows needs more passes, and more decay."""
-    return replace(
-        settings,
-        cd_epochs=epochs(settings.cd_epochs, settings, n_rows),
-        weight_decay=weight_decay(settings.weight_decay, n_rows),
-    )
+def resolved(
+    asked: Settings, n_rows: int, n_features: int, visible_units: str, has_classes: bool
+) -> Settings:
+    """With a value for each "auto". Only `l2` may stay open, for held-out rows to choose."""
+    # Images have features to spare, and their classes are seldom noisy.
+    is_for_images = visible_units == "bernoulli" and n_features >= _WIDE.start
+    is_binary, is_gaussian = asked.hidden_units == "bernoulli", visible_units == "gaussian"
+    automatic: dict[str, Any] = {
+        "cd_epochs": epochs("auto", asked, n_rows),
+        "weight_decay": weight_decay("auto", n_rows),
+        "persistent": is_binary and not is_gaussian,  # on measurements the chains wander off
+        "input_dropout": _INPUT_DROPOUT * is_for_images,
+        "temperature": _WARM if is_binary and is_gaussian and asked.radius is None else 1.0,
+        "l2": USUAL_PENALTY if is_for_images and has_classes else "auto",
+    }
+    chosen = {name: value for name, value in automatic.items() if getattr(asked, name) == "auto"}
+    return replace(asked, visible_units=visible_units, is_for_images=is_for_images, **chosen)
 
 
 def epochs(given: int | str, settings: LayerSettings, n_rows: int) -> int:
+    """Pretraining on few rows needs more passes."""
     if not isinstance(given, str):
         return given
     n_batches = math.ceil(n_rows / settings.batch_size)
@@ -45,18 +59,3 @@ def epochs(given: int | str, settings: LayerSettings, n_rows: int) -> int:
 
 def weight_decay(given: float | str, n_rows: int) -> float:
     return min(_MOST_DECAY, _DECAY_TIMES_ROWS / n_rows) if isinstance(given, str) else given
-
-
-def for_input(settings: Settings, visible_units: str, n_features: int) -> Settings:
-    """Persistent chains pay where all units are binary. On measurements they wander off."""
-    chosen: dict[str, Any] = {}
-    if settings.persistent == "auto":
-        chosen["persistent"] = visible_units != "gaussian" and settings.hidden_units == "bernoulli"
-    if settings.input_dropout == "auto":
-        chosen["input_dropout"] = _INPUT_DROPOUT * is_like_images(visible_units, n_features)
-    return replace(settings, **chosen)
-
-
-def is_like_images(visible_units: str, n_features: int) -> bool:
-    """Such rows have features to spare, and their classes are seldom noisy."""
-    return visible_units == "bernoulli" and n_features >= _WIDE.start

@@ -83,8 +83,8 @@ def given_values(settings: Settings) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in sorted(settings.given)}
 
 
-def values_in(settings: Settings, phase: Phase) -> tuple[Any, ...]:
-    return tuple(map(vars(settings).get, _OF_PHASE[phase]))
+def values_in(settings: Settings, *phases: Phase) -> dict[str, Any]:
+    return {name: getattr(settings, name) for phase in phases for name in _OF_PHASE[phase]}
 
 
 def built_from(values: Mapping[str, Any], kind: type[Kind], **others: Any) -> Kind:

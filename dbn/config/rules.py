@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import Any
 
@@ -94,14 +95,16 @@ CLASS_WEIGHTS = Rule(
 )
 
 
-def check_layers(sizes: Any) -> tuple[int, ...]:
+def check_layers(sizes: Any) -> tuple[Any, ...]:
+    """Numbers of units, above any objects that meet `dbn.layers.Layer`."""
     layers = tuple(sizes) if isinstance(sizes, Iterable) else (sizes,)
-    if not all(_is_number(size, Integral) and size >= 1 for size in layers):
+    own = tuple(takewhile(lambda layer: hasattr(layer, "pretrain"), layers))
+    if not all(_is_number(size, Integral) and size >= 1 for size in layers[len(own) :]):
         raise InputError(
             f"Every hidden layer needs a whole number of units, at least 1; got {sizes!r}. "
-            "For example: (60, 45, 30)."
+            "For example: (60, 45, 30). Layers of your own come first."
         )
-    return tuple(map(int, layers))
+    return own + tuple(map(int, layers[len(own) :]))
 
 
 def parse_layers(given: Any) -> tuple[int, ...]:

@@ -44,7 +44,7 @@ class Setting:
 
     @property
     def plain(self) -> Any:
-        """The value that asks for nothing, and that is no mistake where it has no effect."""
+        """Switched off, as under paper. Giving it is no mistake where the setting has no effect."""
         return self.values["paper"]
 
     def describe_values(self) -> str:
@@ -151,12 +151,6 @@ class LayerSettings:
     steepness: float = _pretraining(
         1.0, rules.positive(1.0), "The A in σ(A · x), for both layers of an RBM.", _RBMS
     )
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class ChainSettings:
-    """Of contrastive divergence."""
-
     cd_steps: int = _pretraining(
         1, rules.repetitions(1, 1), "Gibbs steps for each update, the k of CD-k.", _RBMS,
         generative=5,
@@ -182,7 +176,7 @@ class ChainSettings:
         "cannot all get stuck in one cluster.",
         _CHAINS, generative=0.01,
     )
-    binarise: bool = _pretraining(
+    binarise: bool = _input(
         False, FLAG,
         "Turn each Bernoulli input on with its value as the probability, anew in each epoch.",
         _RBMS, generative=True,
@@ -196,7 +190,7 @@ class ChainSettings:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class StackSettings(ChainSettings, LayerSettings):
+class StackSettings(LayerSettings):
     """Of greedy pretraining."""
 
     recipe: str = _fine_tuning(
@@ -364,6 +358,7 @@ class Settings(ClassSettings, TuningSettings, StackSettings):
     """All of a run's settings, with those that were not `given` filled in from its recipe."""
 
     given: frozenset[str] = frozenset()
+    is_for_images: bool = False  # a fit decides that, together with every "auto"
 
 
 def _named(name: str, setting: Setting) -> Setting:

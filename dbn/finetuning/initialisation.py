@@ -7,20 +7,17 @@ import numpy as np
 
 from dbn.backends.interface import Backend, Layer
 from dbn.backends.rows import Floats
-from dbn.config.defaults import is_like_images
 from dbn.config.settings import Settings
+from dbn.rbm.first_weights import INITIAL_DEVIATION, resting_field
 from dbn.seeds import Branch, generator
-from dbn.units import BERNOULLI, GAUSSIAN, LINEAR, Units, units_named
+from dbn.units import LINEAR, units_named
 
 from .held_out import Examples
 
-INITIAL_DEVIATION = 0.1
 _FIELD_DEVIATION = {"bernoulli": 1.5, "relu": 1.0, "gaussian": 0.5}
 # Few labels span few of an image's directions, and random weights along the others stay as noise.
 _SHRUNK_AT_THE_ENDS, _SHRUNK_BETWEEN = 0.1, 1 / 3
 _MEASURED_ROWS = 1000
-_UNITS_ON = 25
-_WARM = 2
 
 
 def complete(
@@ -28,18 +25,17 @@ def complete(
     pretrained: Sequence[Layer],
     sizes: Sequence[int],
     examples: Examples,
-    visible: Units,
     settings: Settings,
     seed: int,
 ) -> list[Layer]:
     """Add new layers up to `sizes`, which run from the input to the output."""
-    factor = np.float32(1 / _temperature(settings, visible))
+    factor = np.float32(1 / float(settings.temperature))
     layers = [Layer(factor * weights, factor * bias, units) for weights, bias, units in pretrained]
     rows, shares = examples.rows, examples.targets.weights
     which = np.arange(len(rows)) if shares is None else np.flatnonzero(shares)
     which = which[:: math.ceil(len(which) / _MEASURED_ROWS)]
     sample, shares = rows.select(which), None if shares is None else shares[which]
-    is_shrunk = not pretrained and is_like_images(visible.name, rows.width)
+    is_shrunk = not pretrained and settings.is_for_images
     for depth in range(len(layers), len(sizes) - 1):
         n_inputs, n_outputs = sizes[depth : depth + 2]
         rng = generator(seed, Branch.INITIALISATION, depth)
@@ -56,11 +52,6 @@ def complete(
     return layers
 
 
-def resting_field(units: Units, n_units: int) -> float:
-    """Sigmoid units that start mostly off go on to stand for parts of the data."""
-    return -max(0, math.log(n_units / _UNITS_ON)) if units == BERNOULLI else 0.0
-
-
 def _scaled(layer: Layer, fields: Floats, shares: Floats | None, wanted: float) -> Layer:
     """So that the fields vary as much at any depth, and for any input (Mishkin & Matas 2016)."""
     means = np.average(fields.astype(float), 0, shares)
@@ -69,10 +60,3 @@ def _scaled(layer: Layer, fields: Floats, shares: Floats | None, wanted: float) 
     factor = wanted / deviation if is_varied else 1
     bias = resting_field(layer.units, len(means)) - factor * means
     return Layer(np.float32(factor) * layer.weights, bias.astype(np.float32), layer.units)
-
-
-def _temperature(settings: Settings, visible: Units) -> float:
-    if settings.temperature != "auto":
-        return float(settings.temperature)
-    is_saturated = visible == GAUSSIAN and settings.hidden_units == "bernoulli"
-    return _WARM if is_saturated and settings.radius is None else 1

@@ -8,11 +8,9 @@ import numpy as np
 
 from dbn.backends.interface import Backend, Layer, Loss, Objective, RpropSettings
 from dbn.backends.rows import Rows
-from dbn.config.defaults import for_input
 from dbn.config.recipes import built_from
 from dbn.config.settings import Settings
 from dbn.seeds import Branch, derive_seed, generator
-from dbn.units import Units
 
 from .held_out import EarlyStopping, Examples
 from .loop import train_network
@@ -33,11 +31,12 @@ class FineTuning:
     backend: Backend
     start: list[Layer]
     n_pretrained: int
-    visible: Units
     settings: Settings
     loss: Loss
     seed: int
-    l2: float = 0.0
+
+    def penalised(self, l2: float) -> "FineTuning":
+        return replace(self, settings=replace(self.settings, l2=l2))
 
     @property
     def epochs(self) -> tuple[int, int]:
@@ -84,17 +83,16 @@ class FineTuning:
         return top._replace(bias=top.bias - np.einsum("h,ho->o", centre, top.weights)), losses
 
     def _objective(self, examples: Examples) -> Objective:
-        settings, anchor = self.settings, self.l2 * self.settings.anchored
+        settings, l2 = self.settings, float(self.settings.l2)
+        anchor = l2 * settings.anchored
         return Objective(
             self.loss,
-            l2=self.l2 - anchor,
+            l2=l2 - anchor,
             # Equation 2 sets λ‖v‖² against the mean loss, and an objective counts the sum.
             output_l2=2 * len(examples.rows) * settings.output_penalty + anchor,
             anchor=anchor,
             dropout=settings.dropout,
-            input_dropout=float(
-                for_input(settings, self.visible.name, examples.rows.width).input_dropout
-            ),
+            input_dropout=float(settings.input_dropout),
             seed=derive_seed(self.seed, Branch.DROPOUT) // 2,  # kernels take a signed integer
         )
 

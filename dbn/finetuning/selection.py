@@ -1,15 +1,13 @@
 """Choosing the penalty on held-out labelled rows. Tables range from clean to mostly noise."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dbn import progress
+from dbn.config.defaults import USUAL_PENALTY
 
 from .held_out import FOLDS, Examples, folds, is_constant, row_losses
 from .network import FineTuning
 
-USUAL_PENALTY = 0.1
 _PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 
 
@@ -31,7 +29,7 @@ def choose_penalty(tuning: FineTuning, examples: Examples) -> float:
                     if layers
                     else (tuning.start, (top_epochs, epochs // 2))
                 )
-                layers = replace(tuning, l2=_PENALTIES[index]).run(start, training, lengths).layers
+                layers = tuning.penalised(_PENALTIES[index]).run(start, training, lengths).layers
                 if is_constant(tuning.backend, layers, training):
                     layers, losses[index] = None, np.inf
                     continue

@@ -1,17 +1,45 @@
 """A fitted network as a torch module."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn import functional
 
 from dbn.data.columns.encoding import Encoding, encoder_of
+from dbn.errors import InputError
+from dbn.layers import Operation
 
 _ACTIVATIONS: dict[str, type[nn.Module]] = {
     "bernoulli": nn.Sigmoid,
     "relu": nn.ReLU,
     "gaussian": nn.Identity,
+}
+
+
+def _convolve(x: torch.Tensor, *constants: torch.Tensor, strides: Any = 1) -> torch.Tensor:
+    return getattr(functional, f"conv{x.ndim - 2}d")(x, *constants, stride=strides)
+
+
+def _pool(kind: str, x: torch.Tensor, kernel_shape: Any, strides: Any = 1) -> torch.Tensor:
+    return getattr(functional, f"{kind}_pool{x.ndim - 2}d")(x, kernel_shape, strides)
+
+
+# By their names in ONNX.
+_OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
+    **{name: getattr(torch, name.lower()) for name in ("Add", "Sub", "Mul", "Div", "Sqrt")},
+    "Identity": lambda x: x,
+    "Sigmoid": torch.sigmoid,
+    "Relu": torch.relu,
+    "Gemm": lambda x, weights, bias: x @ weights + bias,
+    "Reshape": lambda x, shape: x.reshape(shape.tolist()),
+    "Flatten": lambda x: x.flatten(1),
+    "Conv": _convolve,
+    "MaxPool": partial(_pool, "max"),
+    "AveragePool": partial(_pool, "avg"),
 }
 
 
@@ -43,16 +71,33 @@ class OneHot(Affine):
         return x[:, self.columns] == self.shift
 
 
+class Operator(nn.Module):
+    """One of a fixed layer's operations. Its constants are not trained."""
+
+    def __init__(self, operation: Operation) -> None:
+        super().__init__()
+        self.operator, self.attributes = operation.operator, dict(operation.attributes)
+        if self.operator not in _OPERATORS:
+            raise InputError(f"to_torch knows {', '.join(_OPERATORS)}, but not {self.operator}.")
+        for number, constant in enumerate(operation.constants):
+            self.register_buffer(f"constant_{number}", torch.tensor(np.array(constant)))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return _OPERATORS[self.operator](x, *self.buffers(), **self.attributes)
+
+
 class TorchNetwork(nn.Module):
     """Gives a classifier's logits, or a regressor's targets in their own units."""
 
     def __init__(self, model: Any, encoding: Encoding | None) -> None:
         super().__init__()
-        *hidden, top = model._layers()
+        *hidden, top = model.dense_layers()
         self.encoder, self.scaling = encoder_of(model, encoding), Affine()
         if scaling := model.scaling_:
             kind = OneHot if scaling.is_one_hot else Affine
             self.scaling = kind(scaling.low, scaling.factor, scaling.columns)
+        fixed = getattr(model, "fixed_layers_", [])
+        self.fixed = nn.Sequential(*(Operator(step) for own in fixed for step in own.export()))
         self.hidden = nn.Sequential()
         for layer in hidden:
             self.hidden.extend([_linear(*layer.arrays), _ACTIVATIONS[layer.units.name]()])
@@ -74,6 +119,7 @@ class TorchNetwork(nn.Module):
     def features(self, x: Any) -> torch.Tensor:
         """The top hidden layer's activations, as from `transform`."""
         x = x if isinstance(x, torch.Tensor) else self.encode(x)
+        x = self.fixed(x.to(self.head.weight.dtype)) if len(self.fixed) else x
         return self.hidden(self.scaling(x).to(self.head.weight.dtype))
 
     def forward(self, x: Any) -> torch.Tensor:

@@ -21,9 +21,10 @@ class Autoencoder(TiedLayer):
     """
 
     corruption: float = 0.0
+    persistent: bool = False
 
     def fit(self, X: Data, y: Any = None) -> Self:
-        return self._fit_rows(self._first_rows(X))
+        return self.pretrain(self._training_rows(X))
 
     def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
         return self._backend().autoencoder_trainer(state, rows, settings)

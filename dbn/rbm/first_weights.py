@@ -6,9 +6,11 @@ import numpy as np
 
 from dbn.backends.interface import Machine, RBMParameters
 from dbn.backends.rows import Rows
-from dbn.finetuning.initialisation import INITIAL_DEVIATION, resting_field
 from dbn.units import BERNOULLI, GAUSSIAN, UnitLayer, Units
 
+INITIAL_DEVIATION = 0.1
+
+_UNITS_ON = 25
 _FIELD_DEVIATION = 0.3  # of a hidden unit, if every input were 1
 _SPARE_DEVIATION = 0.01
 _FEWER_ON_GAUSSIAN = 2.5  # off the hidden biases, since each of such units explains more
@@ -39,6 +41,11 @@ def first_parameters(
     return RBMParameters(
         weights, *(b.astype(np.float32) for b in (visible_bias, field - from_below))
     )
+
+
+def resting_field(units: Units, n_units: int) -> float:
+    """Sigmoid units that start mostly off go on to stand for parts of the data."""
+    return -max(0, math.log(n_units / _UNITS_ON)) if units == BERNOULLI else 0.0
 
 
 def mirrored(below: Machine, n_hidden: int, rng: np.random.Generator) -> RBMParameters | None:

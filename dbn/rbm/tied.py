@@ -1,12 +1,12 @@
 """What an RBM and an autoencoder share: one matrix that leads both up and down."""
 
-import math
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dbn import progress
@@ -16,44 +16,44 @@ from dbn.backends.interface import (
     CDState,
     CDTrainer,
     Doubles,
-    Indices,
     Layer,
     Machine,
     RBMParameters,
 )
 from dbn.backends.rows import Floats, Rows, Scaling
 from dbn.config import defaults, rules
-from dbn.config.recipes import built_from, check_values
+from dbn.config.recipes import check_values
 from dbn.config.settings import LayerSettings
-from dbn.errors import DivergenceError, InputError
-from dbn.estimator import INPUT_STATE, Data, Estimator, Transformer
+from dbn.errors import InputError
+from dbn.estimator import INPUT_STATE, Data, Estimator
 from dbn.io.model_files import storable
-from dbn.memory import check_memory
+from dbn.layers import Cost, Operation, operations_of
+from dbn.memory import check_memory, memory_needed
 from dbn.pictures import filter_figure, reconstruction_figure
 from dbn.ranges import count_categories, unscaled
-from dbn.seeds import kernel_seed
 from dbn.units import CATEGORICAL, SPIN, UnitLayer, Units, units_named
 
 from .first_weights import first_parameters
 from .inference.gibbs import visible_field
+from .pretraining import (
+    Watch,
+    at_rest,
+    require_convergence,
+    resampled,
+    shuffled,
+    step_settings,
+    train,
+)
+from .suitability import values_of
 
 LAYER_STATE = (*INPUT_STATE, "components_", "intercept_hidden_", "intercept_visible_")
 LAYER_STATE += ("h_samples_", "reconstruction_errors_", "n_categories_")
-
-Watch = Callable[[int, int, CDTrainer], bool]  # epochs done, of how many; True stops the training
-
-_OUTLYING = 4  # times the mean square; a row beyond that sets the rate alone
-_SPIN_SLOWDOWN = 4.0  # a spin moves twice as far as a bit, which counts twice in a step
-_DIVERGED = (
-    "Pretraining diverged: the weights are no longer finite. Use a smaller learning rate (α), such "
-    "as 0.1 or less, and scaled features."
-)
 
 storable()(RBMParameters)
 
 
 @dataclass(eq=False, repr=False)
-class TiedLayer(Transformer, Estimator, LayerSettings):
+class TiedLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, LayerSettings):
     n_components: int = 256
     _: KW_ONLY
     n_iter: int | str = 10
@@ -68,6 +68,12 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
     sparse_initialisation: bool = False
     n_updates: int = 0
     n_categories: Any = None
+    persistent: bool = True
+    centred: bool = False
+    cd_steps: int = 1
+    binarise: bool = False
+    restart: float = 0.0
+    tempering: int = 0
 
     def transform(self, X: Data) -> Floats:
         """The hidden units' means, which for binary units are probabilities.
@@ -86,7 +92,8 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
         >>> RBM(3).fit([[0, 1], [1, 0]]).transform([[1, 1]]).shape
         (1, 3)
         """
-        return self._encode(self._rows(X))
+        rows = self._rows(X)
+        return self._backend().forward([self.dense()], rows)
 
     def reconstruct(self, X: Data) -> Floats:
         """The visible units' means, given the hidden units' means. Nothing is sampled.
@@ -107,7 +114,7 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
         >>> RBM(3).fit([[0, 1], [1, 0]]).reconstruct([[1, 1]]).shape
         (1, 2)
         """
-        return self._as_features(self._decode(self._encode(self._rows(X))))
+        return self._as_features(self.backward(np.asarray(self.transform(X), np.float32)))
 
     def plot_filters(self, image_shape: tuple[int, int] | None = None) -> Any:
         """Draw the weights of up to 100 hidden units as images.
@@ -149,9 +156,52 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
         >>> RBM(3).fit(X).plot_reconstructions(X).savefig("reconstructions.png")
         """
         rows = self._rows(X)
-        rows = rows.select(np.arange(min(12, len(rows))))
-        both = map(self._as_features, (rows.take(slice(None)), self._decode(self._encode(rows))))
+        units = rows.take(slice(12))
+        both = map(self._as_features, (units, self.backward(self.forward(units))))
         return reconstruction_figure(next(both), next(both), image_shape)
+
+    def size(self, n_inputs: int) -> int:
+        """As in `dbn.layers.Layer`, like `cost`, `pretrain`, `forward` and `export`."""
+        return self._n_features_out if self.__sklearn_is_fitted__() else self.n_components
+
+    def cost(self, n_rows: int, n_inputs: int) -> Cost:
+        shape = n_inputs, self.n_components
+        return Cost(progress.cd_work(n_rows, *shape), memory_needed(n_rows, shape, self.batch_size))
+
+    def pretrain(self, rows: Rows, learns: bool = True, start: RBMParameters | None = None) -> Self:
+        self._train(self._start(rows, start), rows, self.n_iter if learns else 0)
+        return self
+
+    def forward(self, X: Floats) -> Floats:
+        return self._backend().forward([self.dense()], Rows(X))
+
+    def export(self) -> list[Operation]:
+        return operations_of(self.dense())
+
+    def backward(self, hidden: Floats) -> Floats:
+        """The visible units' means, given the hidden ones'."""
+        machine = self.machine()
+        return machine.visible.mean(visible_field(self._backend(), machine, hidden), self.steepness)
+
+    def dense(self) -> Layer:
+        """The layer that fine-tuning starts from, with the steepness folded into its weights."""
+        weights, _, bias = vars(self._parameters()).values()
+        if self.steepness != 1:
+            weights, bias = self.steepness * weights, self.steepness * bias
+        return Layer(weights, bias, self._hidden)
+
+    def machine(self) -> Machine:
+        """Its weights and units, as the back ends' samplers take them."""
+        parameters = self._parameters()
+        base = parameters.visible_bias, parameters.hidden_bias
+        return Machine(parameters, self._visible_layer, self._hidden, self.steepness, base)
+
+    _machine = machine  # the name that the docs of 0.1.0 show
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
@@ -203,7 +253,7 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
     @property
     def _is_strict(self) -> bool:
         """Whether unsuitable values are refused. Like BernoulliRBM, a plain layer takes any."""
-        return self._visible in (SPIN, CATEGORICAL)
+        return self._visible in (SPIN, CATEGORICAL) or self.binarise
 
     def _trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
         raise NotImplementedError
@@ -216,17 +266,16 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
     def _rows(self, X: Data) -> Rows:
         X, one_hot = self._new_data(X), self._one_hot
         if self._is_strict:
-            self._values(X).require(self.visible_units, self._n_categories if one_hot else None)
+            values_of(self, X).require(self.visible_units, self._n_categories if one_hot else None)
         return Rows(X, one_hot)
 
-    def _first_rows(self, X: Data) -> Rows:
-        """Those of a new fit."""
+    def _training_rows(self, X: Data) -> Rows:
         X = self._training_data(X)
         self._check_arguments()
         if not self._is_strict:
-            self._values(X).warn_unless_suited(self.visible_units)
+            values_of(self, X).warn_unless_suited(self.visible_units)
             return Rows(X)
-        self._values(X).require(self.visible_units)
+        values_of(self, X).require(self.visible_units)
         if self._visible != CATEGORICAL:
             return Rows(X)
         if self.n_categories is None:
@@ -235,7 +284,7 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
             raise InputError(f"n_categories must be one number, or {X.shape[1]}: one a column.")
         for count in (counts := np.broadcast_to(self.n_categories, X.shape[1])):
             rules.whole(1, 4).check("n_categories", count)
-        self._values(X).require(self.visible_units, counts)
+        values_of(self, X).require(self.visible_units, counts)
         return Rows(X, Scaling.one_hot(counts))
 
     def _check_arguments(self) -> None:
@@ -249,118 +298,60 @@ class TiedLayer(Transformer, Estimator, LayerSettings):
         rules.whole(1, 256).check("n_components", self.n_components)
         rules.repetitions(0, 10).or_auto().check("n_iter", self.n_iter)
 
-    def _fit_rows(
-        self,
-        rows: Rows,
-        epochs: int | None = None,
-        start: RBMParameters | None = None,
-        weights: Doubles | None = None,
-        watch: Watch | None = None,
-    ) -> Self:
+    def _start(
+        self, rows: Rows, start: RBMParameters | None = None, weights: Doubles | None = None
+    ) -> CDState:
+        """Forget all training, and give the state that new training begins in."""
         check_memory(0, (rows.width, self.n_components), self.batch_size)
         self.n_features_in_ = rows.width
         if (counts := rows.n_categories) is not None:
             self.n_categories_, self.n_features_in_ = counts, len(counts)
-        self._rng = np.random.default_rng(self._seed())
-        if start is None:
-            units = self._visible_layer, self._hidden
-            start = first_parameters(
-                self._resampled(rows, weights),
-                self.n_components,
-                *units,
-                self.sparse_initialisation,
-                self._rng,
-            )
-        state = CDState(
-            parameters=start,
-            velocity=RBMParameters(*map(np.zeros_like, vars(start).values())),
-            chain=np.zeros((self.batch_size, self.n_components), np.float32),
-        )
-        epochs = defaults.epochs(self.n_iter, self, len(rows)) if epochs is None else epochs
+        self._rng = rng = np.random.default_rng(self._seed())
         self.reconstruction_errors_: list[float] = []
-        self._train(state, rows, epochs, weights, watch)
-        return self
+        if start is None:
+            units, rows = (self._visible_layer, self._hidden), resampled(rows, weights, rng)
+            start = first_parameters(
+                rows, self.n_components, *units, self.sparse_initialisation, rng
+            )
+        return at_rest(start, self.batch_size)
 
     def _train(
-        self, state: CDState, rows: Rows, epochs: int, weights: Doubles | None, watch: Watch | None
+        self,
+        state: CDState,
+        rows: Rows,
+        epochs: int | str,
+        weights: Doubles | None = None,
+        watch: Watch | None = None,
     ) -> None:
-        """The one loop of pretraining."""
-        n_hidden = len(state.parameters.hidden_bias)
-        trainer = self._trainer(state, rows, self._cd_settings(rows, n_hidden))
+        n_hidden, epochs = (
+            len(state.parameters.hidden_bias),
+            defaults.epochs(epochs, self, len(rows)),
+        )
+        trainer = self._trainer(
+            state, rows, step_settings(self, self._visible_layer, rows, n_hidden)
+        )
+        orders = shuffled(len(rows), weights, self._rng)
+        errors = train(trainer, epochs, orders, self.learning_rate_decay, self._rng)
         with progress.bar("Training", epochs, "epoch"):
-            for epoch in range(epochs):
-                self._rng.shuffle(order := self._drawn(len(rows), weights))
-                schedule = 1 - self.learning_rate_decay * epoch / epochs
-                error = trainer.epoch(order, kernel_seed(self._rng), schedule)
-                if not math.isfinite(error):
-                    raise DivergenceError(_DIVERGED)
+            for epoch, error in enumerate(errors, 1):
                 self.reconstruction_errors_.append(error)
                 if self.verbose:
-                    print(f"[RBM] Epoch {epoch + 1}, reconstruction error = {error:.5f}")
+                    print(f"[RBM] Epoch {epoch}, reconstruction error = {error:.5f}")
                 progress.advance(1, progress.cd_work(len(rows), rows.width, n_hidden))
-                if watch and watch(epoch + 1, epochs, trainer):
+                if watch and watch(epoch, epochs, trainer):
                     break
         self._keep(trainer.state())
 
-    def _drawn(self, n_rows: int, weights: Doubles | None) -> Indices:
-        """An epoch's rows. Each comes as often as its share of the weights, to within one."""
-        if weights is None:
-            return np.arange(n_rows, dtype=np.int32)
-        ends = np.cumsum(weights)
-        points = (np.arange(n_rows) + 1 - self._rng.random()) / n_rows * ends[-1]
-        return np.searchsorted(ends, points).astype(np.int32)
-
-    def _resampled(self, rows: Rows, weights: Doubles | None) -> Rows:
-        if weights is None:
-            return rows
-        return rows.select(self._drawn(len(rows), weights).astype(np.intp))
-
-    def _cd_settings(self, rows: Rows, n_hidden: int) -> CDSettings:
-        slowdown = _SPIN_SLOWDOWN if self._visible == SPIN else 1.0
-        if not (self._visible.is_bounded and self._hidden.is_bounded):
-            slowdown = max(10, n_hidden / 8)
-        if not self._hidden.is_bounded:  # they grow with their input, and so does the gradient
-            squares = np.concatenate([np.square(rows.take(c)).mean(axis=1) for c in rows.chunks()])
-            slowdown *= max(1, float(squares.mean()), float(squares.max()) / _OUTLYING)
-        return built_from(
-            vars(self),
-            CDSettings,
-            learning_rate=self.learning_rate / slowdown,
-            weight_decay=defaults.weight_decay(self.weight_decay, len(rows)),
-            visible=self._visible_layer,
-            hidden=self._hidden,
-        )
-
     def _keep(self, state: CDState) -> None:
-        if not all(np.isfinite(array).all() for array in vars(state.parameters).values()):
-            raise DivergenceError(_DIVERGED)
+        require_convergence(state)
         self.components_: Floats = state.parameters.weights.T
         self.intercept_visible_: Floats = state.parameters.visible_bias
         self.intercept_hidden_: Floats = state.parameters.hidden_bias
         self.h_samples_: Floats = state.chain
         self._velocity: RBMParameters = state.velocity
 
-    def _encode(self, rows: Rows) -> Floats:
-        return self._backend().forward([self._upward()], rows)
-
     def _as_features(self, units: Floats) -> Floats:
         return unscaled(units, self._one_hot, self.n_features_in_).astype(np.float32)
-
-    def _decode(self, hidden: Floats) -> Floats:
-        machine = self._machine()
-        return machine.visible.mean(visible_field(self._backend(), machine, hidden), self.steepness)
-
-    def _upward(self) -> Layer:
-        """A plain layer, with the steepness folded into its weights."""
-        weights, _, bias = vars(self._parameters()).values()
-        if self.steepness != 1:
-            weights, bias = self.steepness * weights, self.steepness * bias
-        return Layer(weights, bias, self._hidden)
-
-    def _machine(self) -> Machine:
-        parameters = self._parameters()
-        base = parameters.visible_bias, parameters.hidden_bias
-        return Machine(parameters, self._visible_layer, self._hidden, self.steepness, base)
 
     def _parameters(self) -> RBMParameters:
         arrays = np.transpose(self.components_), self.intercept_visible_, self.intercept_hidden_

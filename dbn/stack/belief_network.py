@@ -15,22 +15,22 @@ from dbn.backends.rows import Floats, Rows
 from dbn.config import rules
 from dbn.config.docstrings import documented
 from dbn.data.labels import looks_like_a_marker
-from dbn.errors import InputError
-from dbn.estimator import Data, Transformer
+from dbn.errors import DataWarning, InputError
+from dbn.estimator import Data
 from dbn.io.model_files import storable
 from dbn.ranges import unscaled
 from dbn.rbm.inference.bound import unnormalised_bound
-from dbn.rbm.rbm import RBM
+from dbn.rbm.inference.partition import is_enumerable
+from dbn.rbm.suitability import Values, values_of
 from dbn.seeds import Branch, generator
-from dbn.suitability import Values
 
-from .stack import STACK_STATE, StackEstimator, layers_of
+from .stack import STACK_STATE, StackEstimator
 
 
 @storable(*STACK_STATE)
 @documented
 @dataclass(eq=False, repr=False)
-class DBN(Transformer, StackEstimator):
+class DBN(StackEstimator):
     """A deep belief network: each RBM is trained on the probabilities of the one below.
 
     Parameters
@@ -80,7 +80,7 @@ class DBN(Transformer, StackEstimator):
         2
         """
         settings, X = self._settings(), self._training_data(X)
-        self._pretrain(X, self._hidden_layers(X.shape[1]), settings, self._seed())
+        self._pretrain(X, settings, self._seed())
         if y is not None and self.recipe == "generative":
             check_consistent_length(X, y)
             if np.size(y) == len(y):
@@ -91,7 +91,9 @@ class DBN(Transformer, StackEstimator):
         labels = np.array(y.dropna().tolist())
         if len(labels) and type_of_target(labels) in ("binary", "multiclass"):
             if looks_like_a_marker(np.unique(labels).tolist()):
-                warnings.warn("-1 counts as a class. A row without one takes NaN.", stacklevel=3)
+                warnings.warn(
+                    "-1 counts as a class. A row without one takes NaN.", DataWarning, stacklevel=3
+                )
             self._fit_labels(X, labels, np.flatnonzero(y.notna()) if y.hasnans else slice(None))
 
     def score(self, X: Data, y: Any = None) -> float:
@@ -116,7 +118,7 @@ class DBN(Transformer, StackEstimator):
         True
         """
         check_is_fitted(self)
-        is_exact = self.rbms_ and getattr(self.rbms_[-1], "_is_enumerable", True)
+        is_exact = is_enumerable(self._generative_layers("given a likelihood")[-1].machine())
         bounds = self.log_likelihood(X, method="auto" if is_exact else "reverse_ais")
         return float(np.asarray(bounds).mean())
 
@@ -137,10 +139,10 @@ class DBN(Transformer, StackEstimator):
         >>> DBN((4, 3)).fit([[0, 1], [1, 0]]).transform([[1, 1]]).shape
         (1, 3)
         """
-        rows = Rows(self._new_data(X), self.scaling_)
+        rows = self._rows(X)
         if not self.rbms_:
             return rows.take(slice(None))
-        return self._backend().forward(layers_of(self.rbms_), rows)
+        return self._backend().forward([rbm.dense() for rbm in self.rbms_], rows)
 
     def reconstruct(self, X: Data) -> NDArray[np.float64]:
         """Up through every layer and down again, on means, and back in the features' own units.
@@ -160,8 +162,10 @@ class DBN(Transformer, StackEstimator):
         (1, 2)
         """
         values = np.asarray(self.transform(X), np.float32)
+        if self._fixed_layers:
+            raise InputError(f"{type(self._fixed_layers[0]).__name__} has no way back down.")
         for rbm in reversed(self.rbms_):
-            values = rbm._decode(values)
+            values = rbm.backward(values)
         return unscaled(values, self.scaling_, self.n_features_in_)
 
     def log_likelihood(
@@ -204,10 +208,11 @@ class DBN(Transformer, StackEstimator):
         (1,)
         """
         rules.repetitions(1, 5).check("n_draws", n_draws)
-        rows, rng = Rows(self._new_data(X), self.scaling_), generator(self._seed(), Branch.BOUND)
-        if not self.rbms_ or not isinstance(top := self.rbms_[-1], RBM):
-            raise InputError("Only RBMs have a likelihood, and this model has none.")
-        machines, bounds, inputs = [rbm._machine() for rbm in self.rbms_], [], []
+        rows, rng = self._rows(X), generator(self._seed(), Branch.BOUND)
+        top = self._generative_layers("given a likelihood")[-1]
+        if rows.n_categories is not None:
+            values_of(self, rows.source).require("categorical", rows.n_categories)
+        machines, bounds, inputs = [rbm.machine() for rbm in self.rbms_], [], []
         for chunk in rows.chunks():
             values, total = rows.take(chunk), np.zeros(())
             if self.visible_units_ == "bernoulli" and not chunk.start:
@@ -217,9 +222,7 @@ class DBN(Transformer, StackEstimator):
                 total = total + bound
             bounds.append(total / n_draws)
             inputs.append(states[:: max(1, len(rows) // max(1, n_chains))])
-        log_partition, error = top._log_partition(
-            method, n_chains, n_steps, Rows(np.vstack(inputs))
-        )
+        log_partition, error = top.log_partition(Rows(np.vstack(inputs)), method, n_chains, n_steps)
         result = np.concatenate(bounds) - log_partition
         if self.visible_units_ == "gaussian" and self.scaling_ is not None:
             result += np.log(self.scaling_.factor[self.scaling_.factor > 0]).sum()
@@ -230,4 +233,7 @@ class DBN(Transformer, StackEstimator):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.rbms_[-1].components_) if self.rbms_ else self.n_features_in_
+        width = self.n_features_in_
+        for layer in (*self._fixed_layers, *self.rbms_):
+            width = layer.size(width)
+        return width

@@ -16,7 +16,7 @@ from dbn.backends.interface import Loss, Targets
 from dbn.config.docstrings import documented
 from dbn.config.settings import ClassSettings
 from dbn.data.labels import looks_like_a_marker
-from dbn.errors import InputError
+from dbn.errors import DataWarning, InputError
 from dbn.estimator import Data
 from dbn.io.model_files import storable
 from dbn.row_weights import normalised, row_weights
@@ -97,7 +97,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
         settings = self._settings()
         X = self._training_data(X)
         y, labelled = self._labelled(X, y)
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(_checked_labels(y), warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
@@ -105,6 +105,7 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
             warnings.warn(
                 "The label -1 is taken as a class. If it marks rows without a label, as in "
                 "scikit-learn's semi-supervised estimators, pass unlabeled=-1.",
+                DataWarning,
                 stacklevel=2,
             )
         weights = row_weights(X, sample_weight, labelled)
@@ -190,3 +191,19 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
         is_right = self.predict(X)[labelled] == (y := column_or_1d(y))
         unique_labels(self.classes_, y)  # refuses text against numbers, which would score 0
         return float(np.average(is_right, weights=row_weights(X, sample_weight, labelled)))
+
+
+def _checked_labels(y: NDArray[Any]) -> NDArray[Any]:
+    cells = y.ravel() if y.dtype == object else ()
+    if y.shape[1:] not in ((), (1,)) or any(isinstance(c, list | tuple | set) for c in cells):
+        raise InputError(
+            "y should be a 1d array, and it has several labels in a row. Fit a model for each, as "
+            "MultiOutputClassifier does, or turn one-hot rows into classes with argmax."
+        )
+    examples = {isinstance(label, str): label for label in cells}
+    if len(examples) > 1:
+        raise InputError(
+            f"y has text such as {examples[True]!r} beside numbers such as {examples[False]!r}. "
+            "Give all labels one type, as with y.astype(str)."
+        )
+    return np.array(y.tolist()) if False in examples else y

@@ -13,6 +13,7 @@ from dbn.backends.checked import require_finite
 from dbn.backends.interface import Targets
 from dbn.config.docstrings import documented
 from dbn.config.recipes import check_regression
+from dbn.errors import InputError
 from dbn.estimator import Data
 from dbn.io.model_files import storable
 from dbn.row_weights import magnitude, normalised, row_weights
@@ -126,6 +127,8 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         """
         outputs = self._outputs(X).astype(float).reshape(-1, *self.target_mean_.shape)
         require_finite([self.target_scale_, self.target_mean_])
+        if self.target_scale_.shape != self.target_mean_.shape:
+            raise InputError("The targets' means and scales differ in number. Fit again.")
         return outputs * self.target_scale_ + self.target_mean_
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:

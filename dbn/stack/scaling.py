@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dbn.backends.rows import Rows, Scaling
 from dbn.ranges import Ranges, inverse
-from dbn.suitability import ROUNDING
+from dbn.rbm.suitability import ROUNDING
 
 _VERY_WIDE = 100_000  # features, as from hashing; those that never vary then get no weights
 

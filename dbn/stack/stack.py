@@ -1,53 +1,70 @@
-"""A stack of RBMs, trained greedily from the bottom up."""
+"""What the estimators on a stack share: their input, their pretrained layers and sampling."""
 
 import warnings
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dbn.backends.interface import Layer
 from dbn.backends.rows import Rows, Scaling
 from dbn.config import defaults
-from dbn.config.recipes import built_from, effective, refuse_idle, resolve
-from dbn.config.settings import SETTINGS, Phase, Settings, StackSettings
-from dbn.errors import InputError
+from dbn.config.recipes import (
+    effective,
+    refuse_idle,
+    resolve,
+    values_in,
+    without_self_training,
+)
+from dbn.config.settings import Phase, Settings, StackSettings
+from dbn.errors import DataWarning, InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
 from dbn.io.model_files import storable
+from dbn.layers import Layer
 from dbn.memory import check_memory
 from dbn.ranges import count_categories, ranges_of
-from dbn.rbm.autoencoder import Autoencoder
-from dbn.rbm.drawing import Request, draw
-from dbn.rbm.first_weights import mirrored
+from dbn.rbm.drawing import Columns, Request, draw
 from dbn.rbm.label_rbm import LabelRBM
 from dbn.rbm.rbm import RBM
+from dbn.rbm.suitability import values_of
 from dbn.rbm.tied import TiedLayer
 from dbn.row_weights import Labelled
-from dbn.seeds import Branch, derive_seed, generator
 from dbn.text import listed
 
+from .frames import n_numbers
+from .greedy import Greedy, through
 from .scaling import choose_units, fit_scaling
 
 STACK_STATE = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
+STACK_STATE += ("settings_", "fixed_layers_")
 
-_LAYERS: dict[str, type[TiedLayer]] = {"rbm": RBM, "autoencoder": Autoencoder}
-_PRETRAINING = [name for name, setting in SETTINGS.items() if setting.phase == Phase.PRETRAINING]
+_BY_ROWS = ("cd_epochs", "weight_decay")
 _UNSCALED = ("spin", "categorical")
 
 storable()(Scaling)
 storable()(FrozenEstimator)
 
 
+class Pretrained(NamedTuple):
+    """What fine-tuning goes on from."""
+
+    rows: Rows  # as the lowest dense layer takes them
+    sizes: tuple[int, ...]  # of all dense hidden layers
+    settings: Settings
+    fallback: Settings  # for when self-training does not go ahead
+
+
 @dataclass(eq=False, repr=False)
-class StackEstimator(Estimator, StackSettings):
+class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, StackSettings):
     """The arguments and the pretraining of every estimator that is built on a stack."""
 
-    hidden_layer_sizes: Sequence[int] | str = "auto"
+    hidden_layer_sizes: Sequence[int | Layer] | str = "auto"
     _: KW_ONLY
     pretrained: Any = None
 
@@ -98,16 +115,24 @@ class StackEstimator(Estimator, StackSettings):
         (5, 2)
         """
         check_is_fitted(self)
+        rbms = self._generative_layers("sampled")
         if n_steps is None:
-            has_chains = any(getattr(rbm, "persistent", False) for rbm in self.rbms_)
-            n_steps = 1000 if has_chains or self.visible_units_ != "gaussian" else 10
-        layers, number = self.rbms_, None
-        if label is not None:
-            number = self._class_number(label, given)
-            layers = [*layers[:-1], self.label_rbm_]
-        seed = self._seed(random_state)
-        request = Request(n_samples, given, start, n_steps, tempering, means, seed, number)
-        return draw(self, layers, self.scaling_, request)
+            n_steps = 1000 if rbms[0].persistent or self.visible_units_ != "gaussian" else 10
+        number = None if label is None else self._class_number(label, given)
+        *below, top = rbms if given is None else rbms[:1]
+        top = top if label is None else self.label_rbm_
+        seed, steps = self._seed(random_state), top.tempering if tempering is None else tempering
+        request = Request(n_samples, given, start, n_steps, steps, means, seed, number)
+        width = self.encoding_.width if hasattr(self, "encoding_") else self.n_features_in_
+        columns = Columns(width, getattr(self, "feature_names_in_", None), self.scaling_)
+        return draw([rbm.machine() for rbm in below], top.trained(), columns, request)
+
+    def _generative_layers(self, use: str) -> list[RBM]:
+        if fixed := self._fixed_layers:
+            raise InputError(f"A stack with {type(fixed[0]).__name__} in it cannot be {use}.")
+        if not (rbms := [rbm for rbm in self.rbms_ if isinstance(rbm, RBM)]):
+            raise InputError(f"Only RBMs can be {use}, and this model has none. Pretrain some.")
+        return rbms
 
     def _class_number(self, label: Any, given: Data | None) -> int:
         if not hasattr(self, "label_rbm_"):
@@ -124,18 +149,31 @@ class StackEstimator(Estimator, StackSettings):
 
     def _fit_labels(self, X: Data, y: Any, labelled: Labelled = slice(None)) -> None:
         """Under the recipe generative, train a copy of the top RBM that also sees the classes."""
-        if self.recipe == "generative" and self.rbms_ and isinstance(top := self.rbms_[-1], RBM):
+        if self.recipe != "generative" or self._fixed_layers or not self.rbms_:
+            return
+        if isinstance(top := self.rbms_[-1], RBM):
             rows = Rows(X, self.scaling_, None if isinstance(labelled, slice) else labelled)
-            self.label_rbm_ = LabelRBM.from_top(top, self._input_above(self.rbms_[:-1], rows), y)
+            rows, asked = self._greedy(0).above(self.rbms_[:-1], rows), self._settings()
+            self.label_rbm_ = LabelRBM.from_top(top, rows, y, asked.cd_epochs, asked.n_updates)
 
-    def _input_above(self, rbms: Sequence[TiedLayer], rows: Rows) -> Rows:
-        return Rows(self._backend().forward(layers_of(rbms), rows)) if rbms else rows
-
-    def _new_data(self, X: Data) -> Data:
-        X = super()._new_data(X)
+    def _rows(self, X: Data) -> Rows:
+        """New rows, as the lowest dense layer takes them."""
+        X = self._new_data(X)
+        rows = Rows(through(self._fixed_layers, X), self.scaling_)
         if self.visible_units_ in _UNSCALED:
-            self._values(X).require(self.visible_units_, Rows(X, self.scaling_).n_categories)
-        return X
+            (values := values_of(self, rows.source)).require(self.visible_units_)
+            if rows.n_categories is not None:
+                values.warn_of_new_codes(rows.n_categories)
+        return rows
+
+    @property
+    def _fixed_layers(self) -> list[Layer]:
+        return getattr(self, "fixed_layers_", [])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     def set_params(self, **params: Any) -> Self:
         """`device` and `n_threads` also move the layers that are already fitted.
@@ -164,62 +202,63 @@ class StackEstimator(Estimator, StackSettings):
         refuse_idle([settings := resolve(vars(self))])
         return effective(settings)
 
-    def _hidden_layers(self, n_features: int) -> tuple[int, ...]:
-        if isinstance(self.hidden_layer_sizes, str) and getattr(self.pretrained, "rbms_", None):
-            defaults.hidden_layers(self.hidden_layer_sizes, self.recipe, n_features)  # checks it
-            return tuple(rbm._n_features_out for rbm in self.pretrained.rbms_)
-        return defaults.hidden_layers(self.hidden_layer_sizes, self.recipe, n_features)
+    def _greedy(self, seed: int) -> Greedy:
+        return Greedy(seed, self.device, self.n_threads)
+
+    def _hidden_layers(self, X: Data) -> tuple[list[Layer], tuple[int, ...]]:
+        """The fixed layers, and the sizes of the dense ones above them."""
+        layers = defaults.hidden_layers(self.hidden_layer_sizes, self.recipe, n_numbers(self, X))
+        if isinstance(self.hidden_layer_sizes, str) and hasattr(self.pretrained, "rbms_"):
+            theirs = (*self.pretrained._fixed_layers, *(r.size(0) for r in self.pretrained.rbms_))
+            layers = theirs or layers
+        sizes = tuple(layer for layer in layers if isinstance(layer, int))
+        return list(layers[: len(layers) - len(sizes)]), sizes
 
     def _pretrain(
-        self,
-        X: Data,
-        sizes: tuple[int, ...],
-        settings: Settings,
-        seed: int,
-        above: tuple[int, ...] = (),
-    ) -> None:
+        self, X: Data, asked: Settings, seed: int, depth: int | None = None, n_outputs: int = 0
+    ) -> Pretrained:
         """Set the fitted attributes of a `DBN`, taking from `pretrained` what it has.
 
-        There must be room for the layers `above` as well.
+        Only the lowest `depth` layers are pretrained, but there must be room for all.
         """
-        rbms: list[TiedLayer] = []
-        if self.pretrained is not None:
-            rbms = self._inherit(X.shape[1], sizes)
-            units, scaling = self.pretrained.visible_units_, self.pretrained.scaling_
+        (fixed, sizes), greedy, given = self._hidden_layers(X), self._greedy(seed), self.pretrained
+        depth = len(fixed) + len(sizes) if depth is None else depth
+        trained = sizes[: max(0, depth - len(fixed))]
+        done = [] if given is None else self._inherit(X.shape[1], fixed, trained)
+        fixed, X = greedy.fixed_layers(X, fixed, depth, given._fixed_layers if given else [])
+        if given is None:
+            units, scaling = self._fit_input(X, asked, has_layers=bool(trained))
         else:
-            units, scaling = self._fit_input(X, settings, has_layers=bool(sizes))
-        check_memory(X.shape[0], (Rows(X, scaling).width, *sizes, *above), settings.batch_size)
-        settings = defaults.for_input(defaults.for_rows(settings, X.shape[0]), units, X.shape[1])
-        for depth in range(len(rbms), len(sizes)):
-            # Each layer's input comes from the data anew, so that only one is ever in memory.
-            rows = self._input_above(rbms, Rows(X, scaling))
-            rbm = built_from(
-                {name: getattr(settings, name) for name in _PRETRAINING},
-                _LAYERS[settings.pretrain],
-                n_components=sizes[depth],
-                visible_units=rbms[-1].hidden_units if depth else units,
-                n_iter=settings.cd_epochs,
-                # A layer depends only on those below it, so stacks that begin alike can share it.
-                random_state=derive_seed(seed, Branch.PRETRAINING, *sizes[: depth + 1]),
-                device=self.device,
-                n_threads=self.n_threads,
-            )
-            start = None
-            if rbms and settings.mirrored:
-                rng = generator(seed, Branch.INITIALISATION, *sizes[: depth + 1])
-                start = mirrored(rbms[-1]._machine(), sizes[depth], rng)
-            rbm._fit_rows(rows, start=start)
-            rbms.append(rbm._balance(rows) if isinstance(rbm, RBM) else rbm)
+            units, scaling = given.visible_units_, given.scaling_
+        rows, above = Rows(X, scaling), [n_outputs] if n_outputs else []
+        check_memory(len(rows), (rows.width, *sizes, *above), asked.batch_size)
+
+        has_classes = hasattr(self, "classes_")
+
+        def resolved(asked: Settings) -> Settings:
+            settings = defaults.resolved(asked, len(rows), X.shape[1], units, has_classes)
+            if done and len(done) == len(trained):  # these were trained on other rows
+                theirs = getattr(given, "settings_", {})
+                settings = replace(settings, **{n: theirs[n] for n in _BY_ROWS if n in theirs})
+            return settings
+
+        settings = resolved(asked)
+        rbms = greedy.dense_layers(rows, trained, settings, done)
         self.visible_units_: str = units
         self.scaling_: Scaling | None = scaling
+        self.settings_: dict[str, Any] = values_in(settings, *Phase)
+        if fixed:
+            self.fixed_layers_ = fixed
         self.rbms_: list[TiedLayer] = rbms
+        fallback = resolved(without_self_training(asked)) if asked.self_training else settings
+        return Pretrained(rows, sizes, settings, fallback)
 
     def _fit_input(
         self, X: Data, settings: Settings, has_layers: bool
     ) -> tuple[str, Scaling | None]:
         units, scaling = settings.visible_units, None
         if units in _UNSCALED:
-            self._values(X).require(units)
+            values_of(self, X).require(units)
             return units, Scaling.one_hot(count_categories(X)) if units == "categorical" else None
         if units == "auto" or self.scale:
             ranges = ranges_of(X)
@@ -227,31 +266,36 @@ class StackEstimator(Estimator, StackSettings):
             scaling = fit_scaling(X, ranges, units, settings.spread) if self.scale else None
         if settings.visible_units == "auto" and settings.recipe == "generative" and has_layers:
             may_be_codes = ranges.high.max() > 1 and choose_units(X, ranges) == "gaussian"
-            if may_be_codes and self._values(X).are_codes():
+            if may_be_codes and values_of(self, X).are_codes():
                 warnings.warn(
                     f"These whole numbers get {units} units, which take them for quantities. If "
                     "they are codes, set visible_units (--visible-units) to categorical.",
+                    DataWarning,
                     stacklevel=4,
                 )
         if has_layers and not self.scale:
-            values = self._values(X)
+            values = values_of(self, X)
             (values.require if settings.binarise else values.warn_unless_suited)(units)
         return units, scaling
 
-    def _inherit(self, n_features: int, sizes: tuple[int, ...]) -> list[TiedLayer]:
+    def _inherit(
+        self, n_features: int, fixed: list[Layer], sizes: tuple[int, ...]
+    ) -> list[TiedLayer]:
         if not hasattr(self.pretrained, "rbms_"):
             raise InputError(
                 "`pretrained` must be a fitted DBN. Pass FrozenEstimator(dbn), from "
                 "sklearn.frozen, so that it stays fitted when the estimator is cloned."
             )
         rbms = self.pretrained.rbms_[: len(sizes)]
-        theirs = (self.pretrained.n_features_in_, *(rbm._n_features_out for rbm in rbms))
+        theirs = (self.pretrained.n_features_in_, *(rbm.size(0) for rbm in rbms))
         ours = (n_features, *sizes)[: len(theirs)]
         if theirs != ours:
             raise InputError(
                 f"The features and layers of `pretrained`, {theirs}, differ from this model's, "
                 f"{ours}. Give both the same columns and the same first layers."
             )
+        if list(map(type, fixed)) != list(map(type, self.pretrained._fixed_layers)):
+            raise InputError("`pretrained` has other fixed layers. Give both the same ones.")
         if other := {rbm.hidden_units for rbm in rbms} - {self.hidden_units}:
             raise InputError(
                 f"`pretrained` has {other.pop()} hidden units. Set hidden_units alike."
@@ -264,7 +308,3 @@ class StackEstimator(Estimator, StackSettings):
                     "both the same columns, in the same order."
                 )
         return [copy(rbm).set_params(device=self.device, n_threads=self.n_threads) for rbm in rbms]
-
-
-def layers_of(rbms: Sequence[TiedLayer]) -> list[Layer]:
-    return [rbm._upward() for rbm in rbms]

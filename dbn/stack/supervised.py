@@ -14,12 +14,13 @@ from sklearn.utils.validation import (
 )
 
 from dbn.backends.interface import Layer, Loss, Targets
-from dbn.backends.rows import Floats, Rows
+from dbn.backends.rows import Floats
 from dbn.config import rules
-from dbn.config.settings import Settings, TuningSettings
+from dbn.config.recipes import values_in
+from dbn.config.settings import Phase, Settings, TuningSettings
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
-from dbn.estimator import Data, Transformer
+from dbn.estimator import Data
 from dbn.finetuning.held_out import Examples
 from dbn.finetuning.initialisation import complete
 from dbn.finetuning.network import FineTuning
@@ -28,7 +29,7 @@ from dbn.row_weights import Labelled
 from dbn.units import LINEAR, units_named
 
 from .frames import FRAME_STATE, new_matrix, training_matrix
-from .stack import STACK_STATE, StackEstimator, layers_of
+from .stack import STACK_STATE, StackEstimator
 
 NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
 NETWORK_STATE += (
@@ -42,7 +43,7 @@ NETWORK_STATE += (
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
+class SupervisedDBN(StackEstimator, TuningSettings):
     pretrain_layers: int | None = None
     unlabeled: Any = None
 
@@ -63,7 +64,7 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
         >>> DBNClassifier((8, 3)).fit([[0], [1], [8], [9]], list("aabb")).transform([[2]]).shape
         (1, 3)
         """
-        rows, hidden = Rows(self._new_data(X), self.scaling_), self._layers()[:-1]
+        rows, hidden = self._rows(X), self.dense_layers()[:-1]
         return self._backend().forward(hidden, rows) if hidden else rows.take(slice(None))
 
     @wraps(StackEstimator.sample)
@@ -107,39 +108,41 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
         return hasattr(self, "coefs_")
 
     def _fit_network(
-        self, X: Data, labelled: Labelled, targets: Targets, settings: Settings, loss: Loss
+        self, X: Data, labelled: Labelled, targets: Targets, asked: Settings, loss: Loss
     ) -> None:
-        hidden, seed = self._hidden_layers(X.shape[1]), self._seed()
         if self.pretrain_layers is not None:
             rules.whole(0, 1).check("pretrain_layers", self.pretrain_layers)
-        if settings.early_stopping and len(targets.values) < 2:
+        if asked.early_stopping and len(targets.values) < 2:
             raise InputError("Early stopping needs more than 1 sample with a label.")
-        backend, pretrained = self._backend(), hidden[: self.pretrain_layers]
-        self._pretrain(X, pretrained, settings, seed, (*hidden[len(pretrained) :], self._n_outputs))
-
-        rows = Rows(X, self.scaling_, None if isinstance(labelled, slice) else labelled)
-        sizes, visible = (rows.width, *hidden, self._n_outputs), units_named(self.visible_units_)
-        examples = Examples(rows, targets)
-        start = complete(backend, layers_of(self.rbms_), sizes, examples, visible, settings, seed)
-        tuning = FineTuning(backend, start, len(self.rbms_), visible, settings, loss, seed)
-        unlabelled = np.delete(np.arange(X.shape[0]), labelled)
-        outcome = fine_tune(tuning, examples, unlabelled, self.n_threads)
+        backend, seed = self._backend(), self._seed()
+        rows, hidden, settings, fallback = self._pretrain(
+            X, asked, seed, self.pretrain_layers, self._n_outputs
+        )
+        unlabelled = np.delete(np.arange(len(rows)), labelled)
+        examples = Examples(rows if isinstance(labelled, slice) else rows.select(labelled), targets)
+        below, sizes = [rbm.dense() for rbm in self.rbms_], (rows.width, *hidden, self._n_outputs)
+        start = complete(backend, below, sizes, examples, settings, seed)
+        tuning = FineTuning(backend, start, len(below), settings, loss, seed)
+        outcome = fine_tune(tuning, fallback, examples, unlabelled, self.n_threads)
 
         layers, self.top_loss_curve_, self.loss_curve_ = outcome.tuned
-        self.l2_, self.self_trained_, self.is_constant_, self.validation_loss_curve_ = outcome[1:]
+        self.settings_ = values_in(outcome.settings, *Phase)
+        self.l2_, self.self_trained_ = self.settings_["l2"], outcome.settings.self_training
+        self.is_constant_, self.validation_loss_curve_ = outcome[2:]
         self.loss_name_, self.hidden_units_ = loss, settings.hidden_units
         self.intercepts_ = [layer.bias for layer in layers]
         self.coefs_ = [layer.weights for layer in layers]
 
-    def _layers(self) -> list[Layer]:
+    def dense_layers(self) -> list[Layer]:
+        """The fine-tuned network, with its linear output layer."""
         units = units_named(getattr(self, "hidden_units_", "bernoulli"))  # older files lack it
         layers = [Layer(w, b, units) for w, b in zip(self.coefs_, self.intercepts_, strict=True)]
         return layers[:-1] + [top._replace(units=LINEAR) for top in layers[-1:]]
 
     def _outputs(self, X: Data) -> Floats:
         """The output layer's sums."""
-        rows = Rows(self._new_data(X), self.scaling_)
-        outputs = self._backend().forward(self._layers(), rows)
+        rows = self._rows(X)
+        outputs = self._backend().forward(self.dense_layers(), rows)
         if outputs.shape[1] != self._n_outputs:
             raise InputError("The output layer's weights do not fit the targets. Fit again.")
         return outputs
@@ -154,24 +157,21 @@ class SupervisedDBN(Transformer, StackEstimator, TuningSettings):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        check_consistent_length(X, y := _as_array(y))
         if self.unlabeled is None:
-            check_consistent_length(X, y := np.asarray(y))
             if _is_missing(y).any():
                 raise InputError(
                     "y contains NaN or None. If that marks rows without a label, pass "
                     "unlabeled=np.nan."
                 )
             return y, slice(None)
-        # As plain text, the -1 among text labels would become "-1".
-        y = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-        check_consistent_length(X, y)
         is_marked = _is_missing(y) if self.unlabeled != self.unlabeled else y == self.unlabeled
         labelled = np.flatnonzero(~is_marked.reshape(len(y), -1).any(axis=1))
         if len(labelled) == 0:
             raise InputError(
                 f"Every row is marked as unlabelled ({self.unlabeled!r}). Label some, or use DBN."
             )
-        present = np.array(y[labelled].tolist()) if y.dtype == object else y[labelled]
+        present = _as_array(y[labelled].tolist()) if y.dtype == object else y[labelled]
         return present, slice(None) if len(labelled) == len(y) else labelled
 
 
@@ -181,6 +181,15 @@ def torch_network(model: SupervisedDBN, encoding: Encoding | None) -> Any:
     from dbn.io.torch_network import TorchNetwork
 
     return TorchNetwork(model, encoding)
+
+
+def _as_array(y: Any) -> NDArray[Any]:
+    """NumPy would make text of the numbers in a list that also has text, as of -1 or NaN."""
+    if not isinstance(y, list | tuple):
+        return np.asarray(y)
+    cells = np.array(y, dtype=object)
+    kinds = {isinstance(cell, str) or np.ndim(cell) > 0 for cell in cells.ravel()}
+    return cells if len(kinds) > 1 or np.ndim(cells.flat[0] if cells.size else 0) else np.array(y)
 
 
 def _is_missing(y: NDArray[Any]) -> NDArray[np.bool_]:

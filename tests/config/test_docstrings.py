@@ -8,6 +8,11 @@ import pytest
 
 import dbn
 import dbn.csm
+from dbn.layers import Layer
+
+# docs/reference/extending.md describes these.
+FOR_EXTENDING = {*vars(Layer), "backward", "dense", "dense_layers", "machine", "trained"}
+FOR_EXTENDING |= {"log_partition"}
 
 
 def public_objects():
@@ -18,7 +23,8 @@ def public_objects():
             for base in inspect.getmro(value) if inspect.isclass(value) else ():
                 for key, member in vars(base).items():
                     member = inspect.unwrap(member) if inspect.isfunction(member) else None
-                    if member and key[0] != "_" and member.__module__.startswith("dbn."):
+                    is_own = member and member.__module__.startswith("dbn.")
+                    if is_own and key[0] != "_" and key not in FOR_EXTENDING:
                         found[member.__qualname__] = member
     return found
 

@@ -1,13 +1,19 @@
 """Made from the declarations: every setting reaches the estimators, the training and a run's id."""
 
+import hypothesis
 import pytest
 from commands import dbn, runs_of
+from hypothesis import strategies as st
 
 from dbn import DBN, RBM, DBNClassifier, load
-from dbn.config.recipes import resolve
-from dbn.config.settings import SETTINGS, Phase
+from dbn.config.recipes import effective, refuse_idle, resolve
+from dbn.config.settings import RECIPES, SETTINGS, Phase
+from dbn.data.named.loader import load_named
 from dbn.errors import InputError
+from dbn.study.execution.study import Study
 from dbn.study.planning.grid import Grid
+from dbn.study.planning.splits import SplitCode
+from dbn.study.tracks.dbn.runs import DBNRun
 
 RUN = "penbased --split S02-U04-T02 --layers 9-7 --seed 1"
 BASE = {"recipe": "standard", "cd_epochs": 2, "top_epochs": 2, "epochs": 8, "l2": 0.5}
@@ -123,3 +129,55 @@ def test_it_is_refused_where_it_has_no_effect(name):
     context = next(c for c in CONTEXTS if not need.holds(resolve(c)))
     with pytest.raises(InputError, match=name):
         DBNClassifier(**context, **{name: value}).fit([[0], [1]], [0, 1])
+
+
+def outcomes(runs):
+    return [{key: value for key, value in run.items() if key != "seconds"} for run in runs]
+
+
+# Binarising changes this data's units.
+DIGITS, CODE = load_named("optdigits8"), SplitCode.parse("S01-U02-T01")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", SETTINGS)
+@hypothesis.settings(max_examples=3)
+@hypothesis.given(
+    recipe=st.sampled_from(RECIPES), is_reversed=st.booleans(), seed=st.integers(0, 9)
+)
+def test_a_run_in_a_sweep_equals_the_run_alone(name, recipe, is_reversed, seed):
+    base = changed(name)[0] | {"recipe": recipe, "epochs": 3, "tempering": 0, "n_updates": 20}
+    base.pop("visible_units", None)
+    usual = resolve(base)
+    values = [getattr(usual, name), another_value(SETTINGS[name], getattr(usual, name))]
+    values = RECIPES if name == "recipe" else values[:: -1 if is_reversed else 1]
+    base |= {"spread": 1.0} if name == "recipe" else {}  # so that only their other input differs
+    try:
+        refuse_idle([resolve(base | {name: value}) for value in values])
+        variants = [effective(resolve(base | {name: value})) for value in values]
+    except InputError:  # such as semi with Rprop
+        hypothesis.reject()
+
+    def records(*settings):
+        runs = [
+            DBNRun(dataset="d", split=CODE, seed=seed, layers=(5, 4), pretrain_layers=n, settings=s)
+            for s in settings
+            for n in (None, 0)
+        ]
+        (study := Study({"d": DIGITS}, {None: runs})).run(1, None, has_bar=False)
+        assert not study.failures()
+        return outcomes(study.grid.records)
+
+    assert records(*variants) == [run for settings in variants for run in records(settings)]
+
+
+def test_a_run_without_pretraining_records_its_own_epochs():
+    runs = runs_of("sweep penbased --split S02-T02 --layers 3 --epochs 1 --n-updates 200,400")
+    assert [run["cd_epochs"] for run in runs] == [10, 20]
+
+
+def test_a_fit_keeps_its_settings_without_an_auto(digits):
+    model = DBNClassifier((5,), cd_epochs=1, epochs=3).fit(digits[0][:100], digits[1][:100])
+    assert model.settings_.keys() == SETTINGS.keys()
+    assert "auto" not in model.settings_.values()
+    assert (model.settings_["l2"], model.settings_["weight_decay"]) == (model.l2_, 0.002)

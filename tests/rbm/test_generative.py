@@ -62,7 +62,7 @@ def test_what_cannot_be_computed_is_named():
         random_rbm(21, 21).log_likelihood(np.zeros((1, 21)), method="exact")
     with pytest.raises(InputError, match="n_chains"):
         random_rbm(2, 2).log_likelihood(np.eye(2), n_chains=1)
-    with pytest.raises(InputError, match="free memory"):
+    with pytest.raises(InputError, match="MiB of memory"):
         random_rbm(2, 2).sample(10**12)
     with pytest.warns(UserWarning, match="Binarise"):
         random_rbm(2, 2).log_likelihood(np.eye(2) / 2)

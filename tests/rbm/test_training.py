@@ -114,7 +114,7 @@ def test_categorical_columns_go_in_and_come_out_as_codes(rng, storage, tmp_path)
         assert np.mean(rows[:, 0] + rows[:, 2] == 3) > 0.85
     model = DBNClassifier((8,), visible_units="categorical", random_state=0).fit(X, first == 2)
     assert model.score(X, first == 2) == 1
-    with pytest.raises(InputError, match="Column 1 has the code 2"):
+    with pytest.warns(UserWarning, match="Column 1 has the code 2"):
         model.predict([[0, 2, 0]])
 
 

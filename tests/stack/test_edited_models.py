@@ -13,6 +13,7 @@ from safetensors import safe_open
 from scipy.special import expit
 
 from dbn import DBN, RBM, DBNClassifier, DBNRegressor, load
+from dbn.errors import DivergenceError, InputError
 from dbn.io.model_files import MODELS
 
 X = np.random.default_rng(0).random((30, 6))
@@ -65,7 +66,7 @@ def assert_error_or_finite(model):
     for use in uses:
         try:
             answer = use()
-        except (ValueError, FloatingPointError):
+        except (InputError, DivergenceError):
             continue
         assert np.isfinite(answer).all()
 

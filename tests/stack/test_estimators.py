@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -164,3 +165,32 @@ def test_few_rows_are_validated_like_many(digits):
 def test_the_library_does_not_import_torch():
     script = "import dbn, sys; dbn.RBM(2).fit([[0.0, 1.0]]); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("y", "cause"),
+    [
+        ([1, "1", 2, 2], "beside numbers"),
+        (np.array([1, "1", 2, 2], object), "beside numbers"),
+        ([[0, 1], [1, 0], [1, 1], [0, 0]], "several labels"),
+        ([["a"], ["a", "b"], ["b"], []], "several labels"),
+        ([{"a"}, {"a", "b"}, {"b"}, {"a"}], "several labels"),
+    ],
+)
+@pytest.mark.parametrize("marker", [None, np.nan])
+def test_labels_of_two_types_or_several_in_a_row(y, cause, marker):
+    with pytest.raises(ValueError, match=cause):
+        DBNClassifier((2,), unlabeled=marker).fit(np.eye(4), y)
+
+
+def test_the_rbm_that_sees_the_labels_trains_for_cd_epochs():
+    stack = DBN((3,), recipe="generative", cd_epochs=1, tempering=0).fit(np.eye(4), [0, 0, 1, 1])
+    assert len(stack.label_rbm_.reconstruction_errors_) == 1
+
+
+def test_a_code_that_training_did_not_see_turns_no_unit_on():
+    X, y = np.array([[0, 0], [1, 1], [0, 1], [1, 0]] * 5), [0, 1, 0, 1] * 5
+    model = DBNClassifier((6,), visible_units="categorical", cd_epochs=2, l2=0.1).fit(X, y)
+    with pytest.warns(UserWarning, match="code 7"):
+        found = model.transform([[1, 7]])[0]
+    np.testing.assert_allclose(found, expit(model.coefs_[0][1] + model.intercepts_[0]), atol=1e-5)

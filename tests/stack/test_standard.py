@@ -10,7 +10,7 @@ from scipy.stats import ks_2samp
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 
 from dbn import DBN, RBM, DBNClassifier, DBNRegressor, load
-from dbn.config.defaults import for_rows, hidden_layers
+from dbn.config.defaults import hidden_layers, resolved
 from dbn.config.recipes import resolve
 from dbn.ranges import ranges_of
 
@@ -87,8 +87,8 @@ def test_default_layers_follow_the_width(recipe, width, layers):
 
 @pytest.mark.parametrize(("n_rows", "epochs"), [(10, 2500), (7500, 40), (10**6, 3), (10**8, 1)])
 def test_pretraining_is_neither_too_short_for_few_rows_nor_endless_for_many(n_rows, epochs):
-    assert for_rows(resolve({}), n_rows).cd_epochs == epochs
-    assert for_rows(resolve({"cd_epochs": 7}), n_rows).cd_epochs == 7
+    assert resolved(resolve({}), n_rows, 5, "gaussian", True).cd_epochs == epochs
+    assert resolved(resolve({"cd_epochs": 7}), n_rows, 5, "gaussian", True).cd_epochs == 7
 
 
 def test_a_rectified_rbm_learns_and_says_that_it_has_no_energy():

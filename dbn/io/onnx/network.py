@@ -9,6 +9,7 @@ from onnx import helper
 from dbn import __version__
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
+from dbn.layers import Operation, operations_of
 
 from .columns import inputs_of
 from .graph import DOUBLE, FLOAT, Graph
@@ -16,13 +17,14 @@ from .graph import DOUBLE, FLOAT, Graph
 _OPSET, _IR_VERSION = 20, 9  # the first with RegexFullMatch
 _LAYOUT_VERSION = 1  # of the inputs, the outputs and the metadata
 _MOST_BYTES = 2**31 - 2**24  # of a protocol buffer
-_ACTIVATIONS = {"bernoulli": "Sigmoid", "relu": "Relu", "gaussian": "Identity"}
 
 
 def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
     if sum(weights.nbytes for weights in model.coefs_) > _MOST_BYTES:
         raise InputError("An ONNX file holds 2 GB of weights at most. Train smaller layers.")
     graph, values, names = inputs_of(model, encoding)
+    for layer in getattr(model, "fixed_layers_", []):
+        values = graph.cast(_applied(graph, graph.cast(values, FLOAT), layer.export()), DOUBLE)
     if scaling := model.scaling_:
         if scaling.columns is not None:
             values = graph.apply("Gather", values, scaling.columns, axis=1)
@@ -31,11 +33,8 @@ def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
         else:
             values = graph.apply("Mul", graph.apply("Sub", values, scaling.low), scaling.factor)
     values = graph.cast(values, FLOAT)
-    for layer in model._layers():
-        features = values
-        values = graph.apply(
-            _ACTIVATIONS[layer.units.name], graph.apply("Gemm", values, *layer.arrays)
-        )
+    for layer in model.dense_layers():
+        features, values = values, _applied(graph, values, operations_of(layer))
 
     facts = {"dbn_layout": _LAYOUT_VERSION, "columns": names}
     if model.loss_name_ == "regression":
@@ -52,6 +51,12 @@ def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
     )
     helper.set_model_props(whole, {key: json.dumps(value) for key, value in facts.items()})
     return whole.SerializeToString()
+
+
+def _applied(graph: Graph, values: str, operations: list[Operation]) -> str:
+    for operator, constants, attributes in operations:
+        values = graph.apply(operator, values, *constants, **attributes)
+    return values
 
 
 def _add_targets(graph: Graph, outputs: str, model: Any) -> None:

@@ -18,23 +18,23 @@ from dbn.backends.interface import Backend, Doubles, Machine
 from dbn.backends.rows import Floats, Rows
 
 from .gibbs import draw_hidden
-from .partition import melted
+from .partition import reverse_estimates
 from .tempering import advance, with_base
 
-_MELTINGS, _TRANSITIONS_PER_MELTING = 3, 5
+_REVERSALS, _TRANSITIONS_PER_REVERSAL = 3, 5
 _ROUNDS, _TRANSITIONS_PER_ROUND = 20, 2
 _SEARCHING_ROUNDS = 10  # after which the steps shrink, to average out the chains' noise
 _GROWTH, _SHRINKAGE, _LARGEST_GAIN = 2.0, 0.4, 8.0
 _COMPONENTS, _GROUPS = 16, 10
 _FEWEST_CHAINS, _MOST_CHAINS = 200, 400
 _LEAST_VARIANCE = 0.25  # a flatter direction holds no clusters, and would get a huge step
-_GROSS = 3.0  # nats for each standard deviation; less may be an error of the melting
+_GROSS = 3.0  # nats for each standard deviation; less may be an error of reverse annealing
 _CLEAR = 2.5  # standard errors
 
 
 def n_steps(tempering: int) -> int:
-    of_meltings = _MELTINGS * _GROUPS * (_TRANSITIONS_PER_MELTING * tempering + 1)
-    return of_meltings + 2 * _ROUNDS * _TRANSITIONS_PER_ROUND * tempering
+    of_reversals = _REVERSALS * _GROUPS * (_TRANSITIONS_PER_REVERSAL * tempering + 1)
+    return of_reversals + 2 * _ROUNDS * _TRANSITIONS_PER_ROUND * tempering
 
 
 def balance(
@@ -42,7 +42,7 @@ def balance(
 ) -> tuple[Floats, Floats]:
     """The new visible biases, and the hidden states that the chains end in."""
     scales = _Scales(backend, machine, rows, tempering, rng)
-    for _ in range(_MELTINGS - 1):
+    for _ in range(_REVERSALS - 1):
         scales.remove_gross_excess()
     # As in Rprop, a step grows while its sign holds.
     gains, last_signs = np.ones(len(scales.axes)), np.zeros(len(scales.axes))
@@ -76,9 +76,9 @@ class _Scales:
         self.chains = self._sampler.chains(starts)
 
     def remove_gross_excess(self) -> None:
-        """Melting a row takes more work the heavier its cluster is, even if no chain can cross.
+        """Reverse annealing takes more work in a heavier cluster, even if no chain can cross.
 
-        Rows melt into a base of their own group. Far from the base, the work would be much more.
+        Each group of rows has its own base. Far from the base, the work would be much more.
         """
         backend, rng, starts = self._backend, self._rng, self._some_rows()
         machine = replace(self._machine, parameters=self.parameters)
@@ -87,8 +87,8 @@ class _Scales:
         for group in np.unique(groups):
             rows = starts[groups == group]
             local = with_base(backend, machine, draw_hidden(backend, machine, rows, rng), rng)
-            n_steps = _TRANSITIONS_PER_MELTING * self._tempering
-            log_weights[groups == group] = melted(backend, local, rows, n_steps, rng)
+            n_steps = _TRANSITIONS_PER_REVERSAL * self._tempering
+            log_weights[groups == group] = reverse_estimates(backend, local, rows, n_steps, rng)
         excess = (places * (log_weights - log_weights.mean())[:, None]).mean(axis=0)
         self.tilt(-excess * (abs(excess) > _GROSS))
 

@@ -24,6 +24,10 @@ def enumerated_bits(machine: Machine) -> float:
     return min(map(_bits, machine.layers))
 
 
+def is_enumerable(machine: Machine) -> bool:
+    return enumerated_bits(machine) <= MOST_ENUMERATED
+
+
 def exact(machine: Machine) -> Estimate:
     """Sum over the states of the layer that has fewer. The other one factorises."""
     weights, visible_bias, hidden_bias = vars(machine.parameters).values()
@@ -61,11 +65,11 @@ def reverse_annealed(
     Each chain bounds its row's probability under the annealing from below, on average. The mean
     of their logarithms stands in for log Z, and tends to exceed it.
     """
-    estimates = melted(backend, machine, starts, n_steps, rng)
+    estimates = reverse_estimates(backend, machine, starts, n_steps, rng)
     return Estimate(float(estimates.mean()), float(estimates.std(ddof=1) / math.sqrt(len(starts))))
 
 
-def melted(
+def reverse_estimates(
     backend: Backend, machine: Machine, starts: Floats, n_steps: int, rng: np.random.Generator
 ) -> Doubles:
     """Each row's estimate of log Z, or of that part of Z which its chain can reach."""

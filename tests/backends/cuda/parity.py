@@ -150,7 +150,7 @@ def test_both_devices_fill_gaps_alike():
 
 
 def test_both_devices_temper_balance_and_bound_a_stack_alike(monkeypatch):
-    monkeypatch.setattr("dbn.rbm.inference.balancing._MELTINGS", 1)
+    monkeypatch.setattr("dbn.rbm.inference.balancing._REVERSALS", 1)
     monkeypatch.setattr("dbn.rbm.inference.balancing._ROUNDS", 1)
     monkeypatch.setattr("dbn.rbm.inference.balancing._FEWEST_CHAINS", 10)
     settings = {"recipe": "generative", "cd_epochs": 2, "tempering": 3, "random_state": 0}

@@ -68,9 +68,9 @@ def test_results_depend_on_neither_jobs_nor_neighbours(penbased, eager_threads):
 
 
 def test_each_shared_layer_is_trained_once(penbased, monkeypatch):
-    trained, fit = [], RBM._fit_rows
+    trained, fit = [], RBM.pretrain
     monkeypatch.setattr(
-        RBM, "_fit_rows", lambda rbm, *a, **k: trained.append(rbm.n_components) or fit(rbm, *a, **k)
+        RBM, "pretrain", lambda rbm, *a, **k: trained.append(rbm.n_components) or fit(rbm, *a, **k)
     )
     networks = [(12,), (12, 9), (12, 9, 5), (12, 7)]
     accuracies(penbased, [make_run(*cell) for cell in product(CODES[:3], networks)], jobs=2)

@@ -27,8 +27,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:The network gives")
 
 @pytest.fixture
 def pretrained(monkeypatch):
-    layers, fit = [], TiedLayer._fit_rows
-    monkeypatch.setattr(TiedLayer, "_fit_rows", lambda *a, **k: layers.append(1) or fit(*a, **k))
+    layers, fit = [], TiedLayer.pretrain
+    monkeypatch.setattr(TiedLayer, "pretrain", lambda *a, **k: layers.append(1) or fit(*a, **k))
     return layers
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbn.config import defaults
-from dbn.config.recipes import built_from, check_regression, given_values
+from dbn.config.recipes import built_from, check_regression
 from dbn.config.settings import Settings
 from dbn.data.dataset import Dataset
 from dbn.finetuning.semi.self_training import ADVERSARIAL_COST, rows_per_epoch
@@ -23,7 +23,7 @@ from dbn.study import store
 from dbn.study.class_scores import tested
 from dbn.study.run import Record, Result, SplitRun, Step
 
-from .variant import FOLLOW_THE_RUN, variant_of
+from .variant import FOLLOW_THE_RUN, Arguments, variant_of
 
 _UNLABELLED = -1  # no class has this number
 
@@ -69,23 +69,28 @@ class DBNRun(SplitRun):
         memory, of_layers, of_top, of_network = _costs(
             sizes, n_labelled, n_unlabelled, settings.batch_size, settings.self_training
         )
-        rows = self.row_order, n_test, n_unlabelled
-        inputs, steps = (rows, self.device, self._has_fixed_scale(data), variant.inputs), []
+        rows, steps = (self.row_order, n_test, n_unlabelled), []
+        source = rows, self.device, self._has_fixed_scale(data)
         if n_unlabelled:
-            pretrain = self.pretrain
             epochs = defaults.epochs(settings.cd_epochs, settings, n_unlabelled)
-            steps.append(Step(inputs, partial(pretrain, 0), 0, memory))
-            for depth in range(1, self.n_pretrained + 1):
-                identity, work = (sizes[depth], variant.pretraining), epochs * of_layers[depth - 1]
-                steps.append(Step(identity, partial(pretrain, depth), work, memory))
-        last = inputs, n_labelled, self.layers, variant.tuning
+            for depth, work in enumerate([0, *of_layers[: self.n_pretrained]]):
+                reads = variant.pretraining if depth else variant.scaling, self.layers[:depth]
+                train = partial(self.pretrain, *reads)
+                steps.append(Step((source, *reads), train, epochs * work, memory))
+        last = source, n_labelled, self.layers, self._tuning
         work = self.top_epochs * of_top + settings.epochs * of_network
         return [*steps, Step(last, self.evaluate, work, memory)]
 
-    def pretrain(self, depth: int, data: Dataset, below: Trained | None, n_threads: int) -> Trained:
-        """Train the stack up to `depth`, on the U rows."""
-        arguments = self.arguments(data, below, n_threads)
-        model = built_from(arguments, DBN, hidden_layer_sizes=self.layers[:depth])
+    def pretrain(
+        self,
+        settings: Arguments,
+        layers: tuple[int, ...],
+        data: Dataset,
+        below: Trained | None,
+        n_threads: int,
+    ) -> Trained:
+        """Train a stack on the U rows."""
+        model = DBN(layers, **self._arguments(settings, data, below, n_threads))
         return _fit(model, below, self.features(data, self.rows(data).unsupervised))
 
     def fine_tune(self, data: Dataset, stack: Trained | None, n_threads: int) -> Trained:
@@ -106,26 +111,35 @@ class DBNRun(SplitRun):
         outcome: Record = {**found, "seconds": round(seconds, 3)}
         outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
-        settings = defaults.for_rows(self.settings, len(self.rows(data).for_preprocessing))
-        settings = defaults.for_input(settings, model.visible_units_, model.n_features_in_)
-        outcome |= {key: getattr(settings, key) for key in FOLLOW_THE_RUN[1:]}
+        outcome |= {key: model.settings_[key] for key in FOLLOW_THE_RUN[1:]}
         if self.settings.self_training:
             outcome["self_trained"] = model.self_trained_
         curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
         curves |= {"top": model.top_loss_curve_, "fine_tuning": model.loss_curve_}
         filters = None
-        if model.rbms_ and data.pixels is not None and data.channels == 1:
+        has_filters = model.rbms_ and model.visible_units_ != "categorical"
+        if has_filters and data.pixels is not None and data.channels == 1:
             filters = filter_sheet(model.rbms_[0].components_[:48], data.pixels, across=12)
         return Result(outcome, curves, filters)
 
     def arguments(
         self, data: Dataset, pretrained: Trained | None, n_threads: int
     ) -> dict[str, Any]:
+        """Of the classifier or the regressor."""
+        layers = {"hidden_layer_sizes": self.layers, "pretrain_layers": self.n_pretrained}
+        return self._arguments(self._tuning, data, pretrained, n_threads) | layers
+
+    @property
+    def _tuning(self) -> Arguments:
+        variant = variant_of(self.settings)
+        return variant.tuning if self.n_pretrained else variant.tuning_alone
+
+    def _arguments(
+        self, settings: Arguments, data: Dataset, pretrained: Trained | None, n_threads: int
+    ) -> dict[str, Any]:
         return {
-            **given_values(variant_of(self.settings).effective),
-            "hidden_layer_sizes": self.layers,
-            "pretrain_layers": self.n_pretrained,
-            "scale": self.settings.scale and not self._has_fixed_scale(data),
+            **dict(settings),
+            **({"scale": False} if self._has_fixed_scale(data) else {}),
             "pretrained": pretrained.model if pretrained else None,
             "random_state": self.model_seed,
             "device": self.device,

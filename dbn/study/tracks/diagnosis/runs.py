@@ -89,8 +89,8 @@ class DiagnosisRun(DBNRun):
             return DBNClassifier(**arguments | changes).fit(X[rows], y[rows])
 
         model = fit(slice(None))
-        before = fit(slice(None), epochs=0, top_epochs=0, l2=0.0)._layers()[:-1]
-        after, X_test = model._layers()[:-1], self.features(data, split.test)
+        before = fit(slice(None), epochs=0, top_epochs=0, l2=0.0).dense_layers()[:-1]
+        after, X_test = model.dense_layers()[:-1], self.features(data, split.test)
         inputs = Rows(X_test, model.scaling_).take(slice(_MEASURED_ROWS))
         biases = [rbm.steepness * rbm.intercept_visible_ for rbm in model.rbms_]
         biases += [np.zeros(len(layer.weights)) for layer in before[len(biases) :]]

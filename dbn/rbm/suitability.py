@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .backends.rows import Rows
-from .errors import InputError
-from .units import MOST_CATEGORIES
+from dbn.backends.rows import Rows
+from dbn.errors import DataWarning, InputError, ResultWarning
+from dbn.units import MOST_CATEGORIES
 
 ROUNDING = 1e-6  # MinMaxScaler's output may lie this far outside [0, 1]
 _VALUES_AT_ONCE = 2**16
@@ -51,9 +51,18 @@ class Values:
                 "RBM n_categories."
             )
 
+    def warn_of_new_codes(self, n_categories: NDArray[np.intp]) -> None:
+        if stray := self._stray(lambda x: x < n_categories):
+            warnings.warn(
+                f"{self._column(stray[0])} has the code {stray[1]:g}, which training did not see. "
+                "Such a code turns none of the column's units on.",
+                DataWarning,
+                stacklevel=5,
+            )
+
     def warn_unless_suited(self, units: str) -> None:
         if complaint := self._complaint(units):
-            warnings.warn(complaint, stacklevel=5)
+            warnings.warn(complaint, DataWarning, stacklevel=5)
 
     def warn_unless_binary(self) -> None:
         if stray := self._stray(lambda x: (x == 0) | (x == 1)):
@@ -61,6 +70,7 @@ class Values:
                 f"Bernoulli units give a probability only to rows of 0s and 1s, and "
                 f"{self._column(stray[0]).lower()} has {stray[1]:g}. Binarise these rows, or the "
                 "figures are no likelihoods.",
+                ResultWarning,
                 stacklevel=4,
             )
 
@@ -107,3 +117,7 @@ class Values:
 
     def _column(self, index: int) -> str:
         return f"Column {index}" if self.names is None else f"Column {self.names[index]!r}"
+
+
+def values_of(model: Any, X: Any) -> Values:
+    return Values(X, getattr(model, "feature_names_in_", None))
