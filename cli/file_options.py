@@ -16,8 +16,8 @@ def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> list[s
     return [item for items in lists for item in items] or None
 
 
-def _columns(name: str, help: str) -> Any:
-    kind = Parsed("columns", str, many=True)
+def _columns(name: str, help: str, items: str = "columns") -> Any:
+    kind = Parsed(items, str, many=True)
     return click.option(name, type=kind, multiple=True, callback=_flattened, help=help)
 
 
@@ -34,11 +34,16 @@ file_reading = bundle(
     click.option("--skip-lines", metavar="LINES", help="Lines that are no rows, as in 1 or 2-3."),
 )
 
+keep = _columns("--keep", "Columns to copy from FILE, such as an ID.")
+overwrite = click.option(
+    "--overwrite", is_flag=True, help="Let --out replace a file that is no earlier output."
+)
+
 model_and_rows = bundle(
     click.argument("model_file", metavar="MODEL", type=MODEL_FILE),
     click.argument("file", type=DATA_FILE),
-    _columns("--keep", "Columns to copy from FILE, such as an ID."),
     click.option("--out", type=NEW_FILE, help="A .csv or .parquet. Without it, CSV is printed."),
+    overwrite,
     file_reading,
 )
 
@@ -50,6 +55,7 @@ file_columns = bundle(
     ),
     _columns("--drop", "Columns to leave out."),
     _columns("--categorical", "Columns whose numbers or dates are categories."),
+    _columns("--missing", "What stands for a missing value in any column, as -99,-98.", "codes"),
     click.option(
         "--regression/--classification",
         "is_regression",

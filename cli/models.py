@@ -1,7 +1,205 @@
-"""dbn fit, export and sample"""
+"""dbn fit and export
 
-from .commands.export import export
-from .commands.fit import fit
-from .commands.sample import sample
+The library is imported only once a command runs, so that --help is quick.
+"""
+
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dbn.config.rules import parse_layers
+from dbn.config.settings import SETTINGS
+from dbn.errors import InputError
+
+from . import file_options, options
+from .file_options import DATA_FILE, MODEL_FILE, NEW_FILE
+from .messages import tell
+from .options import given, take
+from .samples import sample
+from .setting_flags import TrainingCommand, setting_flags
+
+if TYPE_CHECKING:
+    from dbn import TableRBM
+    from dbn.stack.table_model import TableModel
+    from dbn.study.planning.selection import Choice
+
+_OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", "n_updates")}
+
+
+@click.command(cls=TrainingCommand)
+@click.argument("file", type=DATA_FILE)
+@click.option("--out", type=NEW_FILE, required=True, help="The model file, such as model.dbn.")
+@click.option("--joint", is_flag=True, help="Model the whole table, for impute, score and sample.")
+@file_options.file_columns
+@click.option(
+    "--layers",
+    type=options.Parsed("networks", parse_layers, many=True),
+    help="Hidden layer sizes, as in 60-45-30, or a list to choose from.",
+)
+@options.count("--pretrain-layers", 0, "Pretrain only this many layers.")
+@options.count("--folds", 2, "Folds that choose among lists, 5 by default; or score one model.")
+@options.group
+@options.metric
+@options.seed_and_machine
+@setting_flags(many=True)
+def fit(file: Path, out: Path, joint: bool, seed: int, jobs: int | None, **chosen: Any) -> None:
+    """Train a model on every row of FILE. Rows without a label pretrain, and under semi also teach.
+
+    Give settings lists, and cross-validation chooses among them. A fifth of the rows is kept out
+    of that choice, and scores it.
+
+    \b
+    dbn fit train.csv --target species --out model.dbn
+    dbn fit train.csv --layers 50,200 --pretrain rbm,autoencoder --out model.dbn
+    dbn fit table.csv --joint --missing -99,-98 --out table.dbn
+    """
+    from dbn.study.execution.study import check_device
+
+    _check_destination(out)
+    check_device(chosen["device"])
+    (_fit_joint if joint else _fit_target)(file, seed, jobs, **given(chosen)).save(out)
+    tell(f"Wrote {out}.")
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
+@click.option("--out", type=NEW_FILE, required=True, help="The ONNX file, such as model.onnx.")
+def export(model_file: Path, out: Path) -> None:
+    """Write MODEL as ONNX, with its scaling and column encoding. It needs the extra onnx.
+
+    \b
+    dbn export model.dbn --out model.onnx
+    """
+    if not find_spec("onnx"):
+        raise click.UsageError("dbn export needs onnx. Run: pip install 'dbn-toolkit[onnx]'.")
+    from dbn import load
+    from dbn.io.atomic import check_destination, write_file
+    from dbn.io.onnx.network import to_onnx
+    from dbn.stack.supervised import SupervisedDBN
+
+    if out.suffix.lower() != ".onnx":
+        raise click.UsageError(f"--out names an .onnx file, and {out} is none.")
+    check_destination(out)
+    model = load(model_file)
+    if not isinstance(network := getattr(model, "estimator_", model), SupervisedDBN):
+        raise click.UsageError(
+            f"{model_file} holds a {type(model).__name__}. Export a classifier or a regressor."
+        )
+    write_file(out, to_onnx(network, getattr(model, "encoding_", None)))
+    tell(f"Wrote {out}.")
+
 
 COMMANDS = (fit, export, sample)
+
+
+def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "TableModel":
+    import numpy as np
+    from tqdm import tqdm
+
+    from dbn import DBNClassifier, DBNRegressor, progress
+    from dbn.config import recipes
+    from dbn.data.columns.user_dataset import as_dataset
+    from dbn.data.opening import FILE_OPTIONS, read_table
+    from dbn.stack.table_model import TableModel
+    from dbn.study.planning.selection import choose
+
+    lists, judging = take(arguments, ["layers", *SETTINGS]), take(arguments, ["folds", "metric"])
+    is_a_choice = any(len(set(values)) > 1 for values in lists.values())
+    chosen = {name: values[0] for name, values in lists.items()}
+    if not is_a_choice:
+        recipes.refuse_idle([recipes.resolve(chosen)])
+    table = read_table(file, take(arguments, FILE_OPTIONS))
+    if is_a_choice or judging:
+        data = as_dataset(file.name, table, None, None)
+        choice = choose(data, is_a_choice, seed=seed, jobs=jobs, **lists | judging | arguments)
+        _show(choice, is_a_choice)
+        # A list may hold a value that has no effect beside the other chosen ones.
+        chosen = recipes.given_values(recipes.effective(choice.run.settings))
+        chosen["layers"] = choice.run.layers
+    if table.is_regression:
+        recipes.check_regression(recipes.resolve(chosen))
+    layers = chosen.pop("layers", None)
+    arguments |= chosen | {"hidden_layer_sizes": layers, "random_state": seed, "n_threads": jobs}
+    kind, y = DBNRegressor if table.is_regression else DBNClassifier, table.target
+    estimator = recipes.built_from(given(arguments), kind, unlabeled=np.nan)
+    model = TableModel(estimator, str(y.name), table.columns)
+    with (
+        tqdm(bar_format="Training: {n} epochs [{elapsed}]", disable=None, leave=False) as bar,
+        progress.listening(lambda work: bar.update()),
+    ):
+        model.fit(table.features, y.where(y.notna(), np.nan).to_numpy(), table.encoding)
+    _tell_choices(model.estimator_)
+    return model
+
+
+def _fit_joint(
+    file: Path, seed: int, jobs: int | None, device: str, **arguments: Any
+) -> "TableRBM":
+    import numpy as np
+
+    from dbn import TableRBM
+    from dbn.data.columns.description import describe_kinds
+    from dbn.data.columns.user_tables import about, read_whole_table
+    from dbn.data.opening import read_options, roles_of
+
+    roles, reading = roles_of(arguments), read_options(arguments)
+    if other := arguments.keys() - {"drop", "categorical", "missing", *vars(reading), *_OF_JOINT}:
+        flags = {parameter.name: parameter.opts[0] for parameter in fit.params}
+        raise click.UsageError(
+            f"--joint models all columns alike, and takes no {flags[min(other)]}. Its settings are "
+            "--layers, --alpha, --l2 and --n-updates."
+        )
+    lists = {_OF_JOINT[n]: np.ravel(v).tolist() for n, v in take(arguments, _OF_JOINT).items()}
+    if any(len(values) > 1 for values in lists.values()):
+        raise click.UsageError("--joint takes one layer, and one value for each setting.")
+    table = read_whole_table(file, roles, reading)
+    n_rows, width = table.cells.shape
+    tell(f"Read {file}: {n_rows:,} rows of {width:,} columns.", *table.notes)
+    model = TableRBM(drop=table.dropped, categorical=table.categorical, missing=roles.missing)
+    model.set_params(random_state=seed, n_threads=jobs, device=device)
+    with about(file):
+        model.set_params(**{name: values[0] for name, values in lists.items()}).fit(table.cells)
+    model.schema_ = replace(table.schema, columns=model.schema_.columns)  # with the file's marks
+    tell(*describe_kinds(model.schema_))
+    return model
+
+
+def _show(choice: "Choice", is_a_choice: bool) -> None:
+    from dbn.study.tracks.dbn.tables import score_table
+
+    if is_a_choice:
+        table = score_table(choice.contest)
+        table.caption = table.caption.replace("Test", "Validation", 1)
+        table.notes.append("These scores made the choice, so the best of them is too hopeful.")
+        click.echo(f"\n{table.render('table')}\n", err=True)
+    click.echo("\n".join(choice.summary))
+    tell("Training on all rows.")
+
+
+def _tell_choices(model: Any) -> None:
+    tell(f"Trained with {model.visible_units_} visible units and the penalty --l2 {model.l2_:g}.")
+    if model._settings().self_training:
+        tell(
+            "Self-training used the neighbours of each row."
+            if model.self_trained_
+            else "Neighbouring rows were a poor guide to held-out labels, so semi fine-tuned as "
+            "standard does."
+        )
+
+
+def _check_destination(out: Path) -> None:
+    """Before training, and so that a slip of the hand cannot replace data by a model."""
+    from dbn import load
+    from dbn.io.atomic import check_destination
+
+    check_destination(out)
+    if out.exists() and out.stat().st_size and out.suffix != ".dbn":
+        try:
+            load(out)
+        except InputError as error:
+            raise click.UsageError(
+                f"{out} exists and is not a model. Choose another --out."
+            ) from error

@@ -1,7 +1,293 @@
-"""dbn predict, transform, impute and score"""
+"""dbn predict, transform, impute and score: a model goes over the rows of a file.
 
-from .commands.predict import predict
-from .commands.tables import impute, score
-from .commands.transform import transform
+The library is imported only once a command runs, so that --help is quick.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dbn.errors import DataWarning, ResultWarning
+from dbn.text import listed
+
+from . import file_options, options
+from .messages import tell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dbn import TableRBM
+    from dbn.data.columns.new_rows import NewRows
+    from dbn.stack.table_model import TableModel
+
+_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+_UNUSUAL, _MOST_NAMED = 3.0, 3  # nats, and cells of a row
+
+
+@click.command()
+@click.option("--proba", is_flag=True, help="Add a column for each class's probability.")
+@file_options.keep
+@file_options.model_and_rows
+@options.machine
+def predict(proba: bool, **arguments: Any) -> None:
+    """Print a prediction for each row of FILE, as CSV. The FILE - is standard input.
+
+    If FILE has the target column, the score goes to stderr.
+
+    \b
+    dbn predict model.dbn new.csv --keep id --out predictions.csv
+    """
+    import pandas as pd
+
+    from dbn.study.metrics import METRICS, UNDEFINED_R2
+    from dbn.study.running_score import ClassTally, ErrorTally
+
+    model = _model_of_a_target(**arguments)
+    has_classes = hasattr(model, "classes_")
+    if proba and not has_classes:
+        raise click.UsageError("A regression has no probabilities. Leave out --proba.")
+    tally = ClassTally() if has_classes else ErrorTally()
+
+    def predictions(encoded: Any, truth: pd.Series | None) -> pd.DataFrame:
+        output = pd.DataFrame({"prediction": (predicted := model.estimator_.predict(encoded))})
+        if truth is not None and (known := truth.notna().to_numpy()).any():
+            tally.add(truth[known].to_numpy(), predicted[known])
+        if not proba:
+            return output
+        names = [f"probability_{label}" for label in model.classes_]
+        return output.join(pd.DataFrame(model.estimator_.predict_proba(encoded), columns=names))
+
+    _apply_to_pieces(model, predictions, **arguments)
+    if isinstance(tally, ClassTally) and tally.has_none_of(model.classes_):
+        warnings.warn(
+            f"No value of {model.target!r} is a class of the model. If the file has no header, its "
+            "columns were matched by position, and one too many shifts them.",
+            DataWarning,
+            stacklevel=1,
+        )
+    if tally.n_rows:
+        found = tally.scores()
+        shown = (
+            f"{m.title} {m.text(m.factor * score)}"
+            for name, m in METRICS.items()
+            if (score := found.get(name)) is not None
+        )
+        tell(f"Score on {tally.n_rows:,} rows: {', '.join(shown)}.")
+        tell(*[UNDEFINED_R2] * (None in found.values()))
+
+
+@click.command()
+@file_options.keep
+@file_options.model_and_rows
+@options.machine
+def transform(**arguments: Any) -> None:
+    """Print the features that MODEL has learned, its top hidden layer, for each row of FILE.
+
+    \b
+    dbn transform model.dbn new.csv --keep id --out features.parquet
+    """
+    import pandas as pd
+
+    def features(encoded: Any, truth: pd.Series | None) -> pd.DataFrame:
+        values = model.estimator_.transform(encoded)
+        return pd.DataFrame(values, columns=[f"feature_{n + 1}" for n in range(values.shape[1])])
+
+    _apply_to_pieces(model := _model_of_a_target(**arguments), features, **arguments)
+
+
+@click.command()
+@options.count("--draws", 1, "Give this many plausible tables, in place of the best guesses.")
+@click.option("--interval", type=_SHARE, metavar="SHARE", help="Add intervals, as with 0.9.")
+@click.option("--proba", is_flag=True, help="Add the probabilities of the categories.")
+@file_options.model_and_rows
+@options.seed_and_machine
+def impute(
+    draws: int | None, interval: float | None, proba: bool, seed: int, **arguments: Any
+) -> None:
+    """Print FILE with its missing values filled. MODEL comes from dbn fit --joint.
+
+    \b
+    dbn impute table.dbn patients.csv --out filled.csv
+    """
+    import pandas as pd
+
+    from dbn.tabular.spelling import typed, with_values
+
+    from .row_output import Destination
+
+    destination = Destination.of(arguments, looks_like_data=True)
+    model, rows = _model_and_table(**arguments)
+    cells, decimal, extras = rows.features, rows.raw.decimal, dict[str, pd.Series]()
+    model.set_params(random_state=seed)
+    versions = model.impute_draws(cells, draws) if draws else [model.impute(cells)]
+    if interval:
+        low, high = model.impute_interval(cells, interval)
+        extras |= {f"{n}_{end}": t[n] for n in low for end, t in [("low", low), ("high", high)]}
+    if proba:
+        for name, shares in model.impute_proba(cells).items():
+            extras |= {f"{name}_probability_{c}": p.round(4) for c, p in shares.items()}
+    written = rows.written()
+    _refuse_clashes(written.columns, [*extras, *["draw"] * bool(draws)])
+    places = model.schema_.places(written.columns)
+    columns = dict(zip(written.columns[places], model.schema_.columns, strict=True))
+    missing = {name: column.is_missing(cells[column.name]) for name, column in columns.items()}
+    with destination.writing(decimal) as write:
+        for number, filled in enumerate(versions, 1):
+            table = dict(written.items())
+            for name, column in columns.items():
+                if (is_missing := missing[name]).any():
+                    values = column.read(filled[column.name][is_missing])
+                    table[name] = with_values(column, table[name], is_missing, values, decimal)
+            if destination.is_typed and rows.raw.as_text:
+                table = {name: typed(c, columns.get(name), decimal) for name, c in table.items()}
+            frame = pd.DataFrame(({"draw": number} if draws else {}) | table | extras)
+            write(frame if destination.is_typed else frame.rename(columns=rows.raw.written_names))
+    tell(f"Missing values filled: {sum(map(sum, missing.values())):,}.")
+
+
+@click.command()
+@file_options.keep
+@file_options.model_and_rows
+@click.option(
+    "--false-alarms",
+    type=_SHARE,
+    metavar="SHARE",
+    help="The share of ordinary rows that may be called outliers; 0.05 by default.",
+)
+@options.count("--top", 1, "Give only this many rows, the most unusual first.")
+@options.machine
+def score(
+    keep: list[str] | None, false_alarms: float | None, top: int | None, **arguments: Any
+) -> None:
+    """Say how typical each row of FILE is, and which of its cells are not.
+
+    A lower score is more unusual. MODEL comes from dbn fit --joint.
+
+    \b
+    dbn score table.dbn new.csv --keep id --top 10
+    """
+    import numpy as np
+    import pandas as pd
+
+    from .row_output import Destination
+
+    destination = Destination.of(arguments)
+    model, rows = _model_and_table(**arguments)
+    model.set_params(false_alarms=false_alarms or model.false_alarms)
+    scores, surprisals = model.score_samples(rows.features), model.surprises(rows.features)
+    is_outlier, names = scores < model.offset_, np.array(list(map(str, surprisals.columns)))
+    order = np.argsort(-surprisals.to_numpy(), axis=1)[:, :_MOST_NAMED]
+    is_named = np.take_along_axis(surprisals.to_numpy(), order, axis=1) > _UNUSUAL
+    is_named[:, 0] |= is_outlier
+    found = {
+        str(rows.features.index.name): rows.features.index,
+        "score": scores.round(2),
+        "rank": scores.argsort(kind="stable").argsort() + 1,
+        "outlier": is_outlier.astype(int),
+        "unusual_cells": ["; ".join(n[i]) for n, i in zip(names[order], is_named, strict=True)],
+    }
+    output = _after_kept(rows, keep, pd.DataFrame(found))
+    with destination.writing() as write:
+        write(output.nsmallest(top, "rank") if top else output)
+    if model.false_alarms * ((n_held_out := len(model.model_.scores)) + 1) < 1:
+        message = f"{n_held_out:,} held-out rows are too few to set so low a rate."
+        warnings.warn(message, ResultWarning, stacklevel=1)
+    tell(
+        f"{is_outlier.sum():,} of {len(scores):,} rows are outliers. Of ordinary new rows, "
+        f"{100 * model.false_alarms:g}% would be."
+    )
+
 
 COMMANDS = (predict, transform, impute, score)
+
+
+def _load(model_file: Path, file: Path, device: str) -> Any:
+    from dbn import load
+    from dbn.study.execution.study import check_device
+
+    check_device(device)
+    if file.suffix == ".dbn":
+        command = click.get_current_context().info_name
+        raise click.UsageError(f"The model comes first: dbn {command} {file} {model_file}")
+    return load(model_file)
+
+
+def _model_of_a_target(
+    model_file: Path, file: Path, jobs: int | None, device: str, **_: Any
+) -> "TableModel":
+    from dbn.stack.table_model import TableModel
+
+    if not isinstance(model := _load(model_file, file, device), TableModel):
+        raise click.UsageError(
+            f"{model_file} holds a {type(model).__name__}, not a model of a file's target. Use "
+            "dbn.load in Python, or train with dbn fit, without --joint."
+        )
+    model.estimator_.set_params(device=device, n_threads=jobs)
+    return model
+
+
+def _apply_to_pieces(
+    model: "TableModel",
+    compute: Callable[[Any, Any], "pd.DataFrame"],
+    keep: list[str] | None,
+    **arguments: Any,
+) -> None:
+    """`compute` gets encoded rows, and their targets if the file has them."""
+    from dbn.data.columns.description import RowTally
+    from dbn.data.columns.new_rows import RowReader
+    from dbn.data.opening import read_options
+
+    from .row_output import Destination
+
+    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
+    reader = RowReader(
+        model.encoding_, model.columns or model.encoding_.names, model.target, classes
+    )
+    file, tally, far = arguments["file"], RowTally(model.encoding_), dict[str, None]()
+    with Destination.of(arguments).writing() as write:
+        for rows in reader.pieces(file, read_options(arguments)):
+            tally.add(rows)
+            with model.encoded(rows.features, warns=False) as encoded:
+                write(_after_kept(rows, keep, compute(encoded, rows.target)))
+            far |= dict.fromkeys(model.far_columns(encoded))
+        tell(*tally.describe(str(file)))
+    tally.warn_of_empty_columns()
+    tally.warn_of_unknown_categories()
+    if far:
+        message = f"{listed(map(repr, far))}: some values lie far beyond the training data."
+        warnings.warn(message, ResultWarning, stacklevel=1)
+
+
+def _model_and_table(
+    model_file: Path, file: Path, jobs: int | None, device: str, **reading: Any
+) -> tuple["TableRBM", "NewRows"]:
+    from dbn import TableRBM
+    from dbn.data.columns.description import RowTally
+    from dbn.data.columns.new_rows import RowReader
+    from dbn.data.columns.user_tables import about
+    from dbn.data.opening import read_options
+
+    if not isinstance(model := _load(model_file, file, device), TableRBM):
+        raise click.UsageError(
+            f"{model_file} is no model of a whole table. Make one with dbn fit --joint."
+        )
+    reader = RowReader(model.schema_, list(map(str, model.columns_)))
+    rows = reader.whole(file, read_options(reading))
+    with about(file):
+        tell(*(tally := RowTally(model.schema_).add(rows)).describe(str(file)))
+    tally.warn_of_unknown_categories()
+    return model.set_params(device=device, n_threads=jobs), rows
+
+
+def _after_kept(rows: "NewRows", keep: list[str] | None, output: "pd.DataFrame") -> "pd.DataFrame":
+    kept = rows.written(keep or ())
+    _refuse_clashes(kept.columns, output.columns)
+    return kept.reset_index(drop=True).join(output)
+
+
+def _refuse_clashes(of_file: Iterable[str], added: Iterable[str]) -> None:
+    if clash := set(of_file) & set(added):
+        raise click.UsageError(f"The output has a column {min(clash)!r}. Rename the file's.")

@@ -7,9 +7,7 @@ from contextlib import redirect_stderr
 import pandas as pd
 from paths import ROOT
 
-from dbn.data.columns.encoding import Encoding
-from dbn.data.columns.matching import Matcher
-from dbn.data.columns.pieces import read_matching_pieces
+from dbn.data.columns.new_rows import RowReader
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.data.opening import read_table
 from dbn_cli.messages import reporting
@@ -40,8 +38,10 @@ def cells(table):
     return frame.where(frame.notna(), None).to_numpy().tolist()
 
 
-def pieces_of(path, training):
+def reader_like(training):
     labels = None if training.is_regression else training.target.dropna().unique()
-    columns = Encoding.fit(training.features).columns
-    matcher = Matcher(columns, training.target.name, training.columns, labels)
-    return [piece for piece, _ in read_matching_pieces(path, matcher, ReadOptions())]
+    return RowReader(training.encoding, training.columns, training.target.name, labels)
+
+
+def pieces_of(path, training):
+    return list(reader_like(training).pieces(path, ReadOptions()))

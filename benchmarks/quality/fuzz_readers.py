@@ -16,9 +16,7 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from dbn.data.columns.encoding import Encoding
-from dbn.data.columns.matching import Matcher
-from dbn.data.columns.pieces import read_matching_pieces
+from dbn.data.columns.new_rows import RowReader
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.data.opening import read_table
 from dbn.errors import DataWarning, InputError
@@ -59,10 +57,10 @@ def outcome(path: Path) -> str:
     """As dbn fit and then dbn predict read it."""
     try:
         table = read_table(path, {})
-        (encoding := Encoding.fit(table.features)).apply_compactly(table.features)
+        (encoding := table.encoding).apply_compactly(table.features)
         labels = None if table.is_regression else table.target.dropna().unique()
-        matcher = Matcher(encoding.columns, str(table.target.name), table.columns, labels)
-        for piece, _ in read_matching_pieces(path, matcher, ReadOptions()):
+        reader = RowReader(encoding, table.columns, str(table.target.name), labels)
+        for piece in reader.pieces(path, ReadOptions()):
             encoding.apply_compactly(piece.features)
     except InputError:
         return "clear error"

@@ -12,7 +12,6 @@ import pandas as pd
 # In a process of its own, for a clean peak. ru_maxrss would count the parent's memory too.
 READ = """
 import sys, threading, time, pathlib, psutil
-from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.user_tables import ReadOptions, Roles, read_training_table
 sizes = [psutil.Process().memory_info().rss]
 def watch():
@@ -21,7 +20,7 @@ def watch():
 threading.Thread(target=watch, daemon=True).start()
 start = time.perf_counter()
 table = read_training_table(pathlib.Path(sys.argv[1]), Roles(), ReadOptions())
-Encoding.fit(table.features).apply(table.features)
+table.encoding.apply(table.features)
 print(time.perf_counter() - start, max(sizes) - sizes[0])
 """
 

@@ -34,6 +34,8 @@ categorical : sequence of column names, default=()
     Columns whose numbers are categories, or whose text is although it seldom recurs.
 drop : sequence of column names, default=()
     Columns to leave out.
+missing : sequence of numbers or texts, default=()
+    Codes that stand for a missing value in any column, such as -99 or "NA".
 n_bins : int, default=16
     Quantiles that a column of numbers is cut at. Its tails and point masses get bins besides.
 n_updates : int or "auto", default="auto"

@@ -1,6 +1,7 @@
 """A data set as the study sees it."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -35,6 +36,10 @@ class Dataset:
         features: Any = self.features(rows, fitted_on)
         return features.toarray() if hasattr(features, "toarray") else features
 
+    def feature_groups(self, fitted_on: RowNumbers) -> dict[str, RowNumbers]:
+        """For each column of a user's table, the places of its `features`. Others have no names."""
+        return {}
+
     @property
     def width(self) -> int:
         return self.X.shape[1]
@@ -57,9 +62,14 @@ class Dataset:
         content = hashlib.sha256(repr((self.X.shape, self.largest, self.n_separate_test)).encode())
         if self.pixels is not None and self.largest is None:  # a user's images
             content.update(repr(self.pixels.shape).encode())
+        if names := self._names():  # records hold them
+            content.update(json.dumps(names).encode())
         for array in (self._fingerprint(), self.y, *([] if self.groups is None else [self.groups])):
             content.update(np.ascontiguousarray(array).data)
         return content.hexdigest()[:16]
+
+    def _names(self) -> list[str]:
+        return list(self.class_names)
 
     def _fingerprint(self) -> NDArray[Any]:
         return self.X

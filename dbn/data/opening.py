@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dbn.errors import DataWarning, InputError, ResultWarning
+from dbn.errors import InputError, ResultWarning
 from dbn.text import printable
 
-from .columns.description import describe_new_rows, describe_training_table
-from .columns.encoding import Encoding
+from .columns.description import RowTally, describe_training_table
+from .columns.new_rows import RowReader
+from .columns.schema import texts_of
 from .columns.user_dataset import as_dataset
-from .columns.user_tables import (
-    Roles,
-    Source,
-    UserTable,
-    about,
-    read_matching_table,
-    read_training_table,
-)
+from .columns.user_tables import Roles, Source, UserTable, about, read_groups, read_training_table
 from .dataset import Dataset
 from .formats.blocks import is_block
 from .formats.raw_table import ReadOptions
@@ -56,8 +50,8 @@ def load_dataset(
     data_dir : str, path-like or None, default=None
         A folder that already has a named data set's original files.
     **columns
-        For a file: `target`, `drop`, `categorical`, `is_regression`, `has_header`, `decimal`,
-        `sheet` and `encoding`. The target is the last column by default.
+        For a file: `target`, `drop`, `categorical`, `missing`, `is_regression`, `has_header`,
+        `decimal`, `skip_lines`, `sheet` and `encoding`. The target is the last column by default.
 
     Returns
     -------
@@ -78,10 +72,9 @@ def load_dataset(
         raise InputError(f"{min(unknown)!r} is not an option. Use: {', '.join(FILE_OPTIONS)}.")
     if not is_name(source) and subset == "all":
         table = read_table(existing_file(source), columns)
-        assert table.target is not None
         X = table.features.reset_index(drop=True)
         if any(is_block(column) for _, column in X.items()):
-            X = Encoding.fit(X).apply_compactly(X)
+            X = table.encoding.apply_compactly(X)
         return X, table.target.reset_index(drop=True).infer_objects()
     data = open_data(source, None, Path(data_dir) if data_dir else None, columns)
     boundary = len(data.y) - data.n_separate_test
@@ -107,20 +100,8 @@ def open_data(source: Any, test: Any, data_dir: Path | None, given: Mapping[str,
             )
         return load_named(source, data_dir)
     table, separate = read_table(source := _table_or_file(source), given), None
-    assert table.target is not None
     if test is not None:
-        separate = read_matching_table(
-            test := _table_or_file(test),
-            Encoding.fit(table.features).columns,
-            str(table.target.name),
-            table.columns,
-            None if table.is_regression else table.target.dropna().unique(),
-            read_options(given),
-            None if table.groups is None else str(table.groups.name),
-        )
-        table.features = table.features[separate.features.columns]
-        for line in describe_new_rows(_title(test), separate):
-            _tell(line)
+        separate = _test_table(test := _table_or_file(test), table, read_options(given))
         if isinstance(source, Path) and isinstance(test, Path) and _are_one(source, test):
             message = "--test is the training file, so the scores say nothing of new rows."
             warnings.warn(message, ResultWarning, stacklevel=2)
@@ -130,17 +111,32 @@ def open_data(source: Any, test: Any, data_dir: Path | None, given: Mapping[str,
 
 
 def read_table(source: Source, given: Mapping[str, Any]) -> UserTable:
-    roles = {f.name: given[f.name] for f in fields(Roles) if given.get(f.name) is not None}
-    for name in roles.keys() & {"drop", "categorical"}:
-        roles[name] = list(map(str, np.ravel(np.array(roles[name], object))))
-    roles |= {name: str(roles[name]) for name in roles.keys() & {"target", "group"}}
-    table = read_training_table(source, Roles(**roles), read_options(given))
-    with about(source):
-        lines = describe_training_table(_title(source), table)
-    for line in lines:
-        _tell(line)
+    table = read_training_table(source, roles_of(given), read_options(given))
+    _tell(describe_training_table(_title(source), table))
+    for doubt in table.doubts:
+        warnings.warn(doubt, stacklevel=3)
     pa.default_memory_pool().release_unused()  # Arrow would keep what parsing took
     return table
+
+
+def _test_table(source: Source, training: UserTable, options: ReadOptions) -> UserTable:
+    y, groups = training.target, None
+    labels = None if training.is_regression else y.dropna().unique()
+    reader = RowReader(training.encoding, training.columns, str(y.name), labels)
+    rows = reader.whole(source, options)
+    if training.groups is not None and (group := reader.locate(training.groups.name)):
+        with about(source):
+            groups = read_groups(rows.raw, group)
+    _tell((tally := RowTally(training.encoding).add(rows)).describe(_title(source)))
+    tally.warn_of_empty_columns()
+    y = pd.Series(index=rows.features.index) if rows.target is None else rows.target
+    return replace(training, features=rows.features, target=y, groups=groups)
+
+
+def roles_of(given: Mapping[str, Any]) -> Roles:
+    roles = {f.name: given[f.name] for f in fields(Roles) if given.get(f.name) is not None}
+    roles |= {n: texts_of(roles[n]) for n in roles.keys() & {"drop", "categorical", "missing"}}
+    return Roles(**roles | {name: str(roles[name]) for name in roles.keys() & {"target", "group"}})
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -191,8 +187,6 @@ def _title(source: Source) -> str:
     return str(source) if isinstance(source, Path) else f"table of {len(source):,} rows"
 
 
-def _tell(line: str) -> None:
-    if line.startswith("Warning: "):
-        warnings.warn(line.removeprefix("Warning: "), DataWarning, stacklevel=2)
-    else:
+def _tell(lines: list[str]) -> None:
+    for line in lines:
         _log.info(printable(line))

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -99,8 +99,10 @@ def _encode(value: Any, tensors: dict[str, np.ndarray]) -> Any:
         if hasattr(value, "get_params"):
             arguments = value.get_params(deep=False)
             arguments = {k: v for k, v in arguments.items() if k not in _OF_THE_MACHINE}
+        elif is_dataclass(value):
+            arguments = {field.name: getattr(value, field.name) for field in fields(value)}
         else:
-            arguments = vars(value) if is_dataclass(value) else value._asdict()
+            arguments = value._asdict()
         names = [name for name in _FITTED.get(type(value), ()) if name in vars(value)]
         fitted = {name: getattr(value, name) for name in names}
         return {

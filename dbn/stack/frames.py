@@ -1,6 +1,5 @@
-"""A DataFrame with text, dates or gaps as an estimator's input."""
+"""A DataFrame with text, dates or missing values as an estimator's input."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -8,31 +7,24 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
-from dbn.data.columns.cells import refuse_collections, require_numbers
-from dbn.data.columns.column_kinds import Column, ImageColumn, SparseColumn, TimeColumn, is_declared
-from dbn.data.columns.columns import holds_numbers
-from dbn.data.columns.description import describe_losses
-from dbn.data.columns.encoding import Encoding, without_gaps
-from dbn.errors import InputError
-from dbn.io.model_files import storable
-from dbn.text import listed
-
-for _kind in (Encoding, Column, TimeColumn, ImageColumn, SparseColumn):
-    storable()(_kind)
+from dbn.data.columns.encoding import Encoding, with_medians
+from dbn.data.columns.schema import warn_of
+from dbn.io import stored_schemas  # noqa: F401  (it declares what files may hold)
 
 FRAME_STATE = ("encoding_", "medians_")
 
 
 def training_matrix(model: Any, X: Any, validate: Callable[[Any], Any]) -> Any:
     """The network's input. `model` keeps what is learned of a DataFrame's columns."""
-    if not isinstance(X, pd.DataFrame):
+    if not isinstance(X, pd.DataFrame) or X.empty or hasattr(X, "sparse"):
         return validate(X)
-    if not needs_encoding(X):
-        matrix = validate(X)
-        if isinstance(matrix, np.ndarray):  # and not sparse
-            model.medians_ = np.array([np.median(column.astype(float)) for column in matrix.T])
+    encoding, notes = Encoding.learn(X)
+    warn_of(notes)
+    are_numbers = all(kind.kind in "biuf" for kind in X.dtypes)
+    if are_numbers and encoding.is_plain and encoding.width == X.shape[1]:
+        matrix = validate(X)  # scikit-learn then treats the model as one of an array
+        model.medians_ = np.array([column.fill for column in encoding.columns])
         return matrix
-    encoding = fit_encoding(X)
     matrix = validate(encoding.apply_compactly(X))
     validate_data(model, X, skip_check_array=True)  # the features' names are the table's
     model.encoding_ = encoding
@@ -42,53 +34,17 @@ def training_matrix(model: Any, X: Any, validate: Callable[[Any], Any]) -> Any:
 def new_matrix(model: Any, X: Any, validate: Callable[[Any], Any]) -> Any:
     if hasattr(model, "encoding_"):
         if not isinstance(X, pd.DataFrame) and np.shape(X)[1:] == (model.n_features_in_,):
-            X = pd.DataFrame(X, columns=getattr(model, "feature_names_in_", None))
-        warn_of_unknown_categories(model.encoding_, X)
+            names = getattr(model, "feature_names_in_", None)
+            X = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X, columns=names)
+        model.encoding_.warn_of_unknown_categories(X)
         return check_array(model.encoding_.apply_compactly(X), accept_sparse="csr")
-    if isinstance(X, pd.DataFrame) and hasattr(model, "medians_") and X.isna().any(axis=None):
+    can_fill = isinstance(X, pd.DataFrame) and hasattr(model, "medians_")
+    if can_fill and (X.isna() | X.isin([-np.inf, np.inf])).any(axis=None):
         validate_data(model, X, skip_check_array=True, reset=False)
-        X = pd.DataFrame(without_gaps(X, model.medians_), columns=X.columns)
+        X = pd.DataFrame(with_medians(X, model.medians_), columns=X.columns)
     return validate(X)
-
-
-def needs_encoding(frame: pd.DataFrame) -> bool:
-    """One that converts to numbers without a gap goes to the network as it is."""
-    for _, column in frame.items():
-        if column.dtype.kind in "Mm" or column.hasnans:
-            return True
-        if not pd.api.types.is_numeric_dtype(column):
-            try:
-                column.astype(float)
-            except (TypeError, ValueError):
-                return True
-    return False
-
-
-def fit_encoding(frame: pd.DataFrame) -> Encoding:
-    """As for a file: text that spells numbers is numbers, unless its type is category."""
-    if (names := frame.columns.map(str)).has_duplicates:
-        twice = names[names.duplicated()][0]
-        raise InputError(f"Several columns are named {twice!r}. Give each a name of its own.")
-    columns = dict(frame.set_axis(names, axis=1).items())
-    for name, column in columns.items():
-        if column.dtype.kind == "m":
-            raise InputError(f"{name!r} holds durations. Convert them with .dt.total_seconds().")
-        refuse_collections(name, column)
-        if column.dtype.kind == "O" and not is_declared(column) and holds_numbers(column):
-            remedy = " If it holds categories, convert it with .astype('category')."
-            columns[name] = require_numbers(column, remedy=remedy)
-    encoding = Encoding.fit(features := pd.DataFrame(columns, copy=False))
-    for line in describe_losses(features, encoding):
-        warnings.warn(line.removeprefix("Warning: "), stacklevel=4)
-    return encoding
-
-
-def warn_of_unknown_categories(encoding: Encoding, table: Any) -> None:
-    for name, new in encoding.unknown_categories(table):
-        message = f"Ignoring values of {name!r} that training did not see twice: {listed(new)}."
-        warnings.warn(message, stacklevel=4)
 
 
 def n_numbers(model: Any, matrix: Any) -> int:
     """The features that were numbers in the user's data, and not codes of something else."""
-    return matrix.shape[1]
+    return model.encoding_.n_numbers if hasattr(model, "encoding_") else matrix.shape[1]

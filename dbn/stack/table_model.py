@@ -11,6 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dbn.config.defaults import hidden_layers
 from dbn.data.columns.cells import place
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError, RowError
@@ -18,7 +19,6 @@ from dbn.estimator import Data, Saveable
 from dbn.io.model_files import storable
 from dbn.ranges import ranges_of
 
-from .frames import warn_of_unknown_categories
 from .supervised import torch_network
 
 _FAR = 300  # after scaling, which is some hundred standard deviations
@@ -40,9 +40,14 @@ class TableModel(Saveable, BaseEstimator):
     def __init__(self, estimator: Any, target: str = "target", columns: Any = None) -> None:
         self.estimator, self.target, self.columns = estimator, target, columns
 
-    def fit(self, X: Data, y: Any) -> Self:
-        self.encoding_ = Encoding.fit(X)
-        self.estimator_ = clone(self.estimator).fit(self.encoding_.apply_compactly(X), y)
+    def fit(self, X: Data, y: Any, encoding: Encoding | None = None) -> Self:
+        """A file's reader has already learned the `encoding`."""
+        self.encoding_, estimator = encoding or Encoding.fit(X), clone(self.estimator)
+        n_numbers, given = self.encoding_.n_numbers, estimator.hidden_layer_sizes
+        if n_numbers != self.encoding_.width and estimator.pretrained is None:
+            # The network could not tell hundreds of categories from as many pixels.
+            estimator.hidden_layer_sizes = hidden_layers(given, estimator.recipe, n_numbers)
+        self.estimator_ = estimator.fit(self.encoding_.apply_compactly(X), y)
         return self
 
     def predict(self, X: Data) -> NDArray[Any]:
@@ -95,7 +100,7 @@ class TableModel(Saveable, BaseEstimator):
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
-        return np.array([column.name for column in self.encoding_.columns], dtype=object)
+        return np.array(self.encoding_.names, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = get_tags(self.estimator)
@@ -108,7 +113,7 @@ class TableModel(Saveable, BaseEstimator):
         """The network's input. A row that the network refuses is named as the table names it."""
         check_is_fitted(self)
         if warns:
-            warn_of_unknown_categories(self.encoding_, X)
+            self.encoding_.warn_of_unknown_categories(X)
         try:
             yield self.encoding_.apply_compactly(X)
         except RowError as error:

@@ -11,8 +11,7 @@ from dbn.backends.interface import Doubles
 from dbn.backends.rows import Floats
 from dbn.io.model_files import storable
 
-Codes = NDArray[np.int16]  # -1 is a gap
-UNKNOWN = -1.0  # among values, a category that training did not see; a gap there is NaN
+Codes = NDArray[np.int16]  # -1 is a missing value
 
 _EVEN_STEPS = 6  # beside the quantiles, which alone would hide the tails
 _POINT_MASS = 0.08  # the share of a column from which a value gets a bin of its own
@@ -123,7 +122,7 @@ class Bins:
         return np.log(np.maximum(np.diff(self.edges) / self.scale, _NARROWEST))
 
     def beyond(self, numbers: Doubles) -> Doubles:
-        """How far each lies outside the training range. A gap does not."""
+        """How far each lies outside the training range. A missing value does not."""
         return np.nan_to_num(abs(numbers - numbers.clip(*self.edges[[0, -1]])))
 
 

@@ -20,7 +20,7 @@ from dbn.io.model_files import storable
 from .bins import Bins, Choices
 from .filling import posteriors
 from .model import JointModel
-from .surprisal import is_far, surprises
+from .surprisal import is_far, surprisals
 from .training import Schedule
 
 _LARGE, _FEWEST_SPARED, _MOST_SPARED = 2000, 300, 3000  # rows
@@ -35,15 +35,15 @@ _FEWEST_MISSES, _LEVELS = 50, 201
 @dataclass(frozen=True)
 class CalibratedModel:
     model: JointModel
-    usual: Doubles  # each column's mean surprise in the training rows
+    usual: Doubles  # each column's mean surprisal in the training rows
     scores: Doubles  # of rows that took no part
     misses: Doubles  # the quantiles of |z| for cells of such rows, once they were hidden
 
-    def cell_surprises(self, backend: Backend, values: Doubles) -> Doubles:
-        return surprises(backend, self.model, values) - self.usual
+    def cell_surprisals(self, backend: Backend, values: Doubles) -> Doubles:
+        return surprisals(backend, self.model, values) - self.usual
 
     def row_scores(self, backend: Backend, values: Doubles) -> Doubles:
-        scores = -np.nansum(self.cell_surprises(backend, values), axis=1)
+        scores = -np.nansum(self.cell_surprisals(backend, values), axis=1)
         # However many columns speak for it, a far value puts its row below every real one.
         penalties = np.minimum(scores, 0) + min(self.scores.min(initial=0), 0) - 1
         return np.where(is_far(self.model, values), penalties, scores)
@@ -60,7 +60,7 @@ class CalibratedModel:
     def of(cls, backend: Backend, model: JointModel, training: Doubles) -> Self:
         """Not yet calibrated."""
         rows = training[:: math.ceil(len(training) / _MEASURED_ROWS)]
-        found = surprises(backend, model, rows)
+        found = surprisals(backend, model, rows)
         usual = np.nansum(found, axis=0) / np.maximum(1, np.isfinite(found).sum(axis=0))
         return cls(model, usual, -np.nansum(found - usual, axis=1), np.empty(0))
 

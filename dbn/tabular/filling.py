@@ -1,4 +1,4 @@
-"""The gaps of a table, given the rest of their rows: best guesses, intervals and draws."""
+"""Missing values, given the rest of their rows: best guesses, intervals and draws."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _FREE_STEPS, _CLAMPED_STEPS = 4, 20  # of a draw; a free one starts where it bel
 
 @dataclass(frozen=True)
 class Posterior:
-    """Of some rows that have gaps."""
+    """Of some rows that have missing values."""
 
     model: JointModel
     rows: NDArray[np.intp]
@@ -44,7 +44,7 @@ class Posterior:
         return result
 
     def scores_of(self, truth: Doubles) -> Doubles:
-        """The inverse of `at_score`, for each gap in a number that `truth` has."""
+        """The inverse of `at_score`, for each missing value in a number that `truth` has."""
         means, deviations = self._normals()
         scores = self.model.normal_scores(self.probabilities, truth)
         is_hidden = (deviations > 0) & ~np.isnan(scores)
@@ -57,29 +57,29 @@ class Posterior:
 def posteriors(
     backend: Backend, model: JointModel, values: Doubles, rng: np.random.Generator
 ) -> Iterator[Posterior]:
-    """The means of several chains for each row that has a gap, a piece of the table at a time."""
-    (gapped,) = np.nonzero(np.isnan(values).any(axis=1))
-    n_chains = np.clip(_CHAINS_IN_ALL // max(1, len(gapped)), _FEWEST_CHAINS, _MOST_CHAINS)
-    with progress.bar("Filling", len(gapped), "row"):
-        for piece in model.pieces(len(gapped)):
-            known, total = values[gapped[piece]], np.zeros((), np.float32)
+    """The means of several chains for each incomplete row, a piece of the table at a time."""
+    (incomplete,) = np.nonzero(np.isnan(values).any(axis=1))
+    n_chains = np.clip(_CHAINS_IN_ALL // max(1, len(incomplete)), _FEWEST_CHAINS, _MOST_CHAINS)
+    with progress.bar("Filling", len(incomplete), "row"):
+        for piece in model.pieces(len(incomplete)):
+            known, total = values[incomplete[piece]], np.zeros((), np.float32)
             for _ in range(n_chains):
                 step(chains := model.chains(backend, known, _STARTS, rng), _BURN_IN, rng)
                 for _ in range(_READINGS):
                     step(chains, 1, rng)
                     total = total + chains.means()
             means = model.layout.split(total / np.float32(n_chains * _READINGS))
-            yield Posterior(model, gapped[piece], known, means)
+            yield Posterior(model, incomplete[piece], known, means)
             progress.advance(len(known))
 
 
 def draw(backend: Backend, model: JointModel, values: Doubles, rng: np.random.Generator) -> Doubles:
-    """One draw of every gap. A row of nothing but gaps becomes a sample."""
+    """One draw of every missing value. A row of nothing but missing values becomes a sample."""
     result, layout = values.copy(), model.layout
-    (gapped,) = np.nonzero(np.isnan(values).any(axis=1))
-    with progress.bar("Drawing", len(gapped), "row"):
-        for piece in model.pieces(len(gapped)):
-            known = values[gapped[piece]]
+    (incomplete,) = np.nonzero(np.isnan(values).any(axis=1))
+    with progress.bar("Drawing", len(incomplete), "row"):
+        for piece in model.pieces(len(incomplete)):
+            known = values[incomplete[piece]]
             chains = model.chains(backend, known, len(model.typical), rng)
             step(chains, _FREE_STEPS if np.isnan(known).all() else _CLAMPED_STEPS, rng)
             drawn = layout.codes(chains.visible()).astype(float)
@@ -87,6 +87,6 @@ def draw(backend: Backend, model: JointModel, values: Doubles, rng: np.random.Ge
             scores = model.copula.draw(model.normal_scores(given_hidden, known), rng)
             for own, (i, bins) in zip(scores.T, model.numeric, strict=True):
                 drawn[:, i] = bins.at_scores(given_hidden[i], own)
-            result[gapped[piece]] = np.where(np.isnan(known), drawn, known)
+            result[incomplete[piece]] = np.where(np.isnan(known), drawn, known)
             progress.advance(len(known))
     return result

@@ -17,7 +17,7 @@ from .joint_estimator import JOINT_STATE, JointEstimator
 @documented
 @dataclass(eq=False, repr=False)
 class RBMImputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
-    """Fills gaps as `TableRBM.impute` does. It trains on every row, and calibrates nothing.
+    """Fills a table as `TableRBM.impute` does. It trains on every row, and calibrates nothing.
 
     Parameters
     ----------
@@ -27,7 +27,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
     Attributes
     ----------
     notes_ : list of str
-        What was odd about the columns. One that is left out keeps its gaps.
+        What was odd about the columns. One that is left out keeps its missing values.
 
     Examples
     --------
@@ -46,7 +46,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
-            Gaps are NaN, None, an empty text or "?".
+            Missing values are NaN, None, an empty text or "?".
         y : ignored
 
         Returns
@@ -63,7 +63,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
         return self
 
     def transform(self, X: Data) -> Data:
-        """Fill each gap with the likeliest category, or a number's rounded mean.
+        """Fill each missing value with the likeliest category, or a number's rounded mean.
 
         Parameters
         ----------

@@ -1,10 +1,10 @@
-"""What `TableRBM` and `RBMImputer` share: reading a raw table, fitting it and filling its gaps."""
+"""What `TableRBM` and `RBMImputer` share: reading a raw table, fitting it and filling it."""
 
 import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,26 +13,28 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from dbn.backends.interface import Doubles, Mask
+from dbn.backends.interface import Doubles
 from dbn.config import rules
-from dbn.data.columns.encoding import find_column
+from dbn.data.columns.cells import find_column, refuse_repeated_names
+from dbn.data.columns.kinds import CategoryColumn, Column, NumberColumn, never_recur
+from dbn.data.columns.schema import LEFT_OUT, Note, learn_schema, sentences, texts_of, warn_of
 from dbn.errors import InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
+from dbn.io import stored_schemas  # noqa: F401  (it declares what files may hold)
 from dbn.memory import check_memory
 from dbn.seeds import Branch, generator
 from dbn.text import listed
 
-from .bins import UNKNOWN
 from .calibration import CalibratedModel, Fitter
-from .fields import Field, choose_field, gap_marker
 from .filling import Posterior, posteriors
-from .spelling import with_cells
+from .spelling import with_values
 from .training import Schedule
 
-JOINT_STATE = (*INPUT_STATE, "columns_", "fields_", "model_", "notes_")
+JOINT_STATE = (*INPUT_STATE, "columns_", "schema_", "model_", "notes_")
 
 _FEWEST_UPDATES, _MOST_UPDATES, _UPDATES_PER_ROOT_OF_ROWS = 300, 15_000, 40
 _MOST_BINS = 200
+_LONG_COUNT = 100  # rows
 _MANY_COLUMNS = 12  # with fewer, the whole penalty would leave a short table unlearnt
 
 
@@ -42,6 +44,7 @@ class JointEstimator(Estimator):
     _: KW_ONLY
     categorical: Sequence[Any] = ()
     drop: Sequence[Any] = ()
+    missing: Sequence[Any] = ()
     n_bins: int = 16
     n_updates: int | str = "auto"
     learning_rate: float = 0.02
@@ -66,43 +69,41 @@ class JointEstimator(Estimator):
         rules.not_negative(3.0).check("l2", self.l2)
         frame = self._frame(X, reset=True)
         self.columns_ = [name if isinstance(name, str | int) else str(name) for name in frame]
-        self._choose_fields(frame)
-        values, n_categories = self._read(frame), [len(f.categories) for f in self.fields_]
-        check_memory(0, (sum(n or self.n_bins for n in n_categories), self.n_components), 2000)
+        self._learn_schema(frame)
+        values, sizes = self._read(frame), list(map(n_categories, self.schema_.columns))
+        check_memory(0, (sum(n or self.n_bins for n in sizes), self.n_components), 2000)
         n_updates = self.n_updates
         if isinstance(n_updates, str):
             n_updates = round(_UPDATES_PER_ROOT_OF_ROWS * math.sqrt(len(values)))
             n_updates = min(max(n_updates, _FEWEST_UPDATES), _MOST_UPDATES)
-        penalty = self.l2 * np.clip((len(self.fields_) - 1) / _MANY_COLUMNS, 1 / _MANY_COLUMNS, 1)
+        penalty = self.l2 * np.clip((len(sizes) - 1) / _MANY_COLUMNS, 1 / _MANY_COLUMNS, 1)
         schedule = Schedule(self.n_components, n_updates, self.learning_rate, float(penalty))
         with self._seeded(Branch.PRETRAINING) as rng:
-            fitter = Fitter(self._backend(), values, n_categories, int(self.n_bins), schedule, rng)
+            fitter = Fitter(self._backend(), values, sizes, int(self.n_bins), schedule, rng)
             self.model_: CalibratedModel = (
                 fitter.calibrated() if is_calibrated else fitter.uncalibrated()
             )
 
-    def _choose_fields(self, frame: pd.DataFrame) -> None:
+    def _learn_schema(self, frame: pd.DataFrame) -> None:
         categorical, dropped = (
-            {
-                pick(name, self.columns_, role)
-                for name in ([names] if isinstance(names, str) else names)
-            }
-            for role, names in [("categorical", self.categorical), ("drop", self.drop)]
+            {pick(name, self.columns_, role) for name in texts_of(getattr(self, role))}
+            for role in ("categorical", "drop")
         )
-        self.fields_: list[Field] = []
-        self.notes_: list[str] = []
-        for name, (_, column) in zip(self.columns_, frame.items(), strict=True):
-            chosen, note = (
-                (None, "") if name in dropped else choose_field(name, column, name in categorical)
-            )
-            self.fields_ += [chosen] if chosen else []
-            if note:
-                ending = "." if chosen else ", so it is left out. Filling passes it through."
-                self.notes_.append(f"The column {name!r} {note}{ending}")
-        if not self.fields_:
+        frame = frame.set_axis(pd.Index(self.columns_, object), axis=1).drop(columns=[*dropped])
+        schema, notes = learn_schema(frame, categorical, texts_of(self.missing))
+        kept = []
+        for column, cells in schema.match(frame):
+            if is_id := column.name not in categorical and _names_the_rows(column, cells):
+                notes.append(Note(column.name, f"is an ID or free text{LEFT_OUT}"))
+            elif pd.Series(column.read(cells)).nunique() == 1:
+                notes.append(Note(column.name, "is constant"))
+            kept += [column] * (not is_id)
+        notes.sort(key=lambda note: self.columns_.index(note.name))
+        self.schema_ = replace(schema, columns=kept)
+        self.notes_ = [sentence for note in notes for sentence in sentences([note])]
+        if not kept:
             raise InputError(f"No column is left to model. {' '.join(self.notes_[:3])}")
-        for note in self.notes_:
-            warnings.warn(note, stacklevel=4)
+        warn_of(notes)
 
     def _frame(self, X: Data, reset: bool = False) -> pd.DataFrame:
         """A DataFrame's columns are matched by name, and an array's by position."""
@@ -116,30 +117,15 @@ class JointEstimator(Estimator):
             return pd.DataFrame(X, columns=None if reset else self.columns_)
         if X.empty:
             raise InputError("The table is empty. It needs a row and a column.")
-        if len(twice := X.columns[X.columns.duplicated()]):
-            raise InputError(f"Two columns are named {twice[0]!r}. Give each a name of its own.")
+        refuse_repeated_names(X)
         if reset:
             validate_data(self, X.rename(columns=str), skip_check_array=True)
         if any(isinstance(kind, pd.SparseDtype) for kind in X.dtypes):
             return X.apply(lambda c: c.sparse.to_dense() if hasattr(c, "sparse") else c)
         return X
 
-    def _places(self, frame: pd.DataFrame) -> list[int]:
-        """Of the fields' columns."""
-        names = list(map(str, frame.columns))
-        found = [find_column(str(field.name), names) for field in self.fields_]
-        if lacking := [f.name for f, name in zip(self.fields_, found, strict=True) if name is None]:
-            raise InputError(
-                f"The table lacks these columns of the training data: {listed(lacking)}. To have "
-                "one filled, add it empty."
-            )
-        return [names.index(str(name)) for name in found]
-
     def _read(self, frame: pd.DataFrame) -> Doubles:
-        values = np.empty((len(frame), len(self.fields_)))
-        for i, (field, place) in enumerate(zip(self.fields_, self._places(frame), strict=True)):
-            values[:, i] = field.read(frame.iloc[:, place])
-        return values
+        return np.column_stack([c.read(cells) / c.unit for c, cells in self.schema_.match(frame)])
 
     @contextmanager
     def _seeded(self, branch: Branch, random_state: Any = None) -> Iterator[np.random.Generator]:
@@ -153,37 +139,33 @@ class JointEstimator(Estimator):
 
     def _impute(self, X: Data) -> Data:
         guesses = self._read(frame := self._frame(X))
-        is_gap = np.isnan(guesses)
         for posterior in self._posteriors(guesses):
             guesses[posterior.rows] = posterior.best_guesses()
-        return like(X, self._filled(frame, is_gap, guesses))
+        return like(X, self._filled(frame, guesses))
 
-    def _filled(self, frame: pd.DataFrame, is_gap: np.ndarray, values: Doubles) -> pd.DataFrame:
-        result = frame.copy()
-        for i, (field, place) in enumerate(zip(self.fields_, self._places(frame), strict=True)):
-            if (gaps := is_gap[:, i]).any():
-                column = frame.iloc[:, place]
-                if field.categories and (marker := gap_marker(column[gaps])):
-                    warnings.warn(
-                        f"{marker!r} in {field.name!r} was filled as a gap. To keep it, train on "
-                        "rows that have it, with the column declared categorical.",
-                        stacklevel=4,
-                    )
-                result.isetitem(place, with_cells(column, gaps, field.cells(values[gaps, i])))
+    def _filled(self, frame: pd.DataFrame, values: Doubles) -> pd.DataFrame:
+        result, schema = frame.copy(), self.schema_
+        for column, place, own in zip(schema.columns, schema.places(frame), values.T, strict=True):
+            cells = frame.iloc[:, place]
+            if (is_missing := column.is_missing(schema.prepared(column, cells))).any():
+                new, decimal = own[is_missing] * column.unit, schema.decimal or "."
+                result.isetitem(place, with_values(column, cells, is_missing, new, decimal))
         return result
 
-    def _gaps(self, frame: pd.DataFrame) -> dict[Any, Mask]:
-        """Those that filling closes, by the frame's columns."""
-        pairs = zip(frame.columns[self._places(frame)], np.isnan(self._read(frame)).T, strict=True)
-        return {name: is_gap for name, is_gap in pairs if is_gap.any()}
 
-    def _unknown_categories(self, frame: pd.DataFrame) -> dict[Any, list[Any]]:
-        found = {}
-        for field, place in zip(self.fields_, self._places(frame), strict=True):
-            column = frame.iloc[:, place]
-            if field.categories and (is_new := field.read(column) == UNKNOWN).any():
-                found[field.name] = list(column[is_new].unique())
-        return found
+def _names_the_rows(column: Column, cells: pd.Series) -> bool:
+    """As free text and a count of the rows do. A short count may be of years."""
+    if isinstance(column, CategoryColumn):
+        return column.is_free_text(cells)
+    if not isinstance(column, NumberColumn) or not never_recur(values := column.read(cells)):
+        return False
+    known = values[~np.isnan(values)]
+    may_count = len(known) >= _LONG_COUNT or column.origin + known.min() in (0, 1)
+    return bool(may_count and np.ptp(known) < 1.5 * len(known))
+
+
+def n_categories(column: Column) -> int:
+    return len(column.categories) if isinstance(column, CategoryColumn) else 0
 
 
 def like(X: Data, frame: pd.DataFrame) -> Data:

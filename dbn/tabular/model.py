@@ -1,4 +1,4 @@
-"""A fitted model of a table of values: numbers, the codes of categories, and NaN for gaps."""
+"""A fitted model of a table of values: numbers, the codes of categories, and NaN where missing."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

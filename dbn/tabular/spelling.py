@@ -1,66 +1,67 @@
-"""Putting new cells into a column so that they look like the others."""
-
-import warnings
+"""Putting new cells into a column so that they look like the others, which do not change."""
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
-from pandas.tseries.api import guess_datetime_format
+import pyarrow as pa
 
 from dbn.backends.interface import Mask
-from dbn.data.columns.cells import to_text
+from dbn.data.columns.cells import is_declared, is_text, to_numbers
+from dbn.data.columns.kinds import Column, NumberColumn, Values
 
-_SPELLINGS_SEEN = 1000
-
-
-def with_cells(column: pd.Series, is_gap: Mask, cells: pd.Series, decimal: str = ".") -> pd.Series:
-    """A copy, which keeps its type unless that cannot hold them."""
-    column, kind, present = column.copy(), cells.dtype.kind, column[~is_gap]
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        cells = _objects_like(column.cat.categories.to_series(), cells)
-        new = [cell for cell in cells.unique() if cell not in column.cat.categories]
-        column = column.cat.add_categories(new)
-    elif types.infer_dtype(column) == "string" and kind in "iufM":
-        texts = present[:_SPELLINGS_SEEN].str.strip()
-        cells = _dates_like(texts, cells) if kind == "M" else _numbers_like(texts, cells, decimal)
-    elif kind in "iuf" and column.dtype.kind in "iuf":
-        cells = (cells if column.dtype.kind == "f" else cells.round()).astype(column.dtype)
-    elif is_gap.all():
-        return cells.set_axis(column.index)
-    elif kind == "M" and column.dtype == object:
-        cells = cells.dt.date if types.infer_dtype(present) == "date" else cells.astype(object)
-    elif kind == "O":
-        cells = _objects_like(present, cells)
-        column = column if column.dtype.kind in "Ob" else column.astype(object)
-    elif column.dtype.kind not in (kind, "O", "b"):
-        column = column.astype(object)
-    column.iloc[np.flatnonzero(is_gap)] = cells.to_numpy()
-    return column
+_MOST_DIGITS = 17  # that a float keeps
 
 
-def _objects_like(present: pd.Series, cells: pd.Series) -> pd.Series:
-    """A model keeps a category such as an interval only as its text."""
-    objects = pd.Series([v for v in present.unique() if not np.isscalar(v)], dtype=object)
-    by_text = dict(zip(to_text(objects), objects, strict=True))
-    return cells.astype(object).map(lambda cell: by_text.get(cell, cell)) if by_text else cells
+def with_values(
+    column: Column, cells: pd.Series, is_missing: Mask, values: Values, decimal: str = "."
+) -> pd.Series:
+    """A copy of the cells, which keeps their type unless that cannot hold the values."""
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        return _in_arrow(column, cells, is_missing, values, decimal)
+    present, cells = cells[~is_missing], cells.copy()
+    if is_declared(cells):
+        new = column.cells_like(values, cells.cat.categories.to_series(), decimal)
+        cells = cells.cat.add_categories([c for c in new.unique() if c not in cells.cat.categories])
+    else:
+        new = column.cells_like(values, present, decimal)
+        if cells.dtype.kind in "iuf" and new.infer_objects().dtype.kind in "iuf":
+            new = new.infer_objects()
+            new = (new if cells.dtype.kind == "f" else new.round()).astype(cells.dtype)
+        elif is_missing.all():
+            return new.set_axis(cells.index)
+        elif cells.dtype.kind not in (new.dtype.kind, "O"):
+            cells = cells.astype(object)
+    cells.iloc[np.flatnonzero(is_missing)] = new.array
+    return cells
 
 
-def _numbers_like(texts: pd.Series, cells: pd.Series, decimal: str) -> pd.Series:
-    """They get as many decimals as the others, if those agree and that loses none."""
-    lengths = list({len(text.partition(decimal)[2]) for text in texts})
-    is_fixed = len(lengths) == 1 and (cells.round(lengths[0]) == cells).all()
-    pattern = f"{{:.{lengths[0]}f}}" if is_fixed else "{:.15g}"
-    return cells.map(lambda number: pattern.format(number).replace(".", decimal)).astype(object)
+def _in_arrow(
+    column: Column, cells: pd.Series, is_missing: Mask, values: Values, decimal: str
+) -> pd.Series:
+    """Present cells stay in Arrow, as Python's and NumPy's types would round some of them."""
+    kind = plain = cells.dtype.pyarrow_dtype
+    if pa.types.is_dictionary(kind):
+        plain = kind.value_type
+    present = pa.chunked_array(pa.array(cells[~is_missing])).cast(plain)
+    new = pa.array(column.cells_like(values, present.to_pandas(), decimal), from_pandas=True)
+    try:
+        new = new.cast(plain, safe=not pa.types.is_floating(plain))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        plain = kind = pa.string() if len(present) else new.type
+        present, new = present.cast(plain), new.cast(plain)
+    order = np.argsort(np.argsort(is_missing, kind="stable"))
+    joined = pa.chunked_array([*present.chunks, new], plain).take(order)
+    joined = joined if kind == plain else joined.dictionary_encode()
+    return pd.Series(pd.arrays.ArrowExtensionArray(joined), cells.index)
 
 
-def _dates_like(texts: pd.Series, cells: pd.Series) -> pd.Series:
-    """As in 2024-03-31, unless just one format reads all the others."""
-    with warnings.catch_warnings(action="ignore"):
-        guesses = {guess_datetime_format(t, first) for t in texts[:1] for first in (False, True)}
-    fitting = [
-        guess
-        for guess in guesses
-        if guess and "%z" not in guess.lower()
-        if pd.to_datetime(texts, format=guess, errors="coerce").notna().all()
-    ]
-    return cells.dt.strftime(fitting[0]) if len(fitting) == 1 else cells.astype(str)
+def typed(cells: pd.Series, column: Column | None, decimal: str) -> pd.Series:
+    """Text as the numbers that it spells, if that loses nothing."""
+    if cells.dtype != object or not is_text(cells):
+        return cells.infer_objects()
+    texts = cells.dropna().str.strip()
+    are_whole = texts.str.fullmatch(r"0|-?[1-9][0-9]{0,18}").all()
+    if are_whole and all(abs(int(text)) < 2**63 for text in texts):
+        return texts.map(int).astype("Int64").reindex(cells.index)
+    digits = texts.str.replace(r"[eE].*|\D", "", regex=True).str.strip("0").str.len()
+    is_exact = isinstance(column, NumberColumn) and not column.origin
+    return to_numbers(cells, decimal)[0] if is_exact and digits.max() <= _MOST_DIGITS else cells

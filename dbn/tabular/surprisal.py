@@ -7,10 +7,11 @@ from scipy.special import expit, log_softmax
 
 from dbn.backends.interface import Backend, Doubles, Layer
 from dbn.backends.rows import Rows
+from dbn.data.columns.kinds import UNKNOWN
 from dbn.rbm.inference.gibbs import hidden_field, visible_field
 from dbn.units import LINEAR
 
-from .bins import UNKNOWN, Bins
+from .bins import Bins
 from .model import JointModel
 
 _MEAN_FIELD_STEPS = 4
@@ -18,8 +19,8 @@ _NOISE = 0.01  # variance, so that a hair's breadth off an exact relation is no 
 _FURTHEST = 1e6  # standard deviations
 
 
-def surprises(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
-    """In nats, and NaN for a gap.
+def surprisals(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
+    """In nats, and NaN for a missing value.
 
     A cell's has up to three parts: the improbability of its code, for its bin's width; its
     departure from what the other numbers lead one to expect; and its distance from the range.
@@ -39,11 +40,11 @@ def _of(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
     layout, machine = model.layout, model.machine
     weights, bias, _ = vars(model.parameters).values()
     codes = layout.encode(values)
-    visible, is_gap = layout.units(codes), layout.spread(codes < 0)
-    for _ in range(_MEAN_FIELD_STEPS if is_gap.any() else 1):
+    visible, is_missing = layout.units(codes), layout.spread(codes < 0)
+    for _ in range(_MEAN_FIELD_STEPS if is_missing.any() else 1):
         field = hidden_field(backend, machine, Rows(visible))
         means = layout.layer.mean(visible_field(backend, machine, expit(field)))
-        visible = np.where(is_gap, means, visible)
+        visible = np.where(is_missing, means, visible)
 
     result = np.empty(values.shape)
     for i, (_, start, stop) in enumerate(layout.layer.spans):
@@ -58,7 +59,7 @@ def _of(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
             result[values[:, i] == UNKNOWN, i] = 2 * math.log(column.counts.sum() + 2)
     departures = model.departures(layout.split(means), values).clip(-_FURTHEST, _FURTHEST)
     for own, (i, bins) in zip(
-        model.residuals.surprises(departures, _NOISE).T, model.numeric, strict=True
+        model.residuals.surprisals(departures, _NOISE).T, model.numeric, strict=True
     ):
         outside = np.minimum(bins.beyond(values[:, i]) / bins.scale, _FURTHEST)
         result[:, i] += bins.log_widths()[codes[:, i]] + own + outside * (outside + 2)

@@ -1,4 +1,4 @@
-"""One model of a whole table, which fills gaps, draws rows and finds outliers."""
+"""One model of a whole table, which fills missing values, draws rows and finds outliers."""
 
 import warnings
 from collections.abc import Mapping
@@ -15,7 +15,8 @@ from dbn.backends.interface import Doubles
 from dbn.config import rules
 from dbn.config.docstrings import documented
 from dbn.data.columns.cells import to_text
-from dbn.errors import InputError
+from dbn.data.columns.kinds import CategoryColumn
+from dbn.errors import DataWarning, InputError
 from dbn.estimator import Data
 from dbn.io.model_files import storable
 from dbn.memory import memory_available
@@ -32,7 +33,7 @@ _BYTES_PER_CELL = 40
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class TableRBM(OutlierMixin, JointEstimator):
-    """One RBM over all columns of a raw table, with numbers, categories, dates and gaps.
+    """One RBM over all columns of a raw table, with numbers, categories, dates and missing values.
 
     It needs no target. A column that is empty, an ID or free text is left out, with a warning.
 
@@ -47,6 +48,8 @@ class TableRBM(OutlierMixin, JointEstimator):
     ----------
     notes_ : list of str
         What was odd about the columns.
+    schema_ : Schema
+        Its `columns` are those that are modelled, each with its kind and spelling.
     offset_ : float
         The threshold on `score_samples` for `false_alarms`.
 
@@ -68,7 +71,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
-            Gaps are NaN, None, an empty text or "?".
+            Missing values are NaN, None, an empty text or "?".
         y : ignored
 
         Returns
@@ -86,7 +89,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         return self
 
     def impute(self, X: Data) -> Data:
-        """Fill each gap with its best guess: the likeliest category, or a number's rounded mean.
+        """Fill each missing value with the likeliest category, or a number's rounded mean.
 
         Parameters
         ----------
@@ -132,10 +135,10 @@ class TableRBM(OutlierMixin, JointEstimator):
         _check_room(n_draws * len(frame), frame.shape[1])
         with self._seeded(Branch.SAMPLING, random_state) as rng:
             draws = (draw(self._backend(), self.model_.model, values, rng) for _ in range(n_draws))
-            return [like(X, self._filled(frame, np.isnan(values), drawn)) for drawn in draws]
+            return [like(X, self._filled(frame, drawn)) for drawn in draws]
 
     def impute_interval(self, X: Data, coverage: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """An interval for each gap in a column of numbers or dates.
+        """An interval for each missing value in a column of numbers or dates.
 
         Parameters
         ----------
@@ -159,10 +162,10 @@ class TableRBM(OutlierMixin, JointEstimator):
         values = self._read(frame := self._frame(X))
         low, high, z = values.copy(), values.copy(), self.model_.half_width(coverage)
         for posterior in self._posteriors(values):
-            is_gap, guesses = np.isnan(known := posterior.values), posterior.best_guesses()
+            is_missing, guesses = np.isnan(known := posterior.values), posterior.best_guesses()
             below, above = posterior.at_score(-z), posterior.at_score(z)
-            low[posterior.rows] = np.where(is_gap, np.minimum(below, guesses), known)
-            high[posterior.rows] = np.where(is_gap, np.maximum(above, guesses), known)
+            low[posterior.rows] = np.where(is_missing, np.minimum(below, guesses), known)
+            high[posterior.rows] = np.where(is_missing, np.maximum(above, guesses), known)
         numeric = [i for i, _ in self.model_.model.numeric]
         return self._table(low, numeric, frame.index), self._table(high, numeric, frame.index)
 
@@ -185,20 +188,20 @@ class TableRBM(OutlierMixin, JointEstimator):
         (1, 2)
         """
         values = self._read(frame := self._frame(X))
+        columns = {
+            i: c for i, c in enumerate(self.schema_.columns) if isinstance(c, CategoryColumn)
+        }
         found = {
-            i: (values[:, [i]] == np.arange(len(field.categories))).astype(float)
-            for i, field in enumerate(self.fields_)
-            if field.categories
+            i: (values[:, [i]] == np.arange(len(column.categories))).astype(float)
+            for i, column in columns.items()
         }
         for posterior in self._posteriors(values):
             for i, shares in found.items():
-                gaps = np.isnan(posterior.values[:, i])
-                own = posterior.probabilities[i][gaps].astype(float)
-                shares[posterior.rows[gaps]] = own / own.sum(axis=1, keepdims=True)
-        fields = self.fields_
+                missing = np.isnan(posterior.values[:, i])
+                own = posterior.probabilities[i][missing].astype(float)
+                shares[posterior.rows[missing]] = own / own.sum(axis=1, keepdims=True)
         return {
-            fields[i].name: pd.DataFrame(p, frame.index, fields[i].categories)
-            for i, p in found.items()
+            c.name: pd.DataFrame(found[i], frame.index, c.categories) for i, c in columns.items()
         }
 
     def sample(
@@ -222,7 +225,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         Returns
         -------
         DataFrame
-            With the columns that are modelled, and without gaps.
+            With the columns that are modelled, and without missing values.
 
         Examples
         --------
@@ -232,7 +235,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         """
         check_is_fitted(self)
         rules.whole(1, 100).check("n_samples", n_samples)
-        _check_room(n_samples, len(self.fields_))
+        _check_room(n_samples, len(self.schema_.columns))
         known = self._given({} if given is None else given)
         if len(known) > 1 and n_samples not in (1, len(known)):
             raise InputError(
@@ -241,7 +244,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         values = np.repeat(known, n_samples if len(known) == 1 else 1, axis=0)
         with self._seeded(Branch.SAMPLING, random_state) as rng:
             drawn = draw(self._backend(), self.model_.model, values, rng)
-        return self._table(drawn, list(range(len(self.fields_))), pd.RangeIndex(len(drawn)))
+        return self._table(drawn, list(range(len(self.schema_.columns))), pd.RangeIndex(len(drawn)))
 
     def score_samples(self, X: Data) -> Doubles:
         """How typical each row is: less the sum of its cells' `surprises`. Around 0 is ordinary.
@@ -274,7 +277,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         Returns
         -------
         DataFrame
-            In nats, with the columns that are modelled. A gap has 0.
+            In nats, with the columns that are modelled. A missing value has 0.
 
         Examples
         --------
@@ -283,8 +286,8 @@ class TableRBM(OutlierMixin, JointEstimator):
         [1]
         """
         values = self._read(frame := self._frame(X))
-        found = np.nan_to_num(self.model_.cell_surprises(self._backend(), values))
-        return pd.DataFrame(found, frame.index, [field.name for field in self.fields_])
+        found = np.nan_to_num(self.model_.cell_surprisals(self._backend(), values))
+        return pd.DataFrame(found, frame.index, self.schema_.names)
 
     def decision_function(self, X: Data) -> Doubles:
         """`score_samples` less `offset_`, so that an outlier's is negative.
@@ -337,30 +340,31 @@ class TableRBM(OutlierMixin, JointEstimator):
             given = pd.DataFrame([dict(given)])
         if not isinstance(given, pd.DataFrame) or not len(given):
             raise InputError('given must be a DataFrame with rows, or a dict such as {"sex": "F"}.')
-        names = [field.name for field in self.fields_]
+        names = self.schema_.names
         values = np.full((len(given), len(names)), np.nan)
-        for name, column in given.items():
+        for name, cells in given.items():
             if name in self.columns_ and name not in names:
                 raise InputError(f"given: the model leaves out {name!r}. Use: {listed(names, 30)}.")
-            i = names.index(pick(name, names, "given"))
-            field, model = self.fields_[i], self.model_.model
-            values[:, i] = field.read(column)
-            is_new = ~(values[:, i] >= 0) & to_text(column).notna()
-            if field.categories and is_new.any():
-                raise InputError(
-                    f"given: {field.name!r} has no category '{column[is_new].iloc[0]}'. Use one "
-                    f"of: {listed(field.categories, 30)}."
-                )
-            if not field.categories and dict(model.numeric)[i].beyond(values[:, i]).any():
+            column = self.schema_.columns[i := names.index(pick(name, names, "given"))]
+            values[:, i] = column.read(self.schema_.prepared(column, cells)) / column.unit
+            if isinstance(column, CategoryColumn):
+                if len(new := cells[~(values[:, i] >= 0) & to_text(cells).notna()]):
+                    raise InputError(
+                        f"given: {column.name!r} has no category '{new.iloc[0]}'. Use one of: "
+                        f"{listed(column.categories, 30)}."
+                    )
+            elif dict(self.model_.model.numeric)[i].beyond(values[:, i]).any():
                 warnings.warn(
-                    f"The given {field.name!r} lies outside the training range, so the other "
+                    f"The given {column.name!r} lies outside the training range, so the other "
                     "columns are as for its nearest end.",
+                    DataWarning,
                     stacklevel=3,
                 )
         return values
 
     def _table(self, values: Doubles, chosen: list[int], index: pd.Index) -> pd.DataFrame:
-        cells = {self.fields_[i].name: self.fields_[i].cells(values[:, i]) for i in chosen}
+        columns = {i: self.schema_.columns[i] for i in chosen}
+        cells = {c.name: c.cells(values[:, i] * c.unit) for i, c in columns.items()}
         return pd.DataFrame(cells, pd.RangeIndex(len(values))).set_axis(index)
 
 

@@ -1,7 +1,7 @@
-"""Maximum likelihood with Adam on the centred gradient. A gap is a unit that is not clamped.
+"""Maximum likelihood with Adam on the centred gradient. A missing value is not clamped.
 
 Half of the model's chains persist, and are now and then restarted at the data. The others start at
-the batch with half of its cells clamped, which trains the conditionals that fill gaps.
+the batch with half of its cells clamped, which trains the conditionals that fill missing values.
 """
 
 import math
@@ -35,19 +35,19 @@ class Schedule:
 def train(
     backend: Backend, layout: Layout, codes: Codes, schedule: Schedule, rng: np.random.Generator
 ) -> tuple[RBMParameters, Codes]:
-    """The parameters, and the codes with each gap as its chain last drew it."""
+    """The parameters, and the codes with each missing value as its chain last drew it."""
     factors, is_known, codes = _factors(layout, schedule, len(codes), rng), codes >= 0, codes.copy()
     start = replace(factors.start, weights=factors.basis @ factors.start.weights)
     sampler, size = backend.sampler(layout.machine(start)), min(_BATCH, len(codes))
     learner = sampler.learner(factors)
     data, model = (sampler.chains(layout.units(codes[:size])) for _ in range(2))
-    is_conditional, has_gaps = np.arange(size) < _CONDITIONAL * size, not is_known.all()
+    is_conditional, has_missing = np.arange(size) < _CONDITIONAL * size, not is_known.all()
     batches = _batches(len(codes), size, rng)
     for update in range(schedule.n_updates):
         rows = next(batches)
         visible = layout.units(codes[rows])
-        data.set_visible(visible, layout.spread(is_known[rows]) if has_gaps else None)
-        if has_gaps:
+        data.set_visible(visible, layout.spread(is_known[rows]) if has_missing else None)
+        if has_missing:
             data.gibbs(np.ones((2, 1)), kernel_seed(rng))
             codes[rows] = layout.codes(visible := data.visible())
         is_restarted = is_conditional | (rng.random(size) < _RESTARTED)

@@ -29,7 +29,7 @@ class Layout:
         return np.column_stack([c.encode(v) for c, v in zip(self.columns, values.T, strict=True)])
 
     def units(self, codes: Codes) -> Floats:
-        """A gap gets its column's shares."""
+        """A missing value gets its column's shares."""
         units = np.zeros((len(codes), len(self.shares)), np.float32)
         units[np.arange(len(codes))[:, None], self.starts + np.maximum(codes, 0)] = 1
         return np.where(self.spread(codes < 0), self.shares, units) if codes.min() < 0 else units

@@ -95,7 +95,7 @@ def test_what_may_be_a_slip_is_pointed_out(frame):
     assert "-1 is a class" in dbn(f"fit marked.csv --out model.dbn {SMALL}").stderr
     Path("new.csv").write_text("machine,shift,heat,load\nm1,day,1,\n,,,\nm2,day,2,\n")
     said = dbn("predict model.dbn new.csv").stderr
-    assert "2 rows, 2 missing values, 1 empty" in said
+    assert "3 rows, 6 missing values" in said
     assert "'load': no row has a value" in said
     assert "is the training file" in dbn(f"run table.csv --test table.csv {SMALL}").stderr
 
@@ -148,7 +148,8 @@ def test_a_study_of_a_file(frame):
 def test_a_group_stays_on_one_side(frame, seed):
     data = open_data("table.csv", None, None, {"group": "machine"})
     rows = SplitCode.parse("S75-U75-T25").rows(data, seed)
-    machines = [set(frame.set_index("id").machine[data.X.id[part]]) for part in rows]
+    labelled_first = pd.read_csv("table.csv").sort_values("state", key=pd.isna, kind="stable")
+    machines = [set(labelled_first.machine.iloc[part]) for part in rows]
     assert not (machines[0] | machines[1]) & machines[2]
     assert 55 < len(rows.test) < 95
     assert "machine" not in data.X
@@ -164,7 +165,7 @@ def test_preprocessing_learns_nothing_from_test_rows(frame):
         layers=(4,),
         settings=resolve(settings),
     )
-    changed = data.X.copy()
+    changed = data.X.assign(shift=data.X["shift"].cat.add_categories("evening"))
     changed.loc[run.rows(data).test, ["shift", "load"]] = ["evening", 1e6]
     models = [run.fine_tune(d, None, 1).model for d in (data, replace(data, X=changed))]
     np.testing.assert_equal(models[0].coefs_, models[1].coefs_)

@@ -84,8 +84,12 @@ def test_transform(new):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("predict model.dbn new.csv --out new.csv", "may hold data"),
+        ("predict model.dbn new.csv --out new.csv --overwrite", "is an input"),
         ("transform model.dbn new.csv --out train.csv", "may hold data"),
+        ("transform model.dbn new.csv --out features.csv", "pass --overwrite"),
+        ("predict model.dbn new.csv --keep id --out clash.csv", "pass --overwrite"),
+        ("predict model.dbn new.csv --proba --out old.csv", "pass --overwrite"),
+        ("sample model.dbn --out train.csv", "pass --overwrite"),
         ("predict model.dbn new.csv --out out.xlsx", ".csv or a .parquet"),
         ("predict model.dbn new.csv --keep name", "--keep name is not a column"),
         ("predict model.dbn late.csv --out old.csv", "Line 13 has 'big'"),
@@ -98,11 +102,18 @@ def test_transform(new):
 def test_a_mistake_changes_no_file(new, line, cause):
     Path("late.csv").write_bytes(Path("new.csv").read_bytes() + b"big,p,z\n")
     Path("old.csv").write_text("prediction\n1\n")
+    Path("features.csv").write_text("feature_1,feature_2,feature_3,label\n1,2,3,a\n")
     new.assign(prediction=1).to_csv("clash.csv", index=False)
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = dbn(line)
     assert (result.exit_code, result.stdout, cause in result.stderr) == (2, "", True)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_overwrite_replaces_any_file_but_an_input(new):
+    for command in ("predict model.dbn new.csv", "sample model.dbn -n 11"):
+        assert dbn(f"{command} --out train.csv --overwrite").exit_code == 0
+        assert Path("train.csv").read_text() == dbn(command).stdout
 
 
 def test_standard_input_and_pipes(new):
@@ -196,16 +207,13 @@ def test_images_are_read_as_a_viewer_shows_them(tmp_path):
 
 
 @pytest.mark.parametrize("is_zero_based", [False, True])
-def test_sparse_rows_that_count_from_elsewhere_draw_a_warning(
-    rng, tmp_path, is_zero_based, recwarn
-):
+def test_sparse_rows_that_count_from_elsewhere_draw_a_warning(rng, tmp_path, is_zero_based):
     X, y = rng.random((20, 3)), np.arange(20) % 2
     for name, base in [("a.svm", is_zero_based), ("b.svm", not is_zero_based)]:
         dump_svmlight_file(X, y, str(tmp_path / name), zero_based=base)
     dbn(f"fit {SMALL}", tmp_path / "a.svm", "--out", model := tmp_path / "m.dbn")
     for name, n_warnings in [("a.svm", 0), ("b.svm", 1)]:
-        dbn("predict", model, tmp_path / name)
-        assert sum("neighbour" in str(warning.message) for warning in recwarn) == n_warnings
+        assert dbn("predict", model, tmp_path / name).stderr.count("neighbour") == n_warnings
 
 
 def test_shifted_columns_and_dotted_dates_among_decimal_commas(tmp_path):

@@ -124,6 +124,27 @@ def test_models_that_take_one_matrix(rng, tmp_path, kind):
     np.testing.assert_allclose(model.to_torch()(new).softmax(1).detach(), found, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Ignoring")
+def test_categories_in_any_spelling_and_the_other_kinds_of_column(tmp_path, rng):
+    words = ["2½", "O´Brien", "１０", "´tis", "ﬃx", "𝐁old", "0" * 3 + "1011121314" * 3, "10.5"]  # noqa: RUF001
+    minutes, codes = rng.integers(1440, size=48), rng.choice([-99, 1, 2, np.inf], 48)
+    frame = pd.DataFrame({"word": words * 5 + ["-99"] * 8, "code": codes})
+    frame = frame.assign(long=10**18 + minutes, clock=[f"{n // 60}:{n % 60:02}" for n in minutes])
+    frame.assign(y=np.arange(48) % 8).to_csv(path := tmp_path / "a.csv", index=False)
+    line = "fit --missing -99 --categorical word --layers 8 --cd-epochs 2 --epochs 25 --l2 0.01"
+    dbn(line, path, "--out", tmp_path / "a.dbn")
+    model = load(tmp_path / "a.dbn")
+    frame.loc[:4, "word"] = ["21⁄2", "o´BRIEN", "10.0", "FFIX", "bold"]  # noqa: RUF001
+    found = run(exported(model, tmp_path), frame.assign(clock=60 * minutes))[1]
+    np.testing.assert_allclose(found, model.predict_proba(frame), atol=2e-5)
+
+
+def test_a_column_without_a_name_is_refused(table, tmp_path):
+    model = DBNClassifier((2,), **QUICK).fit(table.rename(columns={"town": ""}), table.open)
+    model.save(tmp_path / "a.dbn")
+    assert "needs a name" in dbn("export", tmp_path / "a.dbn", "--out", tmp_path / "a.onnx").stderr
+
+
 def test_a_stored_model_is_exported(tmp_path):
     model = load(STORED / "models-1" / "table.dbn")
     frame = pd.DataFrame({"a": [0.1, None], "b": 0.5, "ü": 0.9, "extra": ["U", "new"]})
@@ -149,5 +170,5 @@ def test_what_cannot_be_exported(tmp_path, monkeypatch):
     RBM(2, n_iter=1).fit([[0, 1]]).save("rbm.dbn")
     assert "a classifier or a regressor" in dbn("export rbm.dbn --out a.onnx").stderr
     assert "names an .onnx" in dbn("export rbm.dbn --out rbm.dbn").stderr
-    monkeypatch.setattr("dbn_cli.actions.export.find_spec", lambda name: None)
+    monkeypatch.setattr("dbn_cli.models.find_spec", lambda name: None)
     assert "dbn-toolkit[onnx]" in dbn("export rbm.dbn --out a.onnx").stderr

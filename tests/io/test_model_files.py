@@ -123,6 +123,15 @@ def test_files_of_format_1_still_load(name):
     np.testing.assert_allclose(actual[:3], expected, atol=1e-5)
 
 
+def test_the_first_release_took_a_thousand_for_the_category_one(saved):
+    column = {"class": "Column", "arguments": {"name": "n", "categories": ["2", "1"]}, "fitted": {}}
+    model = json.dumps({"class": "Encoding", "arguments": {"columns": [column]}, "fitted": {}})
+    safetensors.numpy.save_file(
+        {}, saved, {"dbn_format": "1", "model": model, "crc32": FILES.checksum(model, {})}
+    )
+    assert load(saved).apply(pd.DataFrame({"n": ["1,000", "1", "1.000", "1.0"]}))[:, 1].all()
+
+
 def test_a_stored_network_of_rectified_units_still_loads():
     expected = json.loads((STORED / "models-1" / "rectified.json").read_text())
     model = load(STORED / "models-1" / "rectified.dbn")

@@ -15,7 +15,7 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 
 from dbn import DBN, RBM, DBNClassifier, DBNRegressor, load
-from dbn.data.columns.encoding import Column, Encoding
+from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
 from dbn.study.report.rendering import Table, inert
 
@@ -125,10 +125,8 @@ def test_pretrained_columns_in_another_order(rows):
 
 
 def test_a_thousand_is_not_the_category_one():
-    table = pd.DataFrame({"size": ["1,000", "1", "1.000", "1.0", "1,00"] * 2}, dtype=object)
+    table = pd.DataFrame({"size": ["1,000", "1", "1.000", "1.0", "1,00"] * 2}, dtype="category")
     assert Encoding.fit(table).columns[0].categories == ["1", "1,000", "1.000"]
-    stored_before = Encoding([Column("size", ["2", "1"])])
-    assert stored_before.apply(table)[:, 1].all()
 
 
 @pytest.mark.parametrize("text", ["+E2", "-E1+E2", "=1", "@a", "\t=1", " +A1", "-1+1", "-e"])

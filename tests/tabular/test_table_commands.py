@@ -5,6 +5,8 @@ import io
 import pandas as pd
 import pytest
 from commands import dbn, prose
+from pyarrow import parquet
+from table_cases import CASES
 from test_table_rbm import pets, with_gaps
 
 
@@ -76,6 +78,7 @@ def test_samples_with_given_columns():
 def test_a_classifiers_samples_come_with_a_warning(tmp_path):
     dbn("fit pets.csv --target home --layers 4 --cd-epochs 1 --epochs 1 --out", tmp_path / "c.dbn")
     assert "dbn fit --joint" in prose(dbn("sample", tmp_path / "c.dbn").stderr)
+    assert set(printed(f"sample {tmp_path / 'c.dbn'}")["kind"].dropna()) == {"Dog", "cat"}
     assert "dbn fit --joint" in prose(dbn("impute", tmp_path / "c.dbn", "pets.csv").stderr)
 
 
@@ -86,7 +89,8 @@ def test_a_classifiers_samples_come_with_a_warning(tmp_path):
         ("sample pets.dbn --given sex=F", "Use one of: kind, kg"),
         ("fit pets.csv --joint --target kind --out b.dbn", "takes no --target"),
         ("impute pets.csv pets.dbn", "The model comes first"),
-        ("impute pets.dbn pets.csv --out pets.csv", "pets.csv"),
+        ("impute pets.dbn pets.csv --out pets.csv --overwrite", "is an input"),
+        ("impute pets.dbn commas.csv --out pets.csv", "pass --overwrite"),
     ],
 )
 def test_mistakes(line, message):
@@ -107,3 +111,77 @@ def test_measurements_that_were_drawn_as_bits_come_with_a_warning(tmp_path):
     line = "fit pets.csv --target home --recipe generative --visible-units bernoulli --layers 4"
     dbn(f"{line} --drop id --n-updates 20 --epochs 1 --l2 1 --out", tmp_path / "g.dbn")
     assert "dbn fit --joint" in prose(dbn("sample -n 2", tmp_path / "g.dbn").stderr)
+
+
+def modelled(path, folder, options=""):
+    result = dbn(
+        f"fit --joint --layers 8 --n-updates 30 {options}", path, "--out", folder / "m.dbn"
+    )
+    assert result.exit_code == 0, result.stderr
+    return f"{folder / 'm.dbn'} {path}"
+
+
+@pytest.mark.parametrize("options", ["", "--categorical big,dec,ts,f32,d,b,s"])
+def test_parquet_keeps_every_present_cell_and_type(tmp_path, options):
+    arguments = modelled(CASES / "types.parquet", tmp_path, options)
+    dbn(f"impute {arguments} --out", out := tmp_path / "a.parquet")
+    given, filled = parquet.read_table(CASES / "types.parquet"), parquet.read_table(out)
+    assert filled.schema.equals(given.schema)
+    for name in given.column_names:
+        assert filled[name].filter(given[name].is_valid()).equals(given[name].drop_null())
+    assert [name for name in given.column_names if filled[name].null_count] in ([], ["big"])
+    assert len(pd.read_parquet(out)) == len(given)
+
+
+def test_long_integers_from_text_reach_parquet_whole(tmp_path):
+    dbn(f"impute {modelled(CASES / 'bigints.csv', tmp_path)} --out", out := tmp_path / "a.parquet")
+    given, filled = pd.read_csv(CASES / "bigints.csv", dtype=str), pd.read_parquet(out)
+    assert filled.card.dtype.kind == "i"
+    assert filled.card.astype(str)[given.card.notna()].tolist() == given.card.dropna().tolist()
+
+
+def test_fills_are_spelt_like_their_columns(tmp_path):
+    given = pd.read_csv(path := CASES / "mixed-gaps.csv", dtype=str)
+    filled = printed(f"impute {modelled(path, tmp_path)}", dtype=str)
+    for name, spelling in {
+        "when": r"2024-\d\d-\d\dT\d\d:\d\d:\d\d\+05:30",
+        "day": r"\d\d/\d\d/2024",
+        "money": r"-?(\d+,)?\d{1,3}\.\d\d",
+        "flag": "TRUE|FALSE",
+        "zip": r"\d{5}",
+        "tm": r"\d\d:\d\d",
+    }.items():
+        assert filled[name].str.fullmatch(spelling).all(), name
+        assert filled[name].mask(given[name].isna()).equals(given[name])
+
+
+def test_a_row_for_each_row_under_the_files_own_header(tmp_path):
+    (path := tmp_path / "a.csv").write_text("a,a\n" + "1,x\n2,y\n" * 5)
+    arguments = modelled(path, tmp_path)
+    path.write_text("a,a\n1,x\n,\n2,y\n")
+    header, *rows = dbn(f"impute {arguments}").stdout.split()
+    assert (header, [len(row) for row in rows]) == ("a,a", [3, 3, 3])
+    assert printed(f"score {arguments}")["line"].tolist() == [2, 3, 4]
+
+
+def test_declared_codes_are_filled(tmp_path):
+    filled = printed(
+        f"impute {modelled(CASES / 'missing-codes.csv', tmp_path, '--missing -99,-98')}"
+    )
+    assert filled.hours.between(25, 50).all()
+    assert (filled >= 0).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        ("clock", r"([01]\d|2[0-3]):[0-5]\d"),
+        ("digit-dates", r"20\d\d(0\d|1[0-2])([0-2]\d|3[01])"),
+        ("long-integers", r"10{14}\d{4}"),
+    ],
+)
+def test_samples_are_of_their_columns_kind(tmp_path, name, spelling):
+    model = modelled(CASES / f"{name}.csv", tmp_path).split()[0]
+    cells = printed(f"sample {model} -n 200", dtype=str).iloc[:, 0]
+    assert cells.nunique() > 50
+    assert cells.str.fullmatch(spelling).all()

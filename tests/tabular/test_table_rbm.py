@@ -175,17 +175,11 @@ def test_residuals_are_completed_as_a_normal_distribution_has_it(rng):
 
 @pytest.mark.filterwarnings("ignore:The column")
 @pytest.mark.parametrize("dtype", [object, "category"])
-def test_north_america_is_no_gap_beside_real_gaps(dtype):
-    frame = pd.DataFrame({"region": ["NA", "EU", "EU", None] * 10}, dtype=dtype)
+@pytest.mark.parametrize("other", [None, "EU"])
+def test_na_among_words_is_a_word_unless_it_is_declared_missing(dtype, other):
+    frame = pd.DataFrame({"region": ["NA", "EU", "AS", other] * 10}, dtype=dtype)
     assert (RBMImputer(**QUICK).fit_transform(frame)["region"][::4] == "NA").all()
-
-
-def test_na_as_a_gap_is_never_silent():
-    table = TableRBM(**QUICK).fit(pd.DataFrame({"region": ["AS", "EU"] * 5}))
-    with pytest.warns(UserWarning, match="'NA' in 'region' was filled"):
-        assert table.impute(pd.DataFrame({"region": ["NA"]})).iloc[0, 0] in ("AS", "EU")
-    with pytest.raises(InputError, match="no category 'NA'"):
-        table.sample(given={"region": "NA"})
+    assert set(RBMImputer(missing="NA", **QUICK).fit_transform(frame)["region"]) == {"EU", "AS"}
 
 
 def test_new_cells_look_like_the_others():

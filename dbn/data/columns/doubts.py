@@ -1,52 +1,59 @@
 """What looks like a slip in a training table, though it may be meant."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from dbn.data.formats.raw_table import RawTable
 from dbn.data.labels import looks_like_a_marker
+from dbn.errors import DataWarning, ResultWarning
 from dbn.text import listed
 
+from .cells import to_text, with_text
 from .leaks import giveaways
 from .one_hot import block_around
 
 
 def doubts_about(
-    raw: RawTable, features: pd.DataFrame, y: pd.Series, is_regression: bool
-) -> Iterator[str]:
-    yield from _counters(features)
+    raw: RawTable, features: pd.DataFrame, y: pd.Series, is_regression: bool, missing: Sequence[str]
+) -> Iterator[Warning]:
+    yield from map(DataWarning, _counters(features))
     block = []
     if not is_regression:
-        classes = sorted(y.dropna().unique())
-        markers = [repr(c) for c in classes if str(c).lower() in ("unlabeled", "unlabelled")]
-        for marker in markers + ["-1"] * looks_like_a_marker(classes):
-            yield f"Warning: {marker} is a class. If it marks missing labels, empty those cells."
-        if len(classes) == 2 and y.name in raw.frame:
+        yield from map(DataWarning, _markers(raw, y, missing))
+        if y.nunique() == 2 and y.name in raw.frame:
             block = block_around(raw.frame, str(y.name), features.columns)
     if block:
         first, *_, last = places = [raw.frame.columns.get_loc(name) + 1 for name in block]
         whole = f"{first}-{last}" if last - first < len(block) else ",".join(map(str, places))
-        yield (
-            f"Warning: {listed(map(repr, block))} mark one class for each row, so the others give "
-            f"away the target. Predict the class with --target {whole}."
+        yield ResultWarning(
+            f"{listed(map(repr, block))} mark one class for each row, so the others give away the "
+            f"target. Predict the class with --target {whole}."
         )
     if leaks := [name for name in giveaways(features, y, is_regression) if name not in block]:
-        named = f"{'each of ' * (len(leaks) > 1)}{listed(map(repr, leaks))}"
-        yield (
-            f"Warning: {named} alone gives away the target. If new rows will not have that, "
-            f"pass --drop {shlex.quote(','.join(leaks[:8]))}."
+        named = f"{'Each of ' * (len(leaks) > 1)}{listed(map(repr, leaks))}"
+        yield ResultWarning(
+            f"{named} alone gives away the target. If new rows will not have that, pass --drop "
+            f"{shlex.quote(','.join(leaks[:8]))}."
         )
+
+
+def _markers(raw: RawTable, y: pd.Series, missing: Sequence[str]) -> Iterator[str]:
+    """Classes that may mean no label, and the reverse."""
+    classes = sorted(y.dropna().unique())
+    markers = [c for c in classes if str(c).lower() in ("unlabeled", "unlabelled")]
+    for marker in markers + [-1] * looks_like_a_marker(classes):
+        yield f"{marker!r} is a class. If it marks missing labels, pass --missing {marker}."
+    if y.hasnans and isinstance(classes[0], str) and y.name in raw.frame and "NA" not in missing:
+        unlabelled = to_text(with_text(raw, [name := str(y.name)])[name][y.isna()])
+        if (unlabelled == "NA").any():
+            yield f"'NA' counts as no label. If it is a class, pass --categorical {name!r}."
 
 
 def _counters(features: pd.DataFrame) -> Iterator[str]:
-    for name, column in features.items():
-        if (
-            pd.api.types.is_float_dtype(column)
-            and len(column) >= 20
-            and column.iloc[1] - column.iloc[0] == 1
-            and (np.diff(column) == 1).all()
-        ):
+    for name, column in features.items() if len(features) >= 20 else ():
+        values = column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "iuf" else [0, 0]
+        if values[1] - values[0] == 1 and (np.diff(values) == 1).all():
             yield f"{name!r} counts the rows. If it is an ID, leave it out with --drop {name!r}."

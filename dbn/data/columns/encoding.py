@@ -1,9 +1,9 @@
-"""Turning a table of numbers, text and gaps into a matrix, as learned from training rows."""
+"""A schema that turns a table into a network's input."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,95 +12,108 @@ from scipy import sparse
 
 from dbn.errors import InputError
 
-from .column_kinds import BlockColumn, Column, SparseColumn, fit_column
+from .block_kinds import BlockColumn, SparseColumn
+from .kinds import BooleanColumn, CategoryColumn, Column, NumberColumn
+from .schema import LEFT_OUT, Note, Schema, learn_schema
 
 _MOST_DENSE_VALUES = 2**23  # below that, sparseness saves less memory than it costs time
 
 
 @dataclass(frozen=True)
-class Encoding:
-    columns: list[Column]
+class Encoding(Schema):
+    UNKNOWN_VALUES = "Ignoring values of {!r} that training did not see twice: {}."
+
+    @classmethod
+    def fit(cls, table: Any) -> Self:
+        return cls.learn(table)[0]
+
+    @classmethod
+    def learn(cls, table: Any) -> tuple[Self, list[Note]]:
+        table = pd.DataFrame(table).rename(columns=str)
+        return cls.of(*learn_schema(table), table)
+
+    @classmethod
+    def of(cls, schema: Schema, notes: list[Note], table: pd.DataFrame) -> tuple[Self, list[Note]]:
+        """A network can learn nothing of a category from one row, so those that recur are kept."""
+        columns, notes = list[Column](), list(notes)
+        for column, cells in schema.match(table):
+            if type(column) is CategoryColumn:
+                n_recurring = int(np.sum(column.counts(cells) > 1))
+                if not n_recurring:
+                    notes.append(Note(column.name, f"is an ID or free text{LEFT_OUT}"))
+                    continue
+                if column.is_free_text(cells):
+                    text = "seldom has a value twice. Only whole cells that recur are learned"
+                    notes.append(Note(column.name, text))
+                column = replace(column, categories=column.categories[:n_recurring])
+            columns.append(column)
+        if not columns:
+            raise InputError("No column has numbers or a recurring text, so none can be learned.")
+        if all(map(_is_one_number, columns)):  # which go to the network as they are, in float64
+            columns = [replace(c, offset=0.0) if c.offset else c for c in columns]
+        return cls(columns, schema.missing, schema.decimal, schema.pixel_range), notes
 
     @property
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
-    @classmethod
-    def fit(cls, table: Any) -> "Encoding":
-        columns = [fit_column(str(name), values) for name, values in pd.DataFrame(table).items()]
-        if not any(column.width for column in columns):
-            raise InputError("No column has numbers or a recurring text, so none can be learned.")
-        return cls([column for column in columns if column.width])
+    @property
+    def n_numbers(self) -> int:
+        return sum(column.n_numbers for column in self.columns)
 
-    def apply(self, table: Any) -> NDArray[np.float32]:
-        pairs = list(self._match(table))
-        matrix, start = np.zeros((len(pairs[0][1]), self.width), np.float32), 0
-        for column, values in pairs:
-            column.encode(values, matrix[:, start : start + column.width])
-            start += column.width
+    @property
+    def is_plain(self) -> bool:
+        """Whether each cell is its own feature."""
+        return all(map(_is_one_number, self.columns))
+
+    def spans(self) -> dict[str, slice]:
+        """Of each column's features."""
+        ends = np.cumsum([column.width for column in self.columns]).tolist()
+        pairs = zip(self.columns, ends, strict=True)
+        return {column.name: slice(end - column.width, end) for column, end in pairs}
+
+    def apply(self, table: Any) -> NDArray[Any]:
+        pairs = list(self.match(table))
+        matrix = np.zeros((len(pairs[0][1]), self.width), float if self.is_plain else np.float32)
+        for (column, cells), span in zip(pairs, self.spans().values(), strict=True):
+            features = column.features(cells)
+            matrix[:, span] = features.toarray() if sparse.issparse(features) else features
         return matrix
 
     def apply_compactly(self, table: Any) -> Any:
         """The same, as a sparse matrix if it is large and mostly zeros."""
-        n_filled = sum(
-            1 if column.categories or isinstance(column, SparseColumn) else column.width
-            for column in self.columns
-        )
+        are_sparse = [isinstance(c, CategoryColumn | SparseColumn) for c in self.columns]
+        n_filled = sum(1 if a else c.width for c, a in zip(self.columns, are_sparse, strict=True))
         if 4 * n_filled > self.width or np.shape(table)[0] * self.width <= _MOST_DENSE_VALUES:
             return self.apply(table)
         parts = [
-            sparse.csr_array(column.features(values), dtype=np.float32)
-            for column, values in self._match(table)
+            sparse.csr_array(column.features(cells), dtype=np.float32)
+            for column, cells in self.match(table)
         ]
         return parts[0] if len(parts) == 1 else sparse.hstack(parts, "csr")
 
-    def decode(self, matrix: NDArray[Any]) -> pd.DataFrame:
-        ends = np.cumsum([column.width for column in self.columns])
-        parts = zip(self.columns, np.split(matrix, ends[:-1], axis=1), strict=True)
-        decoded = [(column.name, column.decode(part)) for column, part in parts]
+    def decode(self, matrix: NDArray[Any]) -> Any:
+        pairs = zip(self.columns, self.spans().values(), strict=True)
+        decoded = [(column.name, column.decode(matrix[:, span])) for column, span in pairs]
         return pd.concat([v.rename(name) if v.ndim == 1 else v for name, v in decoded], axis=1)
 
-    def unknown_categories(self, table: Any) -> Iterator[tuple[str, list[str]]]:
-        for column, values in self._match(table):
-            if column.categories is not None:
-                is_new = values.notna() & ~column.spelled_as_known(values).isin(column.categories)
-                if is_new.any():
-                    yield column.name, list(values[is_new].unique())
-
-    def _match(self, table: Any) -> Iterator[tuple[Column, pd.Series]]:
-        names = [column.name for column in self.columns]
+    def match(self, table: Any) -> Iterator[tuple[Column, pd.Series]]:
+        """An array has the columns in order, or is the one block."""
         if not isinstance(table, pd.DataFrame):
-            if len(names) == 1 and isinstance(only := self.columns[0], BlockColumn):
+            if len(self.columns) == 1 and isinstance(only := self.columns[0], BlockColumn):
                 table = pd.DataFrame({only.name: only.pack(table)})
-            elif np.shape(table)[1:] == (len(names),):
+            elif np.shape(table)[1:] == (len(self.columns),):
                 rows = table.toarray() if sparse.issparse(table) else table
-                table = pd.DataFrame(rows, columns=names)
+                table = pd.DataFrame(rows, columns=self.names)
             else:
-                raise InputError(f"Pass a DataFrame, or rows of these features: {names}.")
-        given = {str(name): name for name in table.columns}
-        for column in self.columns:
-            found = column.name if column.name in given else find_column(column.name, list(given))
-            if found is None:
-                raise InputError(f"The table lacks the column {column.name!r}.")
-            yield column, table[given[found]]
+                raise InputError(f"Pass a DataFrame, or rows of these features: {self.names}.")
+        return super().match(table)
 
 
-def find_column(name: str, names: Sequence[str]) -> str | None:
-    """The exact name, or else the only one that differs just in case, spacing, quotes or a #."""
-    if name in names:
-        return name
-    alike = [other for other in names if _words(other) == _words(name)]
-    return alike[0] if len(alike) == 1 else None
-
-
-def _words(name: str) -> list[str]:
-    return (name.lstrip("#").strip('"') or name).casefold().split()
-
-
-def without_gaps(rows: Any, medians: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For a model whose training table had none."""
+def with_medians(rows: Any, medians: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For a model of plain numbers, which keeps no more of its encoding than these."""
     numbers = pd.DataFrame(rows).astype("Float64").to_numpy(float, na_value=np.nan)
-    return np.where(np.isnan(numbers), medians, numbers)
+    return np.where(np.isfinite(numbers), numbers, medians)
 
 
 def encoder_of(model: Any, encoding: Encoding | None) -> Callable[[Any], NDArray[Any]]:
@@ -111,4 +124,9 @@ def encoder_of(model: Any, encoding: Encoding | None) -> Callable[[Any], NDArray
 def _dense_features(encoding: Encoding | None, medians: Any, table: Any) -> NDArray[Any]:
     rows: Any = encoding.apply(table) if encoding else table
     rows = rows.toarray() if sparse.issparse(rows) else rows
-    return np.asarray(rows) if medians is None else without_gaps(rows, medians)
+    return np.asarray(rows) if medians is None else with_medians(rows, medians)
+
+
+def _is_one_number(column: Column) -> bool:
+    is_number = isinstance(column, NumberColumn) and not column.origin
+    return (is_number or isinstance(column, BooleanColumn)) and not column.flags_missing

@@ -27,7 +27,7 @@ def giveaways(features: pd.DataFrame, y: pd.Series, is_regression: bool) -> Iter
     for name, column in features.items():
         if is_block(column):
             continue
-        is_ordered = pd.api.types.is_float_dtype(column)
+        is_ordered = column.dtype.kind in "iuf"
         values = pd.factorize(column.iloc[rows], sort=is_ordered)[0]
         order = np.argsort(values, kind="stable")
         steps = np.diff(targets[order])

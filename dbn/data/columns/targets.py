@@ -1,46 +1,120 @@
 """The column of a user's table that is to be predicted."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dbn.data.formats.raw_table import RawTable
 from dbn.data.labels import loosely
 from dbn.errors import InputError
 
-from .cells import place, require_numbers, to_text
-from .columns import is_numeric, typed, with_text
+from .cells import (
+    has_leading_zeros,
+    is_mostly_numbers,
+    place,
+    require_numbers,
+    to_text,
+    with_text,
+    without_codes,
+)
+from .encoding import Encoding
 
 MOST_CLASSES = 1000
+NO_LABEL = ("NA", "NaN", "nan")  # as R and NumPy write it, unless the target is declared
+
+_FEW_VALUES, _MANY_VALUES = 10, 100
+_ROWS_SEEN, _CELLS_SEEN = 5000, 2**22
+_CLEAR_SIGNAL = 5  # standard deviations above chance
+_UNORDERED, _ORDERED = 0.35, 0.6  # correlations between the means of neighbouring values
 
 
-def is_quantity(raw: RawTable, target: str) -> bool:
-    """Numbers are classes if they are few, and whole or at least often repeated."""
-    if not is_numeric(raw, target):
+def is_quantity(
+    raw: RawTable, name: str, missing: Sequence[str], features: pd.DataFrame, encoding: Encoding
+) -> bool:
+    """Whole numbers that are neither few nor many are one if rows with near values are alike."""
+    cells = without_codes(raw.frame[name], missing, raw.decimal)
+    if cells.dtype.kind == "b" or not is_mostly_numbers(cells, raw.decimal):
         return False
-    values = typed(raw.frame, [target], set(), raw.decimal)[target].dropna()
-    n_distinct = values.nunique()
-    return bool(
-        (values % 1 != 0).any() or n_distinct > 100 or n_distinct > max(10, len(values) / 5)
+    y = _numbers(cells, raw.decimal).to_numpy()
+    values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
+    if (values % 1).any():
+        return True
+    if len(values) <= _FEW_VALUES or has_leading_zeros(with_text(raw, [name])[name]):
+        return False
+    if len(values) > min(_MANY_VALUES, counts.sum() / 5):
+        return True
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(y)))
+    rows = rows[: min(_ROWS_SEEN, max(1, _CELLS_SEEN // encoding.width))]
+    likeness = _likeness_of_neighbours(encoding.apply(features.iloc[rows]), y[rows])
+    are_numbered = values[0] in (0, 1) and np.ptp(values) == len(values) - 1
+    are_like_codes = are_numbered and counts.max() <= 2.5 * counts.mean() <= 10 * counts.min()
+    if likeness is None and are_like_codes:
+        return False
+    if likeness is not None and likeness < (_ORDERED if are_like_codes else _UNORDERED):
+        return False
+    if likeness is not None and likeness > _ORDERED and not are_like_codes:
+        return True
+    raise InputError(
+        f"The target {name!r} has {len(values)} whole numbers from {values[0]:g} to "
+        f"{values[-1]:g}, which may be a quantity or classes. Pass --regression or "
+        "--classification."
     )
 
 
-def read_target(raw: RawTable, name: str, is_regression: bool, is_text: bool) -> pd.Series:
+def _likeness_of_neighbours(X: NDArray[Any], y: NDArray[Any]) -> float | None:
+    """The serial correlation of the features' means along y's values, less what noise adds.
+
+    It is about 1 for a quantity and 0 for classes, and None if no feature tells of y.
+    """
+    ranks = pd.DataFrame(X).rank()
+    ranks = ranks.loc[:, ranks.ne(ranks.median()).mean() > 0.05]  # rare marks cluster by chance
+    by_value = ((ranks - ranks.mean()) / ranks.std()).groupby(y)
+    means = by_value.mean().to_numpy() * np.sqrt(by_value.size().to_numpy())[:, None]
+    by_chance = len(means) - 1  # the sum of squares is then χ²
+    signal = np.square(means).sum(axis=0) - by_chance
+    if not (tells := signal > _CLEAR_SIGNAL * np.sqrt(2 * by_chance)).any():
+        return None
+    # Weighted by rows, a value that very many have, such as a cap, would have no like neighbour.
+    weights = np.minimum(sizes := by_value.size().to_numpy(), np.median(sizes))
+    means = means[:, tells] * np.sqrt(weights / sizes)[:, None]
+    means -= np.sqrt(weights)[:, None] * (np.sqrt(weights) @ means) / weights.sum()
+    within = np.nan_to_num(by_value.var().mean().to_numpy()[tells])
+    between = np.square(means).sum() - within.sum() * (weights / sizes).sum()
+    return float((means[1:] * means[:-1]).sum() / max(between, 1e-9))
+
+
+def read_target(
+    raw: RawTable,
+    name: str,
+    missing: Sequence[str],
+    is_regression: bool,
+    is_text: bool = False,
+    no_label: Collection[str] = NO_LABEL,
+) -> pd.Series:
     """Labels are integers if all of them can be, and else text."""
+    cells = without_codes(raw.frame[name], missing, raw.decimal)
     if is_regression:
-        return require_numbers(raw.frame[name], raw.decimal)
-    labels = to_text(with_text(raw, {name})[name])
-    if is_text or not is_numeric(raw, name):
-        labels = labels.mask(labels.isin(["NA", "NaN", "nan"]), None)
+        return _numbers(cells, raw.decimal)
+    labels = to_text(without_codes(with_text(raw, [name])[name], missing))
+    if is_text or cells.dtype.kind == "b" or not is_mostly_numbers(cells, raw.decimal):
+        labels = labels.mask(labels.isin(no_label), None)
     else:
-        numbers = to_text(typed(raw.frame, [name], set(), raw.decimal)[name])
-        are_codes = any(re.fullmatch("0[0-9]+", label) for label in labels.dropna().unique())
-        labels = labels.mask(numbers.isna(), None) if are_codes else numbers
+        numbers = to_text(_numbers(cells, raw.decimal))
+        labels = labels.mask(numbers.isna(), None) if has_leading_zeros(labels) else numbers
     if not all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in labels.dropna().unique()):
         return labels
     return pd.Series([None if pd.isna(x) else int(x) for x in labels], labels.index, object, name)
+
+
+def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
+    try:
+        return require_numbers(cells, decimal).replace([-np.inf, np.inf], np.nan)
+    except InputError as error:
+        raise InputError(f"{error}\nFor classes pass --categorical {cells.name!r}.") from None
 
 
 def check_target(y: pd.Series, is_regression: bool, is_exact: bool) -> None:
@@ -64,8 +138,12 @@ def check_target(y: pd.Series, is_regression: bool, is_exact: bool) -> None:
         )
 
 
-def as_known(y: pd.Series, labels: Collection[Any]) -> pd.Series:
-    """Spell labels as the training data did. UCI's test files, for one, add a full stop."""
+def as_known(
+    raw: RawTable, name: str, missing: Sequence[str], labels: Collection[Any]
+) -> pd.Series:
+    """New labels, spelt as the training data did. UCI's test files, for one, add a full stop."""
+    are_words = any(isinstance(label, str) for label in labels)
+    y = read_target(raw, name, missing, False, are_words, set(NO_LABEL).difference(labels))
     known = {loosely(label): label for label in labels} | {str(label): label for label in labels}
     respelled = [None if pd.isna(x) else known.get(str(x), known.get(loosely(x), x)) for x in y]
     return pd.Series(respelled, y.index, object, y.name)

@@ -1,34 +1,42 @@
-"""From a user's file to typed features and a target."""
+"""From a user's file to a schema, parsed columns and a target."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from dbn.data.formats.blocks import SPARSE
+from dbn.data.formats.blocks import SPARSE, is_block
 from dbn.data.formats.raw_table import RawTable, ReadOptions, from_frame
 from dbn.data.formats.readers import read_whole
 from dbn.data.formats.table_file import TableFile
 from dbn.data.formats.tidying import is_worth_keeping_sparse, spread, tidy
-from dbn.errors import InputError
+from dbn.errors import DataWarning, InputError
 from dbn.text import listed
 
 from . import one_hot
-from .cells import MISSING_SPELLINGS, place, to_text
-from .column_kinds import differ_in_case
-from .columns import is_numeric, typed, with_text
+from .cells import (
+    MISSING_SPELLINGS,
+    find_column,
+    has_leading_zeros,
+    place,
+    to_text,
+    with_text,
+    without_codes,
+)
 from .doubts import doubts_about
-from .encoding import Column, find_column
-from .matching import Matcher
-from .targets import check_target, is_quantity, read_target
-from .times import is_mostly_times
+from .encoding import Encoding
+from .kinds import LONG_INTEGER
+from .schema import LEFT_OUT, Note, Schema, learn_schema, sentences
+from .targets import NO_LABEL, check_target, is_quantity, read_target
 
 Source: TypeAlias = Path | pd.DataFrame
+
+_MOST_CODE_COLUMNS = 200  # more of whole numbers are pixels or counts, and not read a second time
 
 
 @dataclass(frozen=True)
@@ -40,17 +48,30 @@ class Roles:
     categorical: Sequence[str] = ()
     group: str | None = None
     is_regression: bool | None = None
+    missing: Sequence[str] = ()  # codes, in any column
 
 
 @dataclass
 class UserTable:
-    features: pd.DataFrame  # floats, text and blocks
-    target: pd.Series | None  # floats for regression, else labels; missing where a row has none
+    features: pd.DataFrame  # numbers, text and blocks
+    target: pd.Series  # floats for regression, else labels; missing where a row has none
     is_regression: bool
+    encoding: Encoding
     columns: list[str]  # all of the file's
-    groups: pd.Series | None = None
-    notes: list[str] = field(default_factory=list)
-    roles: dict[str, Any] = field(default_factory=dict)  # the user's `Roles`, by the file's names
+    groups: pd.Series | None
+    notes: list[str]
+    doubts: list[Warning]
+    roles: dict[str, Any]  # the user's `Roles`, by the file's names
+
+
+class WholeTable(NamedTuple):
+    """A table without a target."""
+
+    cells: pd.DataFrame
+    schema: Schema
+    dropped: list[str]
+    categorical: list[str]
+    notes: list[str]
 
 
 @contextmanager
@@ -63,88 +84,112 @@ def about(path: Source) -> Iterator[None]:
 
 def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> UserTable:
     with about(path):
-        raw = _read_with_blocks(path, options)
+        raw = _read(path, options)
         if SPARSE in raw.frame and not _may_stay_sparse(raw, roles):
             raw = spread(raw)
         names = list(raw.frame.columns)
         group = pick_column(roles.group, names, "--group") if roles.group else None
-        dropped = {pick_column(name, names, "--drop") for name in roles.drop}
+        dropped, categorical = _dropped_and_categorical(roles, names)
         targets = _targets(raw, roles.target, dropped)
         if clash := next((name for name in targets if name in {group, *dropped}), None):
             raise InputError(f"{clash!r} is the target. Name another with --target.")
-        categorical = {pick_column(name, names, "--categorical") for name in roles.categorical}
-        nominal, target = categorical | raw.nominal, one_hot.joined_name(targets)
-        unused = {group, *targets, *dropped}
+        target, unused = one_hot.joined_name(targets), {group, *targets, *dropped}
         kept = [name for name in names if name not in unused and name not in raw.ignored]
         if not kept:
             raise InputError(f"It has no column beside the target {target!r} to learn from.")
-        features, frame = _features(raw, kept, categorical, group)
+        features, schema, found = _learned(raw, kept, categorical, roles.missing)
+        encoding, found = Encoding.of(schema, found, features)
 
-        is_regression = roles.is_regression
+        is_regression, is_declared = roles.is_regression, target in categorical | raw.nominal
         if len(targets) > 1:
             y, is_regression = one_hot.labels_from(raw.frame[targets], targets), False
         else:
             if is_regression is None:
-                is_regression = target not in nominal and is_quantity(raw, target)
-            y = read_target(raw, target, is_regression, target in nominal)
-        check_target(y, is_regression, target in nominal or len(targets) > 1)
+                is_regression = not is_declared and is_quantity(
+                    raw, target, roles.missing, features, encoding
+                )
+            no_label = () if is_declared else NO_LABEL
+            y = read_target(raw, target, roles.missing, is_regression, is_declared, no_label)
+        check_target(y, is_regression, is_declared or len(targets) > 1)
         unlabelled = features[y.isna()]
-        if len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):  # dashes under a header
-            frame, features, y = frame.drop(blank), features.drop(blank), y.drop(blank)
+        if len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):
+            raw.frame, features, y = raw.frame.drop(blank), features.drop(blank), y.drop(blank)
+            _, schema, found = _learned(raw, kept, categorical, roles.missing)
+            encoding, found = Encoding.of(schema, found, features)
 
-        notes = list(raw.notes)
-        if not raw.has_header:
-            notes.append(f"There is no header, so the columns are x1 to {names[-1]}.")
-        for reason in dict.fromkeys(raw.ignored.values()):
-            if left := [n for n in raw.ignored if raw.ignored[n] == reason and n not in unused]:
-                notes.append(f"Leaving out {listed(map(repr, left))}: {reason}.")
-        notes += doubts_about(raw, features, y, is_regression)
+        losses = [note for note in found if note.text.endswith(LEFT_OUT)]
+        doubts: list[Warning] = [*map(DataWarning, sentences(n for n in found if n not in losses))]
+        doubts += doubts_about(raw, features[encoding.names], y, is_regression, roles.missing)
         named = {"target": target, "group": group}
         chosen = {"dropped": sorted(dropped), "categorical": sorted(categorical)}
-        groups = _groups(frame[group]) if group else None
-        return UserTable(features, y, is_regression, names, groups, notes, named | chosen)
+        groups = read_groups(raw, group) if group else None
+        notes = [*_notes(raw, unused), *sentences(losses)]
+        return UserTable(
+            features, y, is_regression, encoding, names, groups, notes, doubts, named | chosen
+        )
 
 
-def read_matching_table(
-    path: Source,
-    wanted: Sequence[Column],
-    target: str,
-    known: Sequence[str],
-    labels: Collection[Any] | None,
-    options: ReadOptions,
-    group: str | None = None,
-) -> UserTable:
-    """Read a file with the features of an earlier one, whose columns were `known`.
-
-    `labels` are its classes, or None for regression. The target may be absent.
-    """
-    matcher = Matcher(wanted, target, known, labels)
+def read_whole_table(path: Source, roles: Roles, options: ReadOptions) -> WholeTable:
     with about(path):
-        raw = _read_with_blocks(path, options, known, matcher.image_shape)
-        features, y = matcher.take(raw := matcher.shaped(raw))
-        group = group and matcher.locate(group)
-        groups = _groups(with_text(raw, {group})[group]) if group else None
-        return UserTable(features, y, labels is None, list(matcher.sources), groups, raw.notes)
+        raw = spread(_read(path, options))
+        dropped, categorical = _dropped_and_categorical(roles, names := list(raw.frame.columns))
+        notes, dropped = _notes(raw, dropped), dropped | raw.ignored.keys()
+        kept = [name for name in names if name not in dropped]
+        cells, schema, _ = _learned(raw, kept, categorical, roles.missing)
+        cells = pd.concat([cells, raw.frame[sorted(dropped)]], axis=1)[names]
+        return WholeTable(cells, schema, sorted(dropped), sorted(categorical | raw.nominal), notes)
 
 
-def read_plain(path: Source, options: ReadOptions, known: Sequence[str] = ()) -> RawTable:
-    """Tidied, and with ordinary columns only."""
-    return spread(_read_with_blocks(path, options, known), known)
-
-
-def _read_with_blocks(
-    path: Source,
-    options: ReadOptions,
-    known: Sequence[str] = (),
-    image_shape: Sequence[int] | None = None,
-) -> RawTable:
-    if isinstance(path, Path):
-        raw = tidy(read_whole(TableFile(path, options, known, image_shape)))
-    else:
-        raw = tidy(from_frame(path))
+def _read(path: Source, options: ReadOptions) -> RawTable:
+    raw = tidy(read_whole(TableFile(path, options)) if isinstance(path, Path) else from_frame(path))
     if raw.frame.empty:
         raise InputError("It has no rows of data.")
     return raw
+
+
+def _dropped_and_categorical(roles: Roles, names: list[str]) -> tuple[set[str], set[str]]:
+    dropped = {pick_column(name, names, "--drop") for name in roles.drop}
+    return dropped, {pick_column(name, names, "--categorical") for name in roles.categorical}
+
+
+def _notes(raw: RawTable, unused: Collection[str | None]) -> list[str]:
+    notes = list(raw.notes)
+    if not raw.has_header:
+        notes.append(f"There is no header, so the columns are x1 to {raw.frame.columns[-1]}.")
+    for reason in dict.fromkeys(raw.ignored.values()):
+        if left := [n for n in raw.ignored if raw.ignored[n] == reason and n not in unused]:
+            notes.append(f"Leaving out {listed(map(repr, left))}: {reason}.")
+    return notes
+
+
+def _learned(
+    raw: RawTable, names: list[str], categorical: set[str], missing: Sequence[str]
+) -> tuple[pd.DataFrame, Schema, list[Note]]:
+    """The parsed columns, which as a DataFrame are of the same kinds, and their schema."""
+    cells = _as_meant(raw, names, categorical)
+    schema, notes = learn_schema(pd.DataFrame(cells, copy=False), categorical, missing, raw.decimal)
+    for column in schema.columns:
+        given = without_codes(cells[column.name], missing, raw.decimal)
+        parsed = column.parsed(given, raw.decimal)
+        cells[column.name] = parsed.astype("category") if column.name in categorical else parsed
+    return pd.DataFrame(cells, copy=False), replace(schema, pixel_range=raw.pixel_range), notes
+
+
+def _as_meant(raw: RawTable, names: list[str], categorical: set[str]) -> dict[str, pd.Series]:
+    """A reader's numbers, unless they lost something: NA among words, leading zeros or digits."""
+    cells, declared = {name: raw.frame[name] for name in names}, categorical | raw.nominal
+    if raw.as_text:
+        words = [n for n, c in cells.items() if n in declared or c.dtype.kind not in "iufMm"]
+        numbers = {n: c for n, c in cells.items() if c.dtype.kind in "iuf" and n not in declared}
+        whole = [n for n, c in numbers.items() if not (c.iloc[:100] % 1 > 0).any()]
+        whole = whole if len(whole) <= _MOST_CODE_COLUMNS else []
+        words = [name for name in words if not is_block(cells[name])]
+        texts = with_text(raw, words + whole)
+        for name in whole:
+            is_rounded = cells[name].dtype.kind == "f" and cells[name].abs().min() >= LONG_INTEGER
+            words += [name] * bool(is_rounded or has_leading_zeros(texts[name]))
+        cells |= {name: texts[name] for name in words}
+    return cells | {name: cells[name].astype("category") for name in raw.nominal & cells.keys()}
 
 
 def _may_stay_sparse(raw: RawTable, roles: Roles) -> bool:
@@ -176,22 +221,6 @@ def _targets(raw: RawTable, reference: str | None, dropped: set[str]) -> list[st
     return [name for name in names if name in picked]
 
 
-def _features(
-    raw: RawTable, kept: list[str], categorical: set[str], group: str | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The typed features, and the whole table with its text as it was written."""
-    nominal = categorical | raw.nominal
-    text = {name for name in kept if name in nominal or not is_numeric(raw, name)}
-    frame = with_text(raw, {*text, *filter(None, [group])})
-    features = typed(frame, kept, text, raw.decimal)
-    for name in text & nominal:
-        # Only their type keeps these from being read as dates, or from merging a and A.
-        column = features[name]
-        if is_mostly_times(column) or (name in raw.nominal and differ_in_case(column)):
-            features[name] = column.astype("category")
-    return features, frame
-
-
 def pick_column(reference: str, names: list[str], option: str) -> str:
     if name := find_column(reference, names):
         return name
@@ -206,8 +235,8 @@ def pick_column(reference: str, names: list[str], option: str) -> str:
     )
 
 
-def _groups(column: pd.Series) -> pd.Series:
-    groups = to_text(column)
+def read_groups(raw: RawTable, name: str) -> pd.Series:
+    groups = to_text(with_text(raw, [name])[name])
     if len(lacking := groups[groups.isna() | groups.isin(MISSING_SPELLINGS)]):
-        raise InputError(f"{place(lacking)} has no {column.name!r}, so its group is unknown.")
+        raise InputError(f"{place(lacking)} has no {name!r}, so its group is unknown.")
     return groups.str.casefold()

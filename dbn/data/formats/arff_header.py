@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from dbn.data.columns.encoding import find_column
+from dbn.data.columns.cells import find_column
 from dbn.errors import InputError
 
 from .raw_table import column_names, written_names

@@ -6,7 +6,7 @@ from typing import IO
 
 import pandas as pd
 
-from dbn.data.columns.encoding import find_column
+from dbn.data.columns.cells import find_column
 from dbn.errors import InputError
 from dbn.text import listed
 

@@ -111,9 +111,9 @@ def test_good_features_are_no_leak(load):
 
 
 def test_what_is_lost_of_a_column_is_said(noise):
-    assert "Most rows of 'note' (82%) match no value" in said(CASES / "free_text.csv")
-    assert "Most rows" not in said(noise)
-    assert "'blight': empty" in (text := said(CASES / "empty_column.arff"))
+    assert "Warning: The column 'note' seldom has a value twice" in said(CASES / "free_text.csv")
+    assert "seldom" not in said(noise)
+    assert "'blight' is empty" in (text := said(CASES / "empty_column.arff"))
     assert "IDs" not in text
     assert "'unlabeled' is a class" in said(noise.assign(y=["a", "b", "unlabeled"] * 20))
 
@@ -152,7 +152,7 @@ def test_a_timestamp_is_a_quantity_with_weekday_and_hour(spelling):
     ]
     expected = [[1, 0, 0], [-1, 0, 0], [0, 0, 1], [0, 1, 0]]
     np.testing.assert_allclose(matrix[:, 8:], expected, atol=1e-6)
-    assert encoding.decode(matrix)["at"][:3].tolist() == STAMPS[:3].tolist()
+    assert encoding.decode(matrix)["at"].dt.tz_localize(None)[:3].tolist() == STAMPS[:3].tolist()
 
 
 def test_the_order_of_day_and_month_is_never_guessed(tmp_path, small_pieces):

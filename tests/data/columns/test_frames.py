@@ -52,7 +52,7 @@ def test_a_regressor_in_cross_validation(frame):
 
 
 @pytest.mark.parametrize("kind", [DBNClassifier, DBNRegressor])
-def test_a_frame_of_numbers_is_an_array_whose_later_gaps_get_medians(kind, rng):
+def test_a_frame_of_numbers_is_an_array_whose_later_missing_values_get_medians(kind, rng):
     X, y = pd.DataFrame(rng.normal(size=(31, 2)), columns=["a", "b"]), np.arange(31) % 2
     model, plain = (kind((4,), **SMALL).fit(rows, y) for rows in (X, X.to_numpy()))
     new = pd.DataFrame({"a": [None, 1.0], "b": pd.array([2, None], "Int64")})
@@ -63,13 +63,13 @@ def test_a_frame_of_numbers_is_an_array_whose_later_gaps_get_medians(kind, rng):
 
 def test_mistakes_and_losses_are_named(frame):
     model, y = DBNClassifier((2,), **SMALL), frame.open
-    with pytest.warns(UserWarning, match="'id': no text recurs"):
+    with pytest.warns(UserWarning, match="'id' is an ID"):
         model.fit(frame.assign(id=[f"p{n}" for n in range(120)]), y)
-    with pytest.raises(ValueError, match="lacks the column 'shift'"):
+    with pytest.raises(ValueError, match="lacks these columns of the training data: shift"):
         model.predict(frame.drop(columns="shift"))
     for bad, cause in [
-        (frame.assign(size=["many", *range(119)]), r"Row 0 has 'many'.*astype\('category'\)"),
-        (frame.assign(size=np.inf), "must be finite"),
+        (frame.assign(size=["many", *range(119)]), r"Row 0 has 'many'.*\n.*astype\('category'\)"),
+        (frame.assign(size=1e39), "must be below 3e38"),
         (frame.rename(columns={"size": "open"}), "named 'open'"),
     ]:
         with pytest.raises(ValueError, match=cause):

@@ -21,7 +21,7 @@ from table_cases import CASES, cells, pieces_of, read, said, write
 
 from dbn import load_dataset
 from dbn.data.columns.encoding import Encoding
-from dbn.data.columns.user_tables import read_matching_table, read_plain
+from dbn.data.columns.user_tables import Roles, read_whole_table
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.errors import InputError
 
@@ -103,7 +103,10 @@ def test_the_table_is_what_was_saved(tmp_path, name, small_pieces):
     assert cells(table := read(path)) == ROWS.tolist()
     assert len(pieces := pieces_of(path, table)) > 1
     assert [row for piece in pieces for row in cells(piece)] == ROWS.tolist()
-    assert read_plain(path, ReadOptions()).frame.astype(float).to_numpy().tolist() == ROWS.tolist()
+    assert (
+        read_whole_table(path, Roles(), ReadOptions()).cells.astype(float).to_numpy().tolist()
+        == ROWS.tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -265,7 +268,8 @@ def test_a_header_one_cell_short(tmp_path):
 )
 def test_rows_that_look_like_another_format(tmp_path, rows):
     pd.DataFrame(rows).to_csv(path := tmp_path / "a.csv", index=False, header=False)
-    assert read_plain(path, ReadOptions(has_header=False)).frame.x2.tolist() == [r[1] for r in rows]
+    table = read_whole_table(path, Roles(), ReadOptions(has_header=False))
+    assert table.cells.x2.tolist() == [r[1] for r in rows]
 
 
 def test_a_first_row_that_counts_up(tmp_path):
@@ -374,7 +378,7 @@ def test_a_large_sparse_file_stays_sparse(tmp_path, name):
 
     encoding = Encoding.fit((table := read(path)).features)
     short = write(tmp_path, "1 2:5 99999:1\n", "new.svm")
-    new = read_matching_table(short, encoding.columns, "y", table.columns, [0, 1], ReadOptions())
+    (new,) = pieces_of(short, table)
     assert encoding.apply(new.features)[0].tolist() == [0, 5] + [0] * (matrix.shape[1] - 2)
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from paths import SHARED
-from table_cases import cells, write
+from table_cases import cells, pieces_of, write
 
-from dbn.data.columns.encoding import Column, Encoding
-from dbn.data.columns.user_tables import Roles, read_matching_table, read_training_table
+from dbn.data.columns.encoding import Encoding
+from dbn.data.columns.user_tables import Roles, read_training_table
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.errors import InputError
 
@@ -146,7 +146,7 @@ def test_columns_separated_by_spaces(tmp_path):
             "\n" + CLEAN.replace("4,7", "\n4,seven"),
             "Line 7 has 'seven' in the numeric column 'count'",
         ),
-        (CLEAN.replace("5.5", "inf"), "Line 6 has inf"),
+        (CLEAN.replace("5.5", "1e39"), "Line 6 has 1e\\+39"),
         ("a,b\n1 kg,x\n2.5 kg,y\n3 kg,x\n", "Line 2 has '1 kg'"),
         (CLEAN.replace("9,red,a", "9,red,a."), "Line 7 has the label 'a.'"),
         ("a,b\n1,02\n2,2\n3,7\n4,7\n", "Line 3 has the label '2'"),
@@ -181,8 +181,8 @@ def test_ambiguities_can_be_settled(tmp_path):
     path = write(tmp_path, "a;b\n1,250;x\n2,500;y\n")
     assert cells(read(path, ReadOptions(decimal=",")))[0] == [1.25, "x"]
     assert cells(read(path, ReadOptions(decimal=".")))[0] == [1250, "x"]
-    path = write(tmp_path, "doors,y\n2,1.0\n3,0\n5more,1\n")
-    assert cells(read(path, categorical=["doors"])) == [["2", 1], ["3", 0], ["5more", 1]]
+    path = write(tmp_path, "doors,y\n2,1.0\n2,0\n5more,1\n")
+    assert cells(read(path, categorical=["doors"])) == [["2", 1], ["2", 0], ["5more", 1]]
 
 
 @pytest.mark.parametrize("target", ["colour", " COLOUR", "3", "-2"])
@@ -226,8 +226,8 @@ def test_an_ambiguous_date_matches_only_as_it_is_spelled():
 
 
 def test_a_test_file_gets_the_spelling_of_the_training_labels(tmp_path):
-    path, wanted = write(tmp_path, "x,y\n1,Yes.\n2,7\n3,new\n"), [Column("x")]
-    table = read_matching_table(path, wanted, "y", ["x", "y"], ["yes", "7"], ReadOptions())
+    training = read(pd.DataFrame({"x": [1, 2, 3], "y": ["yes", "7", "yes"]}))
+    (table,) = pieces_of(write(tmp_path, "x,y\n1,Yes.\n2,7\n3,new\n"), training)
     assert table.target.tolist() == ["yes", "7", "new"]
 
 

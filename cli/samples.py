@@ -1,79 +1,105 @@
-"""dbn sample"""
+"""dbn sample
+
+The library is imported only once the command runs, so that --help is quick.
+"""
 
 import math
 import re
-from pathlib import Path
+import warnings
 from typing import Any
 
 import click
-import pandas as pd
 
-from dbn import TableRBM, load
-from dbn.data.columns.encoding import find_column
-from dbn.data.named.catalogue import catalogue
-from dbn.data.named.loader import load_named
-from dbn.io.atomic import check_destination, write_file
-from dbn.pictures import as_png, filter_sheet, pixels_for, sheet, stretched
-from dbn.study.execution.study import check_device
-from dbn.study.report.rendering import inert
-from dbn_cli.messages import tell
+from dbn.errors import ResultWarning
+
+from . import options
+from .file_options import MODEL_FILE, NEW_FILE, overwrite
+from .messages import tell
 
 _MOST_PICTURES = 10_000
 
 
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
+@click.option("-n", "--rows", "n", type=click.IntRange(1), default=100, help="100 by default.")
+@click.option(
+    "--given",
+    multiple=True,
+    metavar="COLUMN=VALUE",
+    help="A value that every row shall have, or a class under the recipe generative. Repeat it.",
+)
+@options.count("--steps", 1, "Gibbs steps for each row: 1,000, or 10 for a stack on measurements.")
+@click.option(
+    "--out",
+    type=NEW_FILE,
+    help="A .png for a sheet of images, a .csv or a .parquet. Without it, rows are printed.",
+)
+@overwrite
+@click.option("--shape", metavar="HxW|NAME", help="Of an image, or a data set's; else square.")
+@click.option("--filters", is_flag=True, help="Draw the first layer's weights instead.")
+@options.seed_and_machine
 def sample(
-    model_file: Path,
     n: int,
     given: tuple[str, ...],
     steps: int | None,
-    out: Path | None,
     shape: str | None,
     filters: bool,
     seed: int,
-    jobs: int | None,
-    device: str,
+    **arguments: Any,
 ) -> None:
-    suffix = out.suffix.lower() if out else ".csv"
-    if suffix not in (".csv", ".png") or (suffix == ".csv" and (filters or shape)):
-        raise click.UsageError("--out names a .csv or a .png; --shape and --filters need a .png.")
+    """Draw new rows from the RBMs in MODEL.
+
+    \b
+    dbn sample model.dbn -n 20
+    dbn sample table.dbn -n 100 --given sex=FEMALE
+    dbn sample digits.dbn --out sheet.png --shape 8x8
+    """
+    import pandas as pd
+
+    from dbn import TableRBM, load
+    from dbn.io.atomic import write_file
+    from dbn.study.execution.study import check_device
+
+    from .row_output import PARQUET, Destination
+
+    suffix = out.suffix.lower() if (out := arguments["out"]) else ".csv"
+    if suffix not in (".csv", ".png", *PARQUET) or (suffix != ".png" and (filters or shape)):
+        raise click.UsageError(
+            "--out names a .csv, a .parquet or a .png; --shape and --filters need a .png."
+        )
     if suffix == ".png" and n > _MOST_PICTURES:
         raise click.UsageError(f"A sheet holds {_MOST_PICTURES:,} images at most.")
-
-    if out:
-        check_destination(out)
-        if out.exists():
-            raise click.UsageError(f"{out} exists. Remove it, or choose another --out.")
-
-    check_device(device)
-    model, values = load(model_file), _pairs(given)
+    destination = Destination.of(arguments, looks_like_data=True, suffixes=(suffix,))
+    check_device(arguments["device"])
+    model, values = load(model_file := arguments["model_file"]), _pairs(given)
     estimator: Any = getattr(model, "estimator_", model)
-    estimator.set_params(device=device, n_threads=jobs)
+    estimator.set_params(device=arguments["device"], n_threads=arguments["jobs"])
     drawing: dict[str, Any] = {"random_state": seed}
     if isinstance(model, TableRBM):
         if steps or suffix == ".png":
             raise click.UsageError("A model from --joint takes no --steps, and draws no images.")
         drawing["given"] = _with_points(model, values)
     elif not hasattr(model, "sample"):
-        raise click.UsageError(f"{model_file} only fills gaps. Draw from a TableRBM.")
+        raise click.UsageError(f"{model_file} only fills missing values. Draw from a TableRBM.")
     else:
         drawing |= _for_a_stack(model, values)
     if steps:
         drawing["n_steps"] = steps
     if suffix == ".png":
-        content = _sheet(estimator, n, shape, filters, drawing)
-    else:
-        content = _csv(model.sample(n, **drawing)).encode()
-        if _is_for_prediction(model):
-            tell(
-                "Warning: this model was trained to predict, and its rows can be unrealistic. For "
-                "rows like the data, use dbn fit --joint, or for columns of codes --recipe "
-                "generative --visible-units categorical."
-            )
-    if not out:
-        click.echo(content.decode(), nl=False)
+        write_file(out, _sheet(estimator, n, shape, filters, drawing))
+        tell(f"Wrote {out}.")
         return
-    write_file(out, content)
-    tell(f"Wrote {out}.")
+    rows = pd.DataFrame(model.sample(n, **drawing))
+    with destination.writing(float_format="%.12g") as write:
+        write(rows.rename(columns=lambda name: name if isinstance(name, str) else f"x{name + 1}"))
+    if _is_for_prediction(model):
+        warnings.warn(
+            "This model was trained to predict, and its rows can be unrealistic. For rows like the "
+            "data, use dbn fit --joint, or for columns of codes --recipe generative "
+            "--visible-units categorical.",
+            ResultWarning,
+            stacklevel=1,
+        )
 
 
 def _pairs(given: tuple[str, ...]) -> dict[str, str]:
@@ -89,9 +115,12 @@ def _pairs(given: tuple[str, ...]) -> dict[str, str]:
     return values
 
 
-def _with_points(model: TableRBM, values: dict[str, str]) -> dict[str, str]:
+def _with_points(model: Any, values: dict[str, str]) -> dict[str, str]:
     """A comma is a decimal mark, unless it may separate thousands."""
-    names = [str(field.name) for field in model.fields_ if not field.categories]
+    from dbn.data.columns.cells import find_column
+    from dbn.data.columns.kinds import NumberColumn
+
+    names = [str(c.name) for c in model.schema_.columns if isinstance(c, NumberColumn)]
     return {
         name: re.sub(r"^([-+]?\d+),(?!\d{3}$)(\d+)$", r"\1.\2", value)
         if find_column(name, names)
@@ -102,6 +131,8 @@ def _with_points(model: TableRBM, values: dict[str, str]) -> dict[str, str]:
 
 def _for_a_stack(model: Any, values: dict[str, str]) -> dict[str, Any]:
     """Only the class can be given."""
+    from dbn.data.columns.cells import find_column
+
     if not values:
         return {}
     stack, target = getattr(model, "estimator_", model), getattr(model, "target", "label")
@@ -125,13 +156,8 @@ def _is_for_prediction(model: Any) -> bool:
     return is_stretched or stack.visible_units_ == "gaussian"
 
 
-def _csv(rows: Any) -> str:
-    table = pd.DataFrame(rows).map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
-    header = [inert(name) if isinstance(name, str) else f"x{name + 1}" for name in table.columns]
-    return table.to_csv(index=False, header=header, float_format="%.12g", lineterminator="\n")
-
-
 def _sheet(model: Any, n: int, shape: str | None, filters: bool, drawing: dict[str, Any]) -> bytes:
+    from dbn.pictures import as_png, filter_sheet, sheet, stretched
 
     pixels, layers = _pixels(model.n_features_in_, shape), getattr(model, "rbms_", [model])
     if filters and not layers:
@@ -146,6 +172,9 @@ def _sheet(model: Any, n: int, shape: str | None, filters: bool, drawing: dict[s
 
 
 def _pixels(n_features: int, shape: str | None) -> Any:
+    from dbn.data.named.catalogue import catalogue
+    from dbn.data.named.loader import load_named
+    from dbn.pictures import pixels_for
 
     if shape is None:
         return pixels_for(n_features, None)

@@ -1,0 +1,142 @@
+"""The one reader of new rows: to test on, to predict, to fill or to score."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dbn.data.formats.blocks import is_block
+from dbn.data.formats.raw_table import RawTable, ReadOptions, from_frame
+from dbn.data.formats.readers import read_pieces, read_whole
+from dbn.data.formats.table_file import TableFile
+from dbn.data.formats.tidying import spread, tidy
+from dbn.errors import InputError
+from dbn.text import listed
+
+from . import one_hot
+from .block_kinds import BlockColumn, ImageColumn
+from .cells import find_column, place, with_text, without_codes
+from .kinds import Column
+from .schema import Schema
+from .targets import as_known, read_target
+from .time_kinds import TimeColumn
+from .times import read_times
+from .user_tables import Source, about, pick_column
+
+
+@dataclass(frozen=True)
+class NewRows:
+    features: pd.DataFrame  # the schema's columns
+    target: pd.Series | None
+    raw: RawTable
+    sources: dict[str, str]  # `raw`'s columns. Without a header, by their names in training
+
+    def written(self, references: Sequence[str] | None = None) -> pd.DataFrame:
+        """These columns, or all, as the file has them."""
+        names = list(self.sources)
+        if references is not None:
+            names = list(dict.fromkeys(pick_column(r, names, "--keep") for r in references))
+        cells = self.raw.written(self.sources[name] for name in names).set_axis(names, axis=1)
+        if blocks := [name for name in names if is_block(self.raw.frame[self.sources[name]])]:
+            raise InputError(f"--keep cannot copy {blocks[0]!r}, which has many numbers in a cell.")
+        return cells
+
+
+@dataclass
+class RowReader:
+    """What it finds out in one piece of a file holds for the next."""
+
+    schema: Schema
+    known: Sequence[str]  # all columns of the training file
+    target: str | None = None  # new rows may lack it
+    labels: Collection[Any] | None = None  # the target's, unless it is a quantity
+    sources: dict[str, str] = field(default_factory=dict, init=False)
+    day_first: dict[str, bool] = field(default_factory=dict, init=False)
+
+    def whole(self, source: Source, options: ReadOptions) -> NewRows:
+        with about(source):
+            if isinstance(source, Path):
+                raw = read_whole(self._file(source, options))
+            else:
+                raw = replace(from_frame(source), n_known_columns=len(self.known))
+            if tidy(raw).frame.empty:
+                raise InputError("It has no rows of data.")
+            return self._matched(raw)
+
+    def pieces(self, path: Path, options: ReadOptions) -> Iterator[NewRows]:
+        """So that memory does not grow with the number of rows."""
+        with about(path):
+            for raw in read_pieces(self._file(path, options)):
+                if not tidy(raw, is_first_piece=not self.sources).frame.empty:
+                    yield self._matched(raw)
+            if not self.sources:
+                raise InputError("It has no rows of data.")
+
+    def locate(self, name: Any) -> str | None:
+        """The file's column for one of the training data."""
+        found = name if name in self.sources else find_column(str(name), list(self.sources))
+        return None if found is None else self.sources[found]
+
+    def _file(self, path: Path, options: ReadOptions) -> TableFile:
+        images = [column for column in self.schema.columns if isinstance(column, ImageColumn)]
+        return TableFile(
+            path,
+            options,
+            known=self.known,
+            known_decimal=self.schema.decimal,
+            image_shape=images[0].shape if images else None,
+            pixel_range=self.schema.pixel_range,
+        )
+
+    def _matched(self, raw: RawTable) -> NewRows:
+        columns = self.schema.columns
+        if not any(isinstance(column, BlockColumn) for column in columns):
+            raw = spread(raw, self.known)
+        in_file = list(raw.frame.columns)
+        if raw.has_header:
+            self.sources = dict(zip(in_file, in_file, strict=True))
+        elif not self.sources:
+            self.sources = dict(zip(self._by_position(len(in_file)), in_file, strict=True))
+        found = list(self.sources.values())
+        sources = [found[i] for i in self.schema.places(self.sources)]
+        pairs = list(zip(columns, sources, strict=True))
+        frame = with_text(raw, [source for column, source in pairs if column.needs_text])
+        features = {c.name: self._parsed(c, frame[source], raw.decimal) for c, source in pairs}
+        return NewRows(pd.DataFrame(features, copy=False), self._target(raw), raw, self.sources)
+
+    def _parsed(self, column: Column, cells: pd.Series, decimal: str) -> pd.Series:
+        cells = column.parsed(without_codes(cells, self.schema.missing, decimal), decimal)
+        if not isinstance(column, TimeColumn):
+            return cells
+        order = read_times(cells, self.day_first.get(column.name, column.day_first)).day_first
+        if order is not None and self.day_first.setdefault(column.name, order) != order:
+            raise InputError(
+                f"{place(cells)} or a later one has day and month of {cells.name!r} in another "
+                "order than earlier dates were read in. Write dates as in 2024-03-31."
+            )
+        return replace(column, day_first=order).settled(cells)
+
+    def _target(self, raw: RawTable) -> pd.Series | None:
+        if self.target is None:
+            return None
+        if source := self.locate(self.target):
+            if self.labels is None:
+                return read_target(raw, source, self.schema.missing, is_regression=True)
+            return as_known(raw, source, self.schema.missing, self.labels)
+        parts = one_hot.parts_of(self.target, self.known)
+        if len(parts) > 1 and all(sources := list(map(self.locate, parts))):
+            return one_hot.labels_from(raw.frame[sources], parts)
+        return None
+
+    def _by_position(self, width: int) -> list[str]:
+        targets = one_hot.parts_of(self.target, self.known) if self.target else []
+        features = [name for name in self.known if name not in targets]
+        for names in (self.known, features, self.schema.names):
+            if len(names) == width:
+                return list(map(str, names))
+        raise InputError(
+            f"It has {width} columns and no header; the training data had {len(self.known)}: "
+            f"{listed(self.known)}."
+        )
