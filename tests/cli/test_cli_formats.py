@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 from commands import QUICK, accuracies, dbn, prose
@@ -41,3 +42,25 @@ def test_a_row_of_empty_cells_gets_an_answer(tmp_path):
         dbn(f"fit {fit} --out", model, training)
         for command in commands.split():
             assert len(dbn(command, model, new).stdout.splitlines()) == 3, command
+
+
+def test_a_model_keeps_the_range_of_its_images(tmp_path):
+    from PIL import Image
+
+    for level, name in [(200, "dark"), (4000, "light")]:
+        (folder := tmp_path / "images" / name).mkdir(parents=True)
+        for n in range(6):
+            Image.fromarray(np.full((4, 4), level + n, np.uint16)).save(folder / f"{n}.png")
+    dbn(f"fit {SMALL} --out", model := tmp_path / "m.dbn", folder.parent)
+    together, alone = (
+        np.loadtxt(dbn("transform", model, path).stdout.splitlines()[1:], delimiter=",", ndmin=2)
+        for path in (folder.parent, tmp_path / "images" / "dark" / "0.png")
+    )
+    np.testing.assert_allclose(alone[0], together[0], atol=1e-5)
+
+
+def test_a_class_that_arff_declares_as_na_is_predicted(tmp_path):
+    rows = "".join(f"{n % 3},{['EU', 'NA', 'AS'][n % 3]}\n" for n in range(30))
+    path = write(tmp_path, f"@attribute a real\n@attribute y {{EU,NA,AS}}\n@data\n{rows}", "a.arff")
+    assert "3 classes" in dbn(f"fit {SMALL} --out", model := tmp_path / "m.dbn", path).stderr
+    assert "NA" in dbn("predict --proba", model, path).stdout.splitlines()[0]
