@@ -36,8 +36,9 @@ def accuracies(dataset, runs, jobs=1, advance=lambda work: None):
 
 
 def weights(run, dataset):
-    has_stack = run.split.unsupervised
-    stack = run.pretrain(run.n_pretrained, dataset, None, 1) if has_stack else None
+    stack = None
+    for step in run.steps(dataset)[:-1]:
+        stack = step.function(dataset, stack, 1)
     return np.concatenate([w.ravel() for w in run.fine_tune(dataset, stack, 1).model.coefs_])
 
 
