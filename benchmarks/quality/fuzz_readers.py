@@ -19,7 +19,7 @@ from pathlib import Path
 from dbn.data.columns.new_rows import RowReader
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.data.opening import read_table
-from dbn.errors import DataWarning, InputError
+from dbn.errors import DataWarning, InputError, ResultWarning
 
 CASES = Path(__file__).parents[2] / "tests" / "data" / "cases"
 SUFFIXES = {
@@ -79,7 +79,8 @@ def main(kind: str, seconds: float, seed: int) -> None:
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     signal.signal(signal.SIGPROF, too_slow)
     warnings.simplefilter("error")
-    warnings.simplefilter("ignore", DataWarning)  # these are for the user; a library's is a fault
+    for kind in (DataWarning, ResultWarning):  # these are for the user; a library's is a fault
+        warnings.simplefilter("ignore", kind)
     stopped = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopped.set())  # to report on a run that is cut short
     while (start := time.process_time()) < seconds and not stopped.is_set():
