@@ -79,8 +79,8 @@ def main(kind: str, seconds: float, seed: int) -> None:
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     signal.signal(signal.SIGPROF, too_slow)
     warnings.simplefilter("error")
-    for kind in (DataWarning, ResultWarning):  # these are for the user; a library's is a fault
-        warnings.simplefilter("ignore", kind)
+    for category in (DataWarning, ResultWarning):  # for the user, unlike those of libraries
+        warnings.simplefilter("ignore", category)
     stopped = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopped.set())  # to report on a run that is cut short
     while (start := time.process_time()) < seconds and not stopped.is_set():
