@@ -144,7 +144,7 @@ def _run_cells(tables: Any, jobs: int | None, style: str, **arguments: Any) -> N
     from dbn.study.report.departures import departures
     from dbn.study.tracks.csm import plans
 
-    from .output import raise_failures, run_and_show, show_plan
+    from .running import raise_failures, run_and_show, show_plan
 
     names = ("repeats", "seed", "data_dir", "out", "scheduler", "dry_run")
     of_grid = {name: arguments.pop(name) for name in names}

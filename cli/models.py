@@ -104,6 +104,7 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
     from dbn.data.columns.user_dataset import as_dataset
     from dbn.data.opening import FILE_OPTIONS, read_table
     from dbn.stack.table_model import TableModel
+    from dbn.study.planning.idle import warn_of_idle_in_fit
     from dbn.study.planning.selection import choose
 
     lists, judging = take(arguments, ["layers", *SETTINGS]), take(arguments, ["folds", "metric"])
@@ -132,6 +133,8 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
     ):
         model.fit(table.features, y.where(y.notna(), np.nan).to_numpy(), table.encoding)
     _tell_choices(model.estimator_)
+    if not is_a_choice:  # whose sweep has warned already
+        warn_of_idle_in_fit(chosen, model.estimator_)
     return model
 
 

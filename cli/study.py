@@ -108,7 +108,7 @@ def _run_request(dataset: str, style: str, **arguments: Any) -> None:
     from dbn.study.planning.request import Request
     from dbn.study.planning.sweeps import plan_sweep
 
-    from .output import run_or_plan
+    from .running import run_or_plan
 
     run_or_plan(plan_sweep(Request.of(dataset, **arguments)), style, arguments)
 
@@ -134,7 +134,7 @@ def reproduce(tables: list[int], style: str, **arguments: Any) -> None:
     from dbn.study.execution.study import check_device
     from dbn.study.tracks.dbn.reproduction import plan_reproduction
 
-    from .output import run_or_plan
+    from .running import run_or_plan
 
     settings = take(arguments, SETTINGS)
     where = {name: arguments.pop(name) for name in ("jobs", "scheduler")}
@@ -178,7 +178,8 @@ def diagnose(
     from dbn.study.report.output import stored_views
     from dbn.study.tracks.diagnosis.runs import plan_diagnosis
 
-    from .output import raise_failures, run_and_show, show_report
+    from .output import show_report
+    from .running import raise_failures, run_and_show
 
     check_device(arguments["device"], scheduler)
     warn_of_idle_data_dir(data_dir, [dataset])
@@ -206,15 +207,18 @@ def report(
 
     Grids that differ only in settings become one table.
     """
-    from dbn.study.planning.sweeps import column_key
     from dbn.study.report.output import stored_views
     from dbn.study.store import Store
     from dbn.study.tracks.dbn.axes import axes_of
 
     from .output import show, show_report
 
+    if columns:
+        from dbn.study.planning.sweeps import column_key
+
+        columns = column_key(columns)
     store = Store(folder)
-    views = stored_views(store, metric, columns := columns and column_key(columns), compare)
+    views = stored_views(store, metric, columns, compare)
     axes = {key for view in views if view.track == "dbn" for key in axes_of(view.records)}
     if (columns and columns not in axes) or (compare and not axes):
         raise click.UsageError(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import dbn
+from sklearn.datasets import load_wine
 
 from dbn import load
 from dbn.study.tracks.dbn.runs import DBNRun
@@ -86,3 +87,11 @@ def test_folds_that_lack_a_class_draw_a_warning_with_the_pooled_score(frame, com
     )
     result = dbn(f"{command} rare.csv --folds 5 --metric balanced-accuracy --layers 3 --l2 1")
     assert re.search("3 of 5 runs lack a class.* 50.00", " ".join(result.output.split()))
+
+
+@pytest.mark.parametrize(("n_pretrained", "is_idle"), [(0, True), (1, False)])
+def test_a_fit_says_that_a_setting_has_no_effect(n_pretrained, is_idle, tmp_path):
+    load_wine(as_frame=True).frame.to_csv(file := tmp_path / "wine.csv", index=False)
+    line = f"fit --layers 4 --epochs 2 --l2 1 --alpha 0.1 --pretrain-layers {n_pretrained} --out"
+    result = dbn(line, tmp_path / "m.dbn", file)
+    assert (result.exit_code, result.stderr.count("--alpha has no effect")) == (0, is_idle)

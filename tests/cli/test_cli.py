@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 import warnings
@@ -7,7 +8,7 @@ from functools import reduce
 
 import pytest
 from commands import QUICK, dbn
-from paths import ROOT
+from paths import ROOT, STORED
 
 from dbn import progress
 from dbn.errors import DataWarning, MachineWarning, ResultWarning, SettingWarning
@@ -166,6 +167,17 @@ for words in ([], ["sweep"], ["fit"], ["csm", "run"]):
 assert not {"numpy", "numba", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_report_imports_nothing_that_trains(tmp_path):
+    folder = shutil.copytree(STORED / "f658260/results", tmp_path / "results")
+    script = """
+import sys
+from dbn_cli.main import commands
+commands(["report", sys.argv[1]], standalone_mode=False)
+assert not {"numba", "pandas", "sklearn"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, folder], check=True, capture_output=True)
 
 
 def test_compiled_code_is_cached_between_runs():

@@ -141,6 +141,11 @@ def test_each_command_reruns_from_its_folder(line):
     assert ids("", *shlex.split(view.commands[0])[1:]) == expected
 
 
+def test_a_files_options_are_recorded():
+    line = f"run --layers 4 {QUICK} --l2 1 --missing -99,100 --drop hue --decimal . --out a"
+    assert ids(line, "my wine.csv") == ids("run --config a/study.toml")
+
+
 def test_a_baseline_under_a_former_name():
     Path("old.toml").write_text(
         f'version = 1\n{STUDY}baselines = ["ridge", "svm", "Random-Forest"]'

@@ -3,9 +3,10 @@
 Those that contradict another setting have already been refused, by `refuse_idle`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from dbn.config.recipes import resolve
 from dbn.config.settings import SETTINGS, Phase, Settings
 from dbn.study.execution.study import warn_of_no_effect
 from dbn.study.planning.grid import Grid
@@ -13,7 +14,7 @@ from dbn.study.run import Run
 from dbn.study.tracks.dbn.runs import DBNRun
 
 
-class Network(NamedTuple):
+class _Network(NamedTuple):
     settings: Settings
     n_layers: int
     n_pretrained: int
@@ -22,7 +23,7 @@ class Network(NamedTuple):
 
 class _Use(NamedTuple):
     names: Sequence[str]
-    is_in: Callable[[Network], object]
+    is_in: Callable[[_Network], object]
     lack: str  # why there is none
 
 
@@ -69,7 +70,7 @@ _USES = [
 
 def warn_of_idle_settings(given: Iterable[str], runs: Iterable[Run]) -> None:
     """Before training."""
-    warn_unless_used(given, [_network(run) for run in runs if isinstance(run, DBNRun)])
+    _warn_unless_used(given, [_network(run) for run in runs if isinstance(run, DBNRun)])
 
 
 def warn_of_idle_spread(grid: Grid) -> None:
@@ -81,15 +82,21 @@ def warn_of_idle_spread(grid: Grid) -> None:
     ]
     if pairs and not _idle(["spread"], [_network(run) for run, _ in pairs]):  # or it has been said
         chosen = [_network(run, record.get("chosen_visible_units")) for run, record in pairs]
-        warn_unless_used(["spread"], chosen)
+        _warn_unless_used(["spread"], chosen)
 
 
-def warn_unless_used(given: Iterable[str], networks: Sequence[Network]) -> None:
+def warn_of_idle_in_fit(given: Mapping[str, Any], model: Any) -> None:
+    """`model` is a classifier or a regressor that has been fitted with these settings."""
+    depths = len(model.coefs_) - 1, len(model.rbms_)
+    _warn_unless_used(given, [_Network(resolve(given), *depths, model.visible_units_)])
+
+
+def _warn_unless_used(given: Iterable[str], networks: Sequence[_Network]) -> None:
     for lack, names in _idle(given, networks).items():
         warn_of_no_effect([SETTINGS[name].flag for name in names], lack)
 
 
-def _idle(given: Iterable[str], networks: Sequence[Network]) -> dict[str, list[str]]:
+def _idle(given: Iterable[str], networks: Sequence[_Network]) -> dict[str, list[str]]:
     """Each setting under the first reason that it has no effect."""
     unexplained, by_reason = list(given), {}
     for use in _USES:
@@ -100,6 +107,6 @@ def _idle(given: Iterable[str], networks: Sequence[Network]) -> dict[str, list[s
     return by_reason
 
 
-def _network(run: DBNRun, visible_units: str | None = None) -> Network:
+def _network(run: DBNRun, visible_units: str | None = None) -> _Network:
     units = visible_units or run.settings.visible_units
-    return Network(run.settings, len(run.layers), run.n_pretrained, units)
+    return _Network(run.settings, len(run.layers), run.n_pretrained, units)

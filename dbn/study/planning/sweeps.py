@@ -118,8 +118,9 @@ def sweep(
 def plan_sweep(request: Request) -> Study:
     """Everything is checked here, before any training."""
     splits, axes = _splits(request), request.settings
-    factors = [splits, request.pretrain_layers or [None], request.networks, *axes.values()]
-    check_run_count(prod(map(len, factors)) * request.repeats * (request.folds or 1))
+    n_cells = prod(map(len, [splits, request.networks, *axes.values()]))
+    n_cells *= len(request.pretrain_layers) or 1
+    check_run_count(n_cells * request.repeats * (request.folds or 1))
     variants = [resolve(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
     refuse_idle(variants)
     columns = _columns(request)
@@ -148,7 +149,8 @@ def column_key(name: str) -> str:
 def _splits(request: Request) -> list[SplitCode]:
     has_test_set, has_folds = request.test is not None, bool(request.folds)
     codes = request.split or ["S100-U100" if has_test_set or has_folds else "S75-U75-T25"]
-    pairs = product(request.labels or [None], codes)
+    counts: list[int | None] = [*request.labels]
+    pairs = product(counts or [None], codes)
     splits = [SplitCode.parse(code, has_test_set, n, has_folds) for n, code in pairs]
     if set(request.pretrain_layers) - {0} and not any(code.unsupervised for code in splits):
         if set(request.pretrain_layers) - {0, "all"}:
