@@ -1,9 +1,8 @@
 """Judging a network on labelled rows that it is not trained on."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from scipy.special import expit, log_softmax
 
 from dbn.backends.interface import Backend, Layer, Loss, Targets
 from dbn.backends.rows import Rows
+from dbn.holding_out import NO_TIES, Parts, Ties, hold_out
 from dbn.seeds import Branch, derive_seed
 
 FOLDS = 5
@@ -23,32 +23,26 @@ _INSPECTED_ROWS = 2000
 class Examples(NamedTuple):
     rows: Rows
     targets: Targets
+    ties: Ties = NO_TIES
 
     def select(self, which: NDArray[np.intp]) -> "Examples":
         values, weights = self.targets
         targets = Targets(values[which], None if weights is None else weights[which])
-        return Examples(self.rows.select(which), targets)
+        return Examples(self.rows.select(which), targets, self.ties.select(which))
 
-    def parted(self, is_held: NDArray[np.bool_]) -> tuple["Examples", "Examples"]:
-        """Training and validation rows."""
-        return self.select(np.flatnonzero(~is_held)), self.select(np.flatnonzero(is_held))
+    def parted(self, parts: Parts) -> tuple["Examples", "Examples"]:
+        return self.select(parts.training), self.select(parts.validation)
 
-
-def held_out(values: NDArray[Any], share: float, seed: int, fold: int = 0) -> NDArray[np.bool_]:
-    """Mark validation rows, with their share of every class. Folds do not overlap."""
-    order = np.random.default_rng(seed).permutation(len(values))
-    if values.ndim == 1:
-        order = order[np.argsort(values[order], kind="stable")]
-    n_held = min(max(1, int(share * len(values))), len(values) - 1)
-    is_held = np.zeros(len(values), bool)
-    is_held[order[(np.arange(n_held) * len(values) // n_held + fold) % len(values)]] = True
-    return is_held
+    def held_out(self, share: float, seed: int, fold: int = 0) -> Parts | None:
+        values, seed = self.targets.values, derive_seed(seed, Branch.HOLDING_OUT)
+        classes = values if values.ndim == 1 else None
+        return hold_out(len(values), share, seed, fold, classes, self.ties)
 
 
-def folds(examples: Examples, seed: int) -> Iterator[NDArray[np.bool_]]:
-    seed = derive_seed(seed, Branch.HOLDING_OUT)
-    for fold in range(min(FOLDS, math.ceil(_ENOUGH_HELD_OUT * FOLDS / len(examples.rows)))):
-        yield held_out(examples.targets.values, 1 / FOLDS, seed, fold)
+def folds(examples: Examples, seed: int, enough: int = _ENOUGH_HELD_OUT) -> list[Parts]:
+    """As many fifths as make `enough` rows."""
+    n_folds = min(FOLDS, math.ceil(enough * FOLDS / len(examples.rows)))
+    return list(filter(None, (examples.held_out(1 / FOLDS, seed, n) for n in range(n_folds))))
 
 
 def row_losses(

@@ -44,7 +44,7 @@ class Descent(NamedTuple):
 def rprop(
     backend: Backend, layers: Sequence[Layer], examples: Examples, settings: RpropSettings
 ) -> Descent:
-    trainer = backend.rprop_trainer(layers, *examples, settings)
+    trainer = backend.rprop_trainer(layers, examples.rows, examples.targets, settings)
     work = network_work(len(examples.rows), _sizes(layers))
     return Descent(trainer, lambda number: trainer.epoch(), work)
 

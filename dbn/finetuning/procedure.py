@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from dbn.config.defaults import USUAL_PENALTY
 from dbn.config.settings import Settings
 from dbn.errors import ResultWarning
-from dbn.seeds import Branch, derive_seed, generator
+from dbn.seeds import Branch, generator
 
-from .held_out import EarlyStopping, Examples, held_out, is_constant
+from .held_out import EarlyStopping, Examples, is_constant
 from .network import FineTuned, FineTuning
 from .selection import choose_penalty
 from .semi.self_training import PseudoLabeller
@@ -36,9 +36,9 @@ def fine_tune(
     """`unlabelled` numbers rows of the examples' source."""
     settings, stopping, labeller = tuning.settings, None, None
     if settings.early_stopping:
-        seed = derive_seed(tuning.seed, Branch.HOLDING_OUT)
-        is_held = held_out(examples.targets.values, settings.validation_fraction, seed)
-        examples, validation = examples.parted(is_held)
+        parts = examples.held_out(settings.validation_fraction, tuning.seed)
+        assert parts
+        examples, validation = examples.parted(parts)
         stopping = EarlyStopping(tuning.backend, validation, tuning.loss, settings.n_iter_no_change)
     if settings.self_training:
         unlabelled = generator(tuning.seed, Branch.UNLABELLED).permutation(unlabelled)

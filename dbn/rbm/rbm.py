@@ -1,6 +1,5 @@
 """The restricted Boltzmann machine."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,10 +16,11 @@ from dbn.config.recipes import resolve, values_in
 from dbn.config.settings import Phase
 from dbn.errors import InputError
 from dbn.estimator import Data
+from dbn.holding_out import hold_out
 from dbn.io.model_files import storable
 from dbn.memory import check_memory
 from dbn.row_weights import row_weights
-from dbn.seeds import Branch, generator
+from dbn.seeds import Branch, derive_seed, generator
 from dbn.units import BERNOULLI, NO_ENERGY
 
 from . import likelihood
@@ -487,12 +487,12 @@ class RBM(TiedLayer):
 
     def _split(self, n_rows: int, weights: Doubles | None) -> list[NDArray[np.intp]]:
         """The rows to train on, and the held-out ones, which recur by their weights."""
-        rng = generator(self._seed(), Branch.HOLDING_OUT)
-        order = rng.permutation(np.arange(n_rows) if weights is None else np.flatnonzero(weights))
-        if len(order) < 2:
+        rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+        seed = derive_seed(self._seed(), Branch.HOLDING_OUT)
+        if len(rows) < 2 or not (parts := hold_out(len(rows), self.validation_fraction, seed)):
             raise InputError("Early stopping needs more than 1 sample, to hold some out.")
-        size = min(math.ceil(self.validation_fraction * len(order)), len(order) - 1)
-        others, kept = np.split(order, [size])
+        kept, others = rows[parts.training], rows[parts.validation]
         if weights is not None:
-            others = rng.choice(others, size, p=weights[others] / weights[others].sum())
-        return [np.sort(kept), others]
+            shares = weights[others] / weights[others].sum()
+            others = np.random.default_rng(seed).choice(others, len(others), p=shares)
+        return [kept, others]

@@ -18,6 +18,7 @@ from dbn.config.settings import ClassSettings
 from dbn.data.labels import looks_like_a_marker
 from dbn.errors import DataWarning, InputError
 from dbn.estimator import Data
+from dbn.holding_out import Ties
 from dbn.io.model_files import storable
 from dbn.row_weights import normalised, row_weights
 
@@ -72,7 +73,9 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
     True
     """
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Data, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Pretrain on all rows, and fine-tune on those that have a label.
 
         Parameters
@@ -83,6 +86,10 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
             Labels, or the marker `unlabeled`.
         sample_weight : array-like of shape (n_samples,), default=None
             It acts in fine-tuning only.
+        groups : array-like of shape (n_samples,), default=None
+            Such as each row's patient. What the fit chooses, it chooses on whole other groups.
+        times : array-like of shape (n_samples,), default=None
+            Numbers or dates. Then it chooses on the latest rows, of each group if there are any.
 
         Returns
         -------
@@ -116,7 +123,14 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
                 raise InputError("class_weight needs weights of 0 or more, as in {0: 1, 1: 5}.")
         self.classes_ = classes
         targets = Targets(labels.astype(np.int32), normalised(weights))
-        self._fit_network(X, labelled, targets, settings, cast(Loss, settings.loss))
+        self._fit_network(
+            X,
+            labelled,
+            targets,
+            Ties.of(X.shape[0], groups, times),
+            settings,
+            cast(Loss, settings.loss),
+        )
         self._fit_labels(X, y, labelled)
         return self
 

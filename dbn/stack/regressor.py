@@ -15,6 +15,7 @@ from dbn.config.docstrings import documented
 from dbn.config.recipes import check_regression
 from dbn.errors import InputError
 from dbn.estimator import Data
+from dbn.holding_out import Ties
 from dbn.io.model_files import storable
 from dbn.row_weights import magnitude, normalised, row_weights
 
@@ -67,7 +68,9 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
     True
     """
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Data, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
         """Pretrain on all rows, and fine-tune on those that have a target.
 
         Parameters
@@ -77,6 +80,10 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), default=None
             It acts in fine-tuning only.
+        groups : array-like of shape (n_samples,), default=None
+            Such as each row's patient. What the fit chooses, it chooses on whole other groups.
+        times : array-like of shape (n_samples,), default=None
+            Numbers or dates. Then it chooses on the latest rows, of each group if there are any.
 
         Returns
         -------
@@ -100,7 +107,9 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         self.target_mean_, self.target_scale_ = np.asarray(mean * unit), np.asarray(scale * unit)
         values = (deviations / np.where(scale > 0, scale, 1)).reshape(len(y), -1)
         targets = Targets(np.ascontiguousarray(values, np.float32), normalised(weights))
-        self._fit_network(X, labelled, targets, settings, "regression")
+        self._fit_network(
+            X, labelled, targets, Ties.of(X.shape[0], groups, times), settings, "regression"
+        )
         return self
 
     @property

@@ -25,6 +25,7 @@ from dbn.finetuning.held_out import Examples
 from dbn.finetuning.initialisation import complete
 from dbn.finetuning.network import FineTuning
 from dbn.finetuning.procedure import fine_tune
+from dbn.holding_out import Ties
 from dbn.row_weights import Labelled
 from dbn.units import LINEAR, units_named
 
@@ -108,7 +109,7 @@ class SupervisedDBN(StackEstimator, TuningSettings):
         return hasattr(self, "coefs_")
 
     def _fit_network(
-        self, X: Data, labelled: Labelled, targets: Targets, asked: Settings, loss: Loss
+        self, X: Data, labelled: Labelled, targets: Targets, ties: Ties, asked: Settings, loss: Loss
     ) -> None:
         if self.pretrain_layers is not None:
             rules.whole(0, 1).check("pretrain_layers", self.pretrain_layers)
@@ -119,7 +120,8 @@ class SupervisedDBN(StackEstimator, TuningSettings):
             X, asked, seed, self.pretrain_layers, self._n_outputs
         )
         unlabelled = np.delete(np.arange(len(rows)), labelled)
-        examples = Examples(rows if isinstance(labelled, slice) else rows.select(labelled), targets)
+        known = rows if isinstance(labelled, slice) else rows.select(labelled)
+        examples = Examples(known, targets, ties.select(labelled))
         below, sizes = [rbm.dense() for rbm in self.rbms_], (rows.width, *hidden, self._n_outputs)
         start = complete(backend, below, sizes, examples, settings, seed)
         tuning = FineTuning(backend, start, len(below), settings, loss, seed)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from dbn import DBN, RBM, DBNClassifier, DBNRegressor
 from dbn.backends.interface import Targets
 from dbn.backends.rows import Rows
-from dbn.finetuning.held_out import Examples, held_out
+from dbn.finetuning.held_out import Examples
 
 SMALL = {"hidden_layer_sizes": (30,), "cd_epochs": 5, "random_state": 0}
 
@@ -139,7 +139,7 @@ def test_early_stopping_keeps_the_best_epoch(rng):
 def test_folds_are_disjoint_and_keep_the_class_shares():
     labels = np.repeat([0, 1], [90, 10]).astype(np.int32)
     examples = Examples(Rows(np.zeros((100, 1))), Targets(labels))
-    folds = [examples.parted(held_out(examples.targets.values, 0.2, 0, fold)) for fold in range(5)]
+    folds = [examples.parted(examples.held_out(0.2, 0, fold)) for fold in range(5)]
     assert sorted(np.concatenate([held.rows.subset for _, held in folds])) == [*range(100)]
     for training, held in folds:
         assert (training.targets.values.sum(), held.targets.values.sum()) == (8, 2)

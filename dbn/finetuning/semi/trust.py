@@ -34,9 +34,9 @@ class Guesses(NamedTuple):
 
 
 def spread_to_held_out(labeller: PseudoLabeller, examples: Examples, seed: int) -> Guesses:
-    parts = list(folds(examples, seed))
-    truth = np.concatenate([examples.targets.values[is_held] for is_held in parts])
-    return Guesses(truth, np.concatenate([labeller.guess(is_held) for is_held in parts]))
+    held, numbers = [p.validation for p in folds(examples, seed)], np.arange(len(examples.rows))
+    guesses = [labeller.guess(np.isin(numbers, rows)) for rows in held]
+    return Guesses(examples.targets.values[np.concatenate(held)], np.concatenate(guesses))
 
 
 def neighbours_beat(rival: FineTuning, guesses: Guesses, examples: Examples) -> bool:
