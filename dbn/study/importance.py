@@ -11,19 +11,19 @@ from .class_scores import confidence_of, log_loss
 from .run import Record
 
 # The model predicts at most 50,000 rows in all, which is little beside its training.
-_ALL_ROWS, _ROWS_PER_COLUMN, _MOST_COLUMNS = 50_000, 2_000, 250
-_MOST_SHUFFLES = 10
+_ALL_ROWS, _ROWS_PER_COLUMN, _MOST_SHUFFLES = 50_000, 2_000, 10
+_MOST_COLUMNS, _MOST_FEATURES = 250, 5_000
 
 
 def column_importance(
-    model: Any, X: Any, truth: NDArray[Any], features_of: Mapping[str, Any] | None, seed: int
+    model: Any, X: Any, truth: NDArray[Any], features_of: Mapping[str, Any], seed: int
 ) -> Record:
     """How far the log-loss, or a regression's RMSE, rises when a column is shuffled.
 
     `features_of` indexes each column's features. They are shuffled together, so that a category's
     one-hot code stays one. The log-loss moves where the accuracy on uneven classes would not.
     """
-    if not features_of or len(features_of) > _MOST_COLUMNS or len(truth) < 2:
+    if not 1 < len(features_of) <= _MOST_COLUMNS or X.shape[1] > _MOST_FEATURES or len(truth) < 2:
         return {}
     rng, budget = np.random.default_rng(seed), min(_ALL_ROWS // len(features_of), _ROWS_PER_COLUMN)
     sample = rng.permutation(len(truth))[:budget]

@@ -36,10 +36,15 @@ def test_a_categorys_features_are_shuffled_together(rng):
     assert found["importance"]["noise"] == pytest.approx(0, abs=0.01)
 
 
-@pytest.mark.parametrize("n_columns", [0, 2, 250, 251])
+@pytest.mark.parametrize("n_columns", [0, 1, 2, 250, 251])
 def test_the_work_is_bounded(rng, n_columns):
     n_predicted = []
     model = SimpleNamespace(predict=lambda rows: n_predicted.append(len(rows)) or rows[:, 0])
     X, columns = rng.random((5000, 251)), {str(n): slice(n, n + 1) for n in range(n_columns)}
     assert bool(column_importance(model, X, X[:, 0], columns, 0)) == (n_columns in (2, 250))
     assert sum(n_predicted[1:]) <= 50_000
+
+
+def test_wide_sparse_rows_are_not_made_dense():
+    X, columns = sparse.csr_matrix((2000, 10**7)), {"a": slice(0, 1), "words": slice(1, None)}
+    assert column_importance(None, X, np.zeros(2000), columns, 0) == {}

@@ -10,11 +10,12 @@ from dbn.study.store import View
 
 from .classes import examined
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_SHOWN = 3, 15
 
 
 class Importance(NamedTuple):
     rises: dict[str, list[float]]  # in each run, with the column that matters most first
+    n_columns: int  # with those that `rises` leaves out
     metric: Metric
     whose: str
     repeats: str
@@ -25,9 +26,11 @@ class Importance(NamedTuple):
 
     def table(self) -> Table:
         rows = [[name, mean_and_deviation(xs, self.metric)] for name, xs in self.rises.items()]
-        note = "Columns that carry the same information share it, so each looks less important."
+        notes = ["Columns that carry the same information share it, so each looks less important."]
+        if self.n_columns > len(rows):
+            notes.append(f"The first {len(rows)} of {self.n_columns} columns. --format json has all.")
         caption = f"Permutation importance{self.whose}, on test rows; {self.repeats}"
-        return Table(["column", f"rise in {self.metric.name}"], rows, caption, [note])
+        return Table(["column", f"rise in {self.metric.name}"], rows, caption, notes)
 
     def sentences(self) -> list[str]:
         """A column is named if it has a tenth of the first one's rise, and one in every run."""
@@ -44,6 +47,6 @@ def importance_of(view: View) -> Importance | None:
     # A column that one run's training rows gave no feature cannot matter there.
     names = dict.fromkeys(name for run in runs for name in run["importance"])
     rises = {name: [run["importance"].get(name, 0.0) for run in runs] for name in names}
-    ranked = dict(sorted(rises.items(), key=lambda item: -sum(item[1])))
+    ranked = dict(sorted(rises.items(), key=lambda item: -sum(item[1]))[:_MOST_SHOWN])
     metric = METRICS["rmse" if view.metric in REGRESSION_METRICS else "log_loss"]
-    return Importance(ranked, metric, whose, describe_repeats(runs))
+    return Importance(ranked, len(rises), metric, whose, describe_repeats(runs))

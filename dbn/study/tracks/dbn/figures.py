@@ -22,7 +22,7 @@ from .lines import against_depth, against_labels, against_setting
 from .maps import confusion_map, gain_map
 from .words import cell_words, setting_words, words_for
 
-_MOST_SHEETS, _MOST_BARS = 6, 20
+_MOST_SHEETS = 6
 
 
 def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
@@ -44,7 +44,7 @@ def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
 
 
 def importance_bars(found: Importance, width: float) -> Figure:
-    shown = dict(list(found.rises.items())[:_MOST_BARS])
+    shown = found.rises
     figure = Figure((width, 0.7 + 0.19 * len(shown)), layout="constrained")
     axes = figure.add_subplot(xlabel=style.wrapped(found.title, 0.6 * width))
     rises = np.array(list(shown.values()))  # (columns, runs)
@@ -52,8 +52,8 @@ def importance_bars(found: Importance, width: float) -> Figure:
     axes.barh(range(len(shown)), rises.mean(axis=1), xerr=deviations, color=COLOURS[0])
     axes.set_yticks(range(len(shown)), [style.shortened(name, int(5 * width)) for name in shown])
     axes.set_ylim(len(shown) - 0.5, -0.5)
-    if len(found.rises) > len(shown):
-        axes.set_title(f"The first {len(shown)} of {len(found.rises)} columns")
+    if found.n_columns > len(shown):
+        axes.set_title(f"The first {len(shown)} of {found.n_columns} columns")
     return figure
 
 

@@ -53,8 +53,7 @@ def findings_of(view: View) -> list[str]:
 
 
 def details_of(view: View) -> list[Table]:
-    importance = importance_of(view)
-    return [table for table in (importance and importance.table(), class_table(view)) if table]
+    return [table] if (table := class_table(view)) else []
 
 
 def long_rows(view: View) -> Iterator[tuple[Record, Record]]:

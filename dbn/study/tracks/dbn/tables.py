@@ -47,8 +47,6 @@ Row = tuple[list[str], list[list[RunRecord]]]  # its names, and the runs in each
 def tables_of(view: View) -> list[Table]:
     """The chosen metric's table comes first, then the scores that it needs beside it."""
     tables = [_beside_the_paper(view) if view.paper_table else score_table(view)]
-    if importance := importance_of(view):
-        tables[0].notes += importance.sentences()
     beside: tuple[str, ...] = REGRESSION_METRICS if view.metric in REGRESSION_METRICS else ()
     if view.metric == "accuracy" and not view.paper_table and has_uneven_classes(view):
         beside = ("balanced_accuracy",)
@@ -70,6 +68,8 @@ def tables_of(view: View) -> list[Table]:
         tables.append(_gain_table(view, found, f"{title} over {first}, on the same rows"))
     if over_baselines := baseline_gains(view):
         tables.append(_baseline_table(view, over_baselines))
+    if importance := importance_of(view):
+        tables.append(importance.table())
     return tables
 
 
