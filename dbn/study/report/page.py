@@ -16,7 +16,6 @@ from dbn.text import printable
 from .departures import departures
 from .output import tables_of
 from .rendering import html_text
-from .style import ONE_COLUMN, TWO_COLUMNS, for_print
 
 _DOTS_PER_INCH, _PIXELS_PER_INCH = 200, 125  # of a PNG file, and of its place on the page
 
@@ -106,6 +105,8 @@ def _failures(view: View) -> list[str]:
 
 
 def _figures(view: View, store: Store, number: int, pdf: bool) -> list[str]:
+    from .style import ONE_COLUMN, TWO_COLUMNS, for_print  # spares other commands matplotlib
+
     track, folder, parts = Track(view.track), store.folder / "figures", []
     with for_print():
         for stem, title, figure in track.figures_of(view, store, TWO_COLUMNS):

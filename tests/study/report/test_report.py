@@ -1,5 +1,7 @@
+import html
 import re
 
+import pandas as pd
 from commands import QUICK, dbn, runs_of
 
 
@@ -42,3 +44,20 @@ def test_a_folder_with_pdfs_keeps_them_up_to_date(tmp_path):
     stale.write_bytes(b"of other runs")
     dbn("report", tmp_path)
     assert stale.read_bytes().startswith(b"%PDF")
+
+
+def test_a_users_columns_are_ranked_and_their_names_stay_text(tmp_path, rng):
+    name = r"$\nosuch$ & <b>"  # matplotlib would fail on it, as a formula
+    rows = pd.DataFrame({"noise": rng.normal(size=300), name: rng.choice(list("abc"), 300)})
+    rows.assign(y=rows[name].map({"a": name, "b": "no", "c": "no"})).to_csv(
+        file := tmp_path / "rows.csv", index=False
+    )
+    printed = dbn("run --layers 8 --l2 0.1 --out", tmp_path, file).stdout
+    ranked = printed.partition("Permutation importance")[2]
+    assert ranked.index(name) < ranked.index("noise")
+    (run,) = runs_of("report", tmp_path)
+    assert run["importance"][name] > 10 * abs(run["importance"]["noise"])
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert f"relies most on “{html.escape(name)}”." in page
+    assert name not in page
+    assert (tmp_path / "figures/1-importance.png").exists()

@@ -28,7 +28,9 @@ class Importance(NamedTuple):
         rows = [[name, mean_and_deviation(xs, self.metric)] for name, xs in self.rises.items()]
         notes = ["Columns that carry the same information share it, so each looks less important."]
         if self.n_columns > len(rows):
-            notes.append(f"The first {len(rows)} of {self.n_columns} columns. --format json has all.")
+            notes.append(
+                f"The first {len(rows)} of {self.n_columns} columns. --format json has all."
+            )
         caption = f"Permutation importance{self.whose}, on test rows; {self.repeats}"
         return Table(["column", f"rise in {self.metric.name}"], rows, caption, notes)
 

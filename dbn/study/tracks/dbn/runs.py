@@ -21,6 +21,7 @@ from dbn.stack.classifier import DBNClassifier
 from dbn.stack.regressor import DBNRegressor
 from dbn.study import store
 from dbn.study.class_scores import tested
+from dbn.study.importance import column_importance
 from dbn.study.run import Record, Result, SplitRun, Step
 
 from .variant import FOLLOW_THE_RUN, Arguments, variant_of
@@ -106,9 +107,11 @@ class DBNRun(SplitRun):
 
     def evaluate(self, data: Dataset, stack: Trained | None, n_threads: int) -> Result:
         model, seconds = self.fine_tune(data, stack, n_threads)
-        rows = self.rows(data).test
-        found = tested(model, self.features(data, rows), data.y[rows], data)
-        outcome: Record = {**found, "seconds": round(seconds, 3)}
+        split = self.rows(data)
+        X, y = self.features(data, split.test), data.y[split.test]
+        outcome: Record = {**tested(model, X, y, data), "seconds": round(seconds, 3)}
+        columns = data.feature_groups(split.for_preprocessing)
+        outcome |= column_importance(model, X, y, columns, self.model_seed)
         outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
         outcome |= {key: model.settings_[key] for key in FOLLOW_THE_RUN[1:]}
