@@ -123,7 +123,7 @@ def test_regression(frame):
     assert runs[0]["r2"] > 0.1
     assert runs[0]["rmse"] < 30
     text = dbn(f"{line} --metric rmse --out results").stdout
-    assert re.findall(r"(?:Test|Fall in) (\S+?):? ", text) == ["RMSE", "R²", "RMSE"]
+    assert re.findall(r"(?:Test|Fall in) (\S+?)[:,]? ", text) == ["RMSE", "R²", "MAE", "RMSE"]
     assert dbn("report results").stdout == text
 
 
@@ -204,11 +204,13 @@ def test_scores_are_those_of_scikit_learn(rng):
         metrics.accuracy_score(truth, predicted),
         balanced,
         metrics.f1_score(truth, predicted, average="macro"),
+        (truth == 1).mean(),
     ]
     assert [*scores(truth, predicted, False).values()] == pytest.approx(expected)
     expected = [
         metrics.r2_score(truth, predicted),
         metrics.root_mean_squared_error(truth, predicted),
+        metrics.mean_absolute_error(truth, predicted),
     ]
     assert [*scores(truth, predicted, True).values()] == pytest.approx(expected)
 

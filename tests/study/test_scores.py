@@ -128,7 +128,7 @@ def test_a_stored_run_without_the_metric_is_made_again(tmp_path):
 
 
 def test_the_further_baselines_are_scikit_learns(penbased):
-    _, *runs = runs_of(f"{LINE} --seed 3 --baselines logistic,random-forest,boosting")
+    _, *runs = runs_of(f"{LINE} --seed 3 --baselines logistic,forest,boosting")
     labelled, _, test = SplitCode.parse("S01-T05").rows(penbased, 3)
     X, y = penbased.X / np.float32(100), penbased.y
     models = [
@@ -154,9 +154,8 @@ def test_a_baseline_is_compared_by_paired_seeds():
     assert gain["verdict"] == "hurts"
 
 
-@pytest.mark.parametrize("line", ["--baselines penbased", "penbased --baselines"])
-def test_the_bare_flag_keeps_its_three_wherever_it_stands(line):
-    plan = dbn(f"run {line} --split S01-T05 --layers 4 --dry-run").stdout
+def test_the_bare_flag_gives_three_baselines():
+    plan = dbn("run penbased --baselines --split S01-T05 --layers 4 --dry-run").stdout
     assert "Baselines: SVC, MLP, label spreading." in plan
 
 
