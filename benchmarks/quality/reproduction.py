@@ -16,6 +16,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.pages import DOCS, RESULTS, fill
+from dbn.study.record import RunRecord
 from dbn.study.report.departures import departures
 from dbn.study.report.rendering import Table
 from dbn.study.report.verdicts import t_interval
@@ -31,7 +32,7 @@ FIELDS |= {"pretrain_layers": int, "n_supervised": int, "n_test": int, "n_correc
 Tables = dict[tuple[int, str], list[dict]]
 
 
-def cell_of(run: dict) -> tuple[str, str, float]:
+def cell_of(run: RunRecord) -> tuple[str, str, float]:
     return row_of(run), run["layers"], run["alpha"]
 
 

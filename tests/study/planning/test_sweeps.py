@@ -17,6 +17,7 @@ from dbn.errors import InputError, SettingWarning
 from dbn.rbm.tied import TiedLayer
 from dbn.study.planning.request import Request
 from dbn.study.planning.sweeps import plan_sweep
+from dbn.study.record import RunRecord
 from dbn.study.tracks.dbn.lines import against_setting
 
 SMALL = f"penbased --split S03-U08-T25 --layers 8 {QUICK}"
@@ -246,7 +247,8 @@ def test_a_report_refuses_what_no_table_can_show(tmp_path, option):
 
 
 def test_a_figure_has_its_numbers_in_order():
-    figure = against_setting(runs_of(f"sweep {SMALL} --radius 5,none,1"), "accuracy", "radius")
+    runs = list(map(RunRecord, runs_of(f"sweep {SMALL} --radius 5,none,1")))
+    figure = against_setting(runs, "accuracy", "radius")
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == [
         "1",
         "5",
