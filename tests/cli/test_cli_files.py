@@ -95,7 +95,7 @@ def test_what_may_be_a_slip_is_pointed_out(frame):
     assert "-1 is a class" in dbn(f"fit marked.csv --out model.dbn {SMALL}").stderr
     Path("new.csv").write_text("machine,shift,heat,load\nm1,day,1,\n,,,\nm2,day,2,\n")
     said = dbn("predict model.dbn new.csv").stderr
-    assert "3 rows, 6 missing values" in said
+    assert "3 rows, 6 missing values, 1 rows without" in said
     assert "'load': no row has a value" in said
     assert "is the training file" in dbn(f"run table.csv --test table.csv {SMALL}").stderr
 

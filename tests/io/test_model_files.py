@@ -132,6 +132,15 @@ def test_the_first_release_took_a_thousand_for_the_category_one(saved):
     assert load(saved).apply(pd.DataFrame({"n": ["1,000", "1", "1.000", "1.0"]}))[:, 1].all()
 
 
+def test_stored_schemas_of_format_2_still_load():
+    """Of a file with every kind of column, decimal commas and the code -99."""
+    network, table = (load(STORED / "models-2" / f"{name}.dbn") for name in ("kinds", "joint"))
+    rows = pd.read_csv(STORED / "models-2" / "rows.csv", sep=";", dtype=str, keep_default_na=False)
+    expected = json.loads((STORED / "models-2" / "outputs.json").read_text())
+    np.testing.assert_allclose(network.predict_proba(rows)[:, 0], expected["kinds"], atol=1e-5)
+    np.testing.assert_allclose(table.score_samples(rows), expected["joint"], atol=1e-3)
+
+
 def test_a_stored_network_of_rectified_units_still_loads():
     expected = json.loads((STORED / "models-1" / "rectified.json").read_text())
     model = load(STORED / "models-1" / "rectified.dbn")

@@ -169,7 +169,7 @@ def has_leading_zeros(column: pd.Series) -> bool:
     """Or a telephone number's plus. Codes have them, and quantities do not."""
     if column.dtype.kind != "O":
         return False
-    texts = "\n".join(map(str, column.dropna().unique()))
+    texts = "\n".join(map(str, column.unique().tolist()))
     has_code = re.search(r"^ *(0\d+|\+\d{9,}) *$", texts, re.MULTILINE)
     return bool(has_code) and not re.search(r"[.,]\d", texts)
 
@@ -207,7 +207,7 @@ def place(cells: pd.Series) -> str:
 
 def refuse_collections(name: object, column: pd.Series) -> None:
     """scikit-learn's checks ask for this type of error, and for some of its words."""
-    for cell in column if column.dtype == object else ():
+    for cell in column if column.dtype == object and not is_text(column) else ():
         if not isinstance(cell, Hashable):
             raise TypeError(
                 f"Each cell of the argument must be a string, a date or a number, and {name!r} has "

@@ -55,12 +55,14 @@ class RowTally:
 
     schema: Schema
     n_rows: int = 0
+    n_empty: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     notes: dict[str, None] = field(default_factory=dict)
     unknown: dict[str, list[Any]] = field(default_factory=dict)
 
     def add(self, rows: NewRows) -> "RowTally":
         self.n_rows += len(rows.features)
+        self.n_empty += int(rows.features.isna().all(axis=1).sum())
         self.counts.update(rows.features.count().to_dict())
         self.notes |= dict.fromkeys(rows.raw.notes)
         for name, new in self.schema.unknown_categories(rows.features):
@@ -72,6 +74,8 @@ class RowTally:
         facts = [f"{self.n_rows:,} rows"]
         if n_missing := self.n_rows * len(self.counts) - self.counts.total():
             facts.append(f"{n_missing:,} missing values")
+        if self.n_empty:
+            facts.append(f"{self.n_empty:,} rows without any value")
         return [f"Read {title}: {', '.join(facts)}.", *self.notes]
 
     def warn_of_empty_columns(self) -> None:

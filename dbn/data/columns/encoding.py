@@ -49,7 +49,7 @@ class Encoding(Schema):
             columns.append(column)
         if not columns:
             raise InputError("No column has numbers or a recurring text, so none can be learned.")
-        if all(map(_is_one_number, columns)):  # which go to the network as they are, in float64
+        if all(map(_is_one_number, columns)):  # which go to the network as an array would
             columns = [replace(c, offset=0.0) if c.offset else c for c in columns]
         return cls(columns, schema.missing, schema.decimal, schema.pixel_range), notes
 
@@ -73,10 +73,13 @@ class Encoding(Schema):
         return {column.name: slice(end - column.width, end) for column, end in pairs}
 
     def apply(self, table: Any) -> NDArray[Any]:
-        pairs = list(self.match(table))
-        matrix = np.zeros((len(pairs[0][1]), self.width), float if self.is_plain else np.float32)
+        """In float32, unless that would round plain numbers, which have no offset."""
+        pairs, must_be_exact = list(self.match(table)), self.is_plain
+        matrix: NDArray[Any] = np.zeros((len(pairs[0][1]), self.width), np.float32)
         for (column, cells), span in zip(pairs, self.spans().values(), strict=True):
             features = column.features(cells)
+            if must_be_exact and (features.astype(np.float32) != features).any():
+                matrix, must_be_exact = matrix.astype(float), False
             matrix[:, span] = features.toarray() if sparse.issparse(features) else features
         return matrix
 

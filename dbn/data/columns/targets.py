@@ -105,9 +105,10 @@ def read_target(
     else:
         numbers = to_text(_numbers(cells, raw.decimal))
         labels = labels.mask(numbers.isna(), None) if has_leading_zeros(labels) else numbers
-    if not all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in labels.dropna().unique()):
+    codes, distinct = pd.factorize(labels)
+    if not all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in distinct):
         return labels
-    return pd.Series([None if pd.isna(x) else int(x) for x in labels], labels.index, object, name)
+    return pd.Series(np.array([*map(int, distinct), None])[codes], labels.index, object, name)
 
 
 def _numbers(cells: pd.Series, decimal: str) -> pd.Series:

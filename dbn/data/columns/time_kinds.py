@@ -155,6 +155,10 @@ class ClockColumn(Column):
     def _cycles(self, values: Values) -> list[NDArray[Any]]:
         return [_on_the_dial(values)]
 
+    def _nearest(self, features: Values) -> Values:
+        """Where the usual value is beyond a day, the cells are hours and minutes of work."""
+        return super()._nearest(features).clip(0, DAY - 1 if self.fill < DAY else None)
+
 
 @dataclass(frozen=True)
 class DurationColumn(Column):

@@ -44,10 +44,10 @@ def kinds(schema):
     return [type(column).__name__.removesuffix("Column") for column in schema.columns]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_table_gives_one_model_as_csv_parquet_or_frame(seed, tmp_path):
     frame, y = every_kind(np.random.default_rng(seed)), np.arange(60) % 2
-    frame = frame if seed else frame.filter(["Number", "Number whole"]).fillna(1)
+    frame = frame if seed > 1 else frame[["Number whole", "Number"][: seed + 1]].fillna(1)
     network = DBNClassifier((4,), **SMALL).fit(frame, y)
     table = TableRBM(8, n_updates=10, random_state=0).fit(frame)
     assert kinds(table.schema_) == kinds(Encoding.fit(frame)) == [n.split()[0] for n in frame]
