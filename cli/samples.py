@@ -90,7 +90,9 @@ def sample(
         tell(f"Wrote {out}.")
         return
     rows = pd.DataFrame(model.sample(n, **drawing))
-    with destination.writing(float_format="%.15g" if isinstance(model, TableRBM) else "%.12g") as write:
+    with destination.writing(
+        float_format="%.15g" if isinstance(model, TableRBM) else "%.12g"
+    ) as write:
         write(rows.rename(columns=lambda name: name if isinstance(name, str) else f"x{name + 1}"))
     if _is_for_prediction(model):
         warnings.warn(

@@ -136,7 +136,8 @@ def _test_table(source: Source, training: UserTable, options: ReadOptions) -> Us
 def roles_of(given: Mapping[str, Any]) -> Roles:
     roles = {f.name: given[f.name] for f in fields(Roles) if given.get(f.name) is not None}
     roles |= {n: texts_of(roles[n]) for n in roles.keys() & {"drop", "categorical", "missing"}}
-    return Roles(**roles | {name: str(roles[name]) for name in roles.keys() & {"target", "group"}})
+    roles |= {name: str(roles[name]) for name in roles.keys() & {"target", "group"}}
+    return Roles(**roles)
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:

@@ -8,7 +8,8 @@ from dbn.data.columns.schema import KINDS, Schema
 
 from .model_files import Stored, storable, upgrades
 
-for _kind in (Schema, Encoding, *KINDS):
+_STORED: list[type] = [Schema, Encoding, *KINDS]
+for _kind in _STORED:
     storable()(_kind)
 
 

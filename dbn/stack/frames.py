@@ -11,7 +11,7 @@ from dbn.data.columns.encoding import Encoding, with_medians
 from dbn.data.columns.schema import warn_of
 from dbn.io import stored_schemas  # noqa: F401  (it declares what files may hold)
 
-FRAME_STATE = ("encoding_", "medians_")
+FRAME_STATE: tuple[str, ...] = ("encoding_", "medians_")
 
 
 def training_matrix(model: Any, X: Any, validate: Callable[[Any], Any]) -> Any:

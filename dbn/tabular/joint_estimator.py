@@ -30,7 +30,7 @@ from .filling import Posterior, posteriors
 from .spelling import with_values
 from .training import Schedule
 
-JOINT_STATE = (*INPUT_STATE, "columns_", "schema_", "model_", "notes_")
+JOINT_STATE: tuple[str, ...] = (*INPUT_STATE, "columns_", "schema_", "model_", "notes_")
 
 _FEWEST_UPDATES, _MOST_UPDATES, _UPDATES_PER_ROOT_OF_ROWS = 300, 15_000, 40
 _MOST_BINS = 200

@@ -1,5 +1,6 @@
 """A schema that turns a table into a network's input."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -73,13 +74,15 @@ class Encoding(Schema):
         return {column.name: slice(end - column.width, end) for column, end in pairs}
 
     def apply(self, table: Any) -> NDArray[Any]:
-        """In float32, unless that would round plain numbers, which have no offset."""
+        """In float32. Plain numbers have no offset, and get that only if they are many and fit."""
         pairs, must_be_exact = list(self.match(table)), self.is_plain
-        matrix: NDArray[Any] = np.zeros((len(pairs[0][1]), self.width), np.float32)
+        shape = len(pairs[0][1]), self.width
+        is_double = must_be_exact and math.prod(shape) <= _MOST_DENSE_VALUES
+        matrix: NDArray[Any] = np.zeros(shape, float if is_double else np.float32)
         for (column, cells), span in zip(pairs, self.spans().values(), strict=True):
             features = column.features(cells)
             if must_be_exact and (features.astype(np.float32) != features).any():
-                matrix, must_be_exact = matrix.astype(float), False
+                matrix, must_be_exact = matrix.astype(float, copy=False), False
             matrix[:, span] = features.toarray() if sparse.issparse(features) else features
         return matrix
 

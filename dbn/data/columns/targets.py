@@ -115,7 +115,7 @@ def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
     try:
         return require_numbers(cells, decimal).replace([-np.inf, np.inf], np.nan)
     except InputError as error:
-        raise InputError(f"{error}\nFor classes pass --categorical {cells.name!r}.") from None
+        raise InputError(f"{error} For classes pass --categorical {cells.name!r}.") from None
 
 
 def check_target(y: pd.Series, is_regression: bool, is_exact: bool) -> None:

@@ -181,7 +181,9 @@ def _as_meant(raw: RawTable, names: list[str], categorical: set[str]) -> dict[st
     if raw.as_text:
         words = [n for n, c in cells.items() if n in declared or c.dtype.kind not in "iufMm"]
         numbers = {n: c for n, c in cells.items() if c.dtype.kind in "iuf" and n not in declared}
-        whole = [n for n, c in numbers.items() if c.dtype.kind != "f" or not (c.head(100) % 1 > 0).any()]
+        whole = [
+            n for n, c in numbers.items() if c.dtype.kind != "f" or not (c.head(100) % 1 > 0).any()
+        ]
         whole = whole if len(whole) <= _MOST_CODE_COLUMNS else []
         words = [name for name in words if not is_block(cells[name])]
         texts = with_text(raw, words + whole)

@@ -152,6 +152,14 @@ def test_an_infinity_is_a_missing_value():
     assert features[:, -1].tolist() == np.isinf(pd.read_csv(path).rate).tolist()
 
 
+def test_many_plain_numbers_are_float32_only_if_that_rounds_none(monkeypatch):
+    monkeypatch.setattr("dbn.data.columns.encoding._MOST_DENSE_VALUES", 0)
+    for last, dtype in [(255, np.float32), (10**9 + 1, np.float64)]:
+        frame = pd.DataFrame({"a": [3, 4], "b": [10**9 * (last > 255), last]})
+        matrix = Encoding.fit(frame).apply(frame)
+        assert (matrix.tolist(), matrix.dtype) == (frame.to_numpy().tolist(), dtype)
+
+
 def test_long_integers_stay_apart():
     table = read(path := CASES / "long-integers.csv")
     assert len(np.unique(table.encoding.apply(table.features))) == pd.read_csv(path).ticks.nunique()
