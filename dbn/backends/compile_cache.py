@@ -31,7 +31,8 @@ def cached(kernel: Any) -> Any:
         _warn(config.CACHE_DIR or Path(__file__).parent, "it cannot be written")
         return kernel
     cache = kernel._cache
-    load, save = cache.load_overload, cache.save_overload
+    # `load_overload` would first import all of Numba's library, which only compiling needs.
+    load, save = cache._load_overload, cache.save_overload
 
     def load_unless_damaged(*arguments: Any) -> Any:
         try:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse, stats
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
 from dbn.errors import InputError
@@ -102,6 +101,8 @@ def check_samples(
     >>> check_samples(X[:50], X).copied_share
     1.0
     """
+    from sklearn.neighbors import NearestNeighbors
+
     tables = [data, samples, *[held_out] * (held_out is not None)]
     training, drawn, *others = _as_numbers(tables, categorical)
     rng = np.random.default_rng(0)

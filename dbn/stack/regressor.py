@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array
 
 from dbn.backends.checked import require_finite
@@ -160,6 +159,8 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         >>> DBNRegressor((8,), random_state=0).fit(X, y).score(X, y) > 0.8
         True
         """
+        from sklearn.metrics import r2_score
+
         y, labelled = self._labelled(X, y)
         weights = row_weights(X, sample_weight, labelled)
         unit = magnitude(y := np.asarray(y, float).reshape(len(y), -1))

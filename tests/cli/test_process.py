@@ -124,3 +124,21 @@ def test_a_replaced_file_keeps_its_mode_and_its_links(tmp_path):
     RBM(2).fit(np.eye(2)).save(link)
     assert (path.stat().st_mode & 0o777, link.is_symlink()) == (0o600, True)
     assert load(path).n_components == 2
+
+
+def test_a_run_imports_only_what_it_uses(file):
+    """And what it has put off is there when it is asked for."""
+    script = f"""
+import sys
+from dbn_cli.entry import main
+sys.argv = "dbn run t.csv {QUICK}".split()
+try:
+    main()
+except SystemExit as end:
+    assert not end.code
+slow = {{"scipy.stats._stats_py", "sklearn.metrics", "sklearn.ensemble", "matplotlib"}}
+assert not slow & sys.modules.keys(), slow & sys.modules.keys()
+from sklearn.preprocessing import PowerTransformer
+assert PowerTransformer().fit_transform([[1], [2], [4]]).std().round(6) == 1
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=file.parent, check=True)

@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from dbn import progress
@@ -25,6 +24,8 @@ def nearest(points: Floats, k: int, n_threads: int | None) -> Found:
 
 
 def exact_search(points: Floats, k: int, n_threads: int | None) -> Found:
+    from sklearn.neighbors import NearestNeighbors
+
     search, found = NearestNeighbors(n_neighbors=k + 1, algorithm="brute").fit(points), []
     with threadpool_limits(n_threads, "openmp"):
         for start in range(0, len(points), _QUERY_ROWS):

@@ -9,8 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.cluster import kmeans_plusplus
-from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
@@ -116,6 +114,9 @@ class _Scales:
 
 def _groups(rows: Floats, rng: np.random.Generator) -> NDArray[np.intp]:
     """By the nearest of some rows that lie far apart."""
+    from sklearn.cluster import kmeans_plusplus
+    from sklearn.metrics import pairwise_distances_argmin
+
     with threadpool_limits(1):
         centres, _ = kmeans_plusplus(rows, _GROUPS, random_state=rng.integers(2**31))
         return pairwise_distances_argmin(rows, centres)

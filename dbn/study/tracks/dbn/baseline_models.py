@@ -4,11 +4,6 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from sklearn import ensemble, linear_model, neural_network, svm
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.preprocessing import StandardScaler
-from sklearn.semi_supervised import LabelSpreading
-
 from dbn.errors import InputError
 
 # By the name in --baselines: the name in a record for classes, and for a regression.
@@ -47,6 +42,9 @@ def models_named(names: list[str], is_regression: bool) -> list[str]:
 
 
 def estimator_for(model: str, n_rows: int, is_regression: bool, seed: int) -> Any:
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.preprocessing import StandardScaler
+
     if is_regression:
         scaler = StandardScaler()
         return TransformedTargetRegressor(_untrained(model, n_rows, True, seed), transformer=scaler)
@@ -54,6 +52,9 @@ def estimator_for(model: str, n_rows: int, is_regression: bool, seed: int) -> An
 
 
 def _untrained(model: str, n_rows: int, is_regression: bool, seed: int) -> Any:
+    from sklearn import ensemble, linear_model, neural_network, svm
+    from sklearn.semi_supervised import LabelSpreading
+
     def either(classifier: Any, regressor: Any, **options: Any) -> Any:
         return (regressor if is_regression else classifier)(random_state=seed % 2**32, **options)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 
 import numpy as np
-from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from dbn import progress
@@ -50,6 +49,8 @@ class BaselineRun(SplitRun):
 
     def evaluate(self, data: Dataset, nothing: None, n_threads: int) -> Result:
         threadpool_limits(1)  # as `Study.run` does, but OpenMP's limit is each thread's own
+        from sklearn.preprocessing import StandardScaler
+
         start, split, rows = time.perf_counter(), self.rows(data), self._training_rows(data)
         y = np.full(len(rows), -1, float if data.is_regression else int)
         y[: len(split.supervised)] = data.y[split.supervised]
