@@ -16,6 +16,7 @@ from .options import Parsed
 # What -h shows, of those that a command has.
 _FOR_NEWCOMERS = {
     *("--split", "--labels", "--test", "--folds", "--target", "--drop", "--group", "--joint"),
+    *("--time", "--window", "--horizon"),
     *("--layers", "--depth", "--width", "--recipe", "--pretrain-layers", "--epochs"),
     *("--repeats", "--baselines", "--compare", "--metric", "--out", "--format"),
     *("--dry-run", "--device", "--config", "--model", "--lambda", "--noise"),

@@ -42,6 +42,8 @@ _OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", 
 @options.count("--pretrain-layers", 0, "Pretrain only this many layers.")
 @options.count("--folds", 2, "Folds that choose among lists, 5 by default; or score one model.")
 @options.group
+@options.order
+@options.section("Series", options.windows)
 @options.metric
 @options.seed_and_machine
 @setting_flags(many=True)
@@ -54,6 +56,7 @@ def fit(file: Path, out: Path, joint: bool, seed: int, jobs: int | None, **chose
     \b
     dbn fit train.csv --target species --out model.dbn
     dbn fit train.csv --layers 50,200 --pretrain rbm,autoencoder --out model.dbn
+    dbn fit load.csv --target mw --window 48 --horizon 12 --out load.dbn
     dbn fit table.csv --joint --missing -99,-98 --out table.dbn
     """
     from dbn.study.execution.study import check_device
@@ -88,6 +91,8 @@ def export(model_file: Path, out: Path) -> None:
         raise click.UsageError(
             f"{model_file} holds a {type(model).__name__}. Export a classifier or a regressor."
         )
+    if hasattr(model, "recipe_"):
+        raise click.UsageError(f"{model_file} cuts windows, which ONNX cannot. Use dbn predict.")
     write_file(out, to_onnx(network, getattr(model, "encoding_", None)))
     tell(f"Wrote {out}.")
 
@@ -101,37 +106,44 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
 
     from dbn import DBNClassifier, DBNRegressor, progress
     from dbn.config import recipes
-    from dbn.data.columns.user_dataset import as_dataset
-    from dbn.data.opening import FILE_OPTIONS, read_table
+    from dbn.data.opening import FILE_OPTIONS, as_dataset, read_table
+    from dbn.stack.series_model import SeriesModel
     from dbn.stack.table_model import TableModel
     from dbn.study.planning.idle import warn_of_idle_in_fit
     from dbn.study.planning.selection import choose
 
     lists, judging = take(arguments, ["layers", *SETTINGS]), take(arguments, ["folds", "metric"])
-    is_a_choice = any(len(set(values)) > 1 for values in lists.values())
     chosen = {name: values[0] for name, values in lists.items()}
+    lists |= given({"window": arguments.get("window")})
+    is_a_choice = any(len(set(values)) > 1 for values in lists.values())
     if not is_a_choice:
         recipes.refuse_idle([recipes.resolve(chosen)])
     table = read_table(file, take(arguments, FILE_OPTIONS))
     if is_a_choice or judging:
-        data = as_dataset(file.name, table, None, None)
+        data = as_dataset(file.name, table)
         choice = choose(data, is_a_choice, seed=seed, jobs=jobs, **lists | judging | arguments)
         _show(choice, is_a_choice)
         # A list may hold a value that has no effect beside the other chosen ones.
         chosen = recipes.given_values(recipes.effective(choice.run.settings))
         chosen["layers"] = choice.run.layers
+        if table.recipe and choice.run.window:
+            table.recipe = replace(table.recipe, window=choice.run.window)
     if table.is_regression:
         recipes.check_regression(recipes.resolve(chosen))
     layers = chosen.pop("layers", None)
     arguments |= chosen | {"hidden_layer_sizes": layers, "random_state": seed, "n_threads": jobs}
     kind, y = DBNRegressor if table.is_regression else DBNClassifier, table.target
     estimator = recipes.built_from(given(arguments), kind, unlabeled=np.nan)
-    model = TableModel(estimator, str(y.name), table.columns)
+    model = (SeriesModel if table.recipe else TableModel)(estimator, str(y.name), table.columns)
     with (
         tqdm(bar_format="Training: {n} epochs [{elapsed}]", disable=None, leave=False) as bar,
         progress.listening(lambda work: bar.update()),
     ):
-        model.fit(table.features, y.where(y.notna(), np.nan).to_numpy(), table.encoding)
+        if isinstance(model, SeriesModel):
+            model.fit(table)
+        else:
+            targets = y.where(y.notna(), np.nan).to_numpy()
+            model.fit(table.features, targets, table.encoding, **table.ties.for_fit)
     _tell_choices(model.estimator_)
     if not is_a_choice:  # whose sweep has warned already
         warn_of_idle_in_fit(chosen, model.estimator_)

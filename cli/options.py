@@ -153,6 +153,39 @@ metric = click.option(
 
 group = click.option("--group", metavar="COLUMN", help="Keep each group on one side of a split.")
 
+order = bundle(
+    click.option(
+        "--time",
+        metavar="COLUMN",
+        help="The dates or numbers that order the rows; found out by default. Later rows test.",
+    ),
+    click.option(
+        "--shuffle",
+        is_flag=True,
+        default=None,
+        help="Hold out random rows even of ordered ones, which flatters.",
+    ),
+)
+
+windows = bundle(
+    click.option(
+        "--window",
+        type=Parsed("steps", parse_count, many=True),
+        help="Predict from so many steps of a series. A list compares them.",
+    ),
+    count("--horizon", 1, "Forecast the target so many steps past the window."),
+    count("--stride", 1, "Learn from a window every so many steps."),
+    click.option(
+        "--spectrum", is_flag=True, default=None, help="Take the log spectrum of each window."
+    ),
+    click.option(
+        "--summary/--no-summary",
+        default=None,
+        help="Take a window's mean, slope and last value in place of its steps; by default where "
+        "the columns drift slowly under noise.",
+    ),
+)
+
 splits = bundle(
     click.option(
         "--split",
@@ -171,7 +204,11 @@ splits = bundle(
         metavar="official|FILE",
         help="Test on the data set's own test set, or on a file. The codes then have no T.",
     ),
-    count("--folds", 2, "Cross-validate, stratified or by --group. The codes then have no T."),
+    count(
+        "--folds",
+        2,
+        "Cross-validate: stratified, by --group or forward in time. The codes then have no T.",
+    ),
 )
 
 layers = click.option(
@@ -213,7 +250,7 @@ baselines = click.option(
     metavar="[NAMES]",
     callback=_baselines,
     help="Compare with scikit-learn's models. Alone it is svc, mlp and spreading. It also takes a "
-    "list of those and logistic, forest and boosting, or all.",
+    "list of those and logistic, forest and boosting, or all. A forecast has persistence.",
 )
 
 

@@ -35,15 +35,19 @@ _UNUSUAL, _MOST_NAMED = 3.0, 3  # nats, and cells of a row
 def predict(proba: bool, **arguments: Any) -> None:
     """Print a prediction for each row of FILE, as CSV. The FILE - is standard input.
 
-    If FILE has the target column, the score goes to stderr.
+    If FILE has the target column, the score goes to stderr. A model of windows takes the raw log,
+    and with a horizon adds forecasts past its end.
 
     \b
     dbn predict model.dbn new.csv --keep id --out predictions.csv
     """
     import pandas as pd
 
+    from dbn.stack.series_model import SeriesModel
     from dbn.study.metrics import METRICS, UNDEFINED_R2
     from dbn.study.running_score import ClassTally, ErrorTally
+
+    from . import series
 
     model = _model_of_a_target(**arguments)
     has_classes = hasattr(model, "classes_")
@@ -60,7 +64,10 @@ def predict(proba: bool, **arguments: Any) -> None:
         names = [f"probability_{label}" for label in model.classes_]
         return output.join(pd.DataFrame(model.estimator_.predict_proba(encoded), columns=names))
 
-    _apply_to_pieces(model, predictions, **arguments)
+    if isinstance(model, SeriesModel):
+        series.predict(model, proba, tally, arguments)
+    else:
+        _apply_to_pieces(model, predictions, **arguments)
     if isinstance(tally, ClassTally) and tally.has_none_of(model.classes_):
         warnings.warn(
             f"No value of {model.target!r} is a class of the model. If the file has no header, its "
@@ -91,11 +98,18 @@ def transform(**arguments: Any) -> None:
     """
     import pandas as pd
 
+    from dbn.stack.series_model import SeriesModel
+
+    from . import series
+
     def features(encoded: Any, truth: pd.Series | None) -> pd.DataFrame:
         values = model.estimator_.transform(encoded)
         return pd.DataFrame(values, columns=[f"feature_{n + 1}" for n in range(values.shape[1])])
 
-    _apply_to_pieces(model := _model_of_a_target(**arguments), features, **arguments)
+    if isinstance(model := _model_of_a_target(**arguments), SeriesModel):
+        series.transform(model, arguments)
+    else:
+        _apply_to_pieces(model, features, **arguments)
 
 
 @click.command()

@@ -37,7 +37,8 @@ def _request(networks: Callable[[Any], Any], *shown: Callable[[Any], Any]) -> Ca
     )
     return options.bundle(
         click.argument("dataset"),
-        section("Rows", options.splits, options.group, options.stratify),
+        section("Rows", options.splits, options.group, options.order, options.stratify),
+        section("Series", options.windows),
         section("A file's columns", file_options.file_columns),
         section("Network", networks, pretrain_layers),
         options.results(options.repeats(1), options.baselines, options.metric, *shown),
@@ -79,6 +80,7 @@ def run(**arguments: Any) -> None:
     \b
     dbn run mnist10k --labels 100,300 --layers 500 --pretrain-layers all,0 --repeats 5
     dbn run train.csv --target species --folds 10 --baselines logistic,forest
+    dbn run load.csv --target mw --window 48 --horizon 12
     """
     _run_request(**arguments)
 
@@ -95,7 +97,7 @@ def sweep(**arguments: Any) -> None:
     dbn sweep penbased --split S08-U75-T25 --alpha 0.05,0.1,0.2 --depth 1-3
     dbn sweep penbased --momentum 0,0.5,0.9 --centred no,yes --repeats 5 --compare
     """
-    has_list = any(len(arguments[name] or ()) > 1 for name in SETTINGS)
+    has_list = any(len(arguments[name] or ()) > 1 for name in (*SETTINGS, "window"))
     if not (has_list or arguments["depth"] or arguments["layers"] or arguments["learning_rate"]):
         raise click.UsageError(
             "Nothing to sweep. Give a list, such as --momentum 0,0.5 or --layers 60,60-45 or "
@@ -153,6 +155,8 @@ def reproduce(tables: list[int], style: str, **arguments: Any) -> None:
         help="Numbers of labelled rows; 50,200,800 by default.",
     ),
     click.option("--split", default="U75-T25", help="The U and T rows; U75-T25 by default."),
+    options.group,
+    options.order,
 )
 @section("A file's columns", file_options.file_columns)
 @section("Network", options.layers)

@@ -5,6 +5,7 @@ from .rbm.sample_check import check_samples as check_samples
 from .stack.belief_network import DBN as DBN
 from .stack.classifier import DBNClassifier as DBNClassifier
 from .stack.regressor import DBNRegressor as DBNRegressor
+from .stack.windows import Windows as Windows
 from .study.planning.sweeps import sweep as sweep
 from .tabular.imputer import RBMImputer as RBMImputer
 from .tabular.table_rbm import TableRBM as TableRBM

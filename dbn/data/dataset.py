@@ -2,14 +2,19 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 RowNumbers = NDArray[np.intp]
+
+
+class Course(NamedTuple):
+    times: NDArray[Any]  # dates or numbers
+    series: NDArray[np.str_]  # each row's group by name, or empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,10 @@ class Dataset:
     channels: int = 1  # of images; the features run through one channel after the other
     roles: dict[str, Any] = field(default_factory=dict)  # of a file's columns, for a run's record
     class_names: tuple[str, ...] = ()  # by class number, where the numbers are not the names
+    originals: RowNumbers | None = None  # a row stays with the one that it is a copy of
+    # With times, the latest rows are tested: those of each group, if there are any.
+    times: NDArray[np.int64] | None = None  # ranks or steps
+    horizon: int = 1  # training rows lie at least so long before the first test row
 
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
         """These rows as a dense or sparse matrix. What that takes is learned from `fitted_on`."""
@@ -39,6 +48,38 @@ class Dataset:
     def feature_groups(self, fitted_on: RowNumbers) -> dict[str, RowNumbers]:
         """For each column of a user's table, the places of its `features`. Others have no names."""
         return {}
+
+    def ties(self, rows: RowNumbers) -> dict[str, Any]:
+        """For a `fit` on these rows."""
+        groups = self.originals if self.groups is None else self.groups
+        given = {"groups": groups, "times": self.times}
+        return {name: values[rows] for name, values in given.items() if values is not None}
+
+    def targets(self, rows: RowNumbers) -> NDArray[Any]:
+        """What a model learns of these rows."""
+        return self.y[rows]
+
+    def answers(self, rows: RowNumbers, outputs: NDArray[Any]) -> NDArray[Any]:
+        """The inverse of `targets`."""
+        return outputs
+
+    def with_window(self, window: int | None) -> Self:
+        return self
+
+    def course(self, rows: RowNumbers) -> Course | None:
+        """Where these rows lie in time, if they have an order."""
+        return None
+
+    def subset(self, rows: RowNumbers) -> Self:
+        """`rows` are sorted, and none is a separate test row."""
+        ties = {name: getattr(self, name) for name in ("groups", "times", "originals")}
+        ties = {name: values[rows] for name, values in ties.items() if values is not None}
+        if "originals" in ties:
+            _, firsts, codes = np.unique(ties["originals"], return_index=True, return_inverse=True)
+            ties["originals"] = firsts[codes]
+        return replace(
+            self, X=self.X.take(rows, axis=0), y=self.y[rows[rows < len(self.y)]], **ties
+        )
 
     @property
     def width(self) -> int:
@@ -64,8 +105,9 @@ class Dataset:
             content.update(repr(self.pixels.shape).encode())
         if names := self._names():  # records hold them
             content.update(json.dumps(names).encode())
-        for array in (self._fingerprint(), self.y, *([] if self.groups is None else [self.groups])):
-            content.update(np.ascontiguousarray(array).data)
+        for array in (self._fingerprint(), self.y, self.groups, self.times, self.originals):
+            if array is not None:
+                content.update(np.ascontiguousarray(array).data)
         return content.hexdigest()[:16]
 
     def _names(self) -> list[str]:

@@ -12,13 +12,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dbn.config import rules
 from dbn.errors import InputError, ResultWarning
 from dbn.text import printable
 
 from .columns.description import RowTally, describe_training_table
 from .columns.new_rows import RowReader
+from .columns.order import Order
 from .columns.schema import texts_of
-from .columns.user_dataset import as_dataset
+from .columns.user_dataset import table_dataset
 from .columns.user_tables import Roles, Source, UserTable, about, read_groups, read_training_table
 from .dataset import Dataset
 from .formats.blocks import is_block
@@ -26,6 +28,8 @@ from .formats.raw_table import ReadOptions
 from .formats.table_file import STDIN
 from .named.catalogue import catalogue
 from .named.loader import load_named
+from .series.dataset import series_dataset
+from .series.new_rows import keys_in, read_log
 
 _log = logging.getLogger(__name__)
 
@@ -71,7 +75,8 @@ def load_dataset(
     if unknown := columns.keys() - set(FILE_OPTIONS):
         raise InputError(f"{min(unknown)!r} is not an option. Use: {', '.join(FILE_OPTIONS)}.")
     if not is_name(source) and subset == "all":
-        table = read_table(existing_file(source), columns)
+        if (table := read_table(existing_file(source), columns)).recipe:
+            raise InputError("That is a series. Read it with pandas, and cut it with dbn.Windows.")
         X = table.features.reset_index(drop=True)
         if any(is_block(column) for _, column in X.items()):
             X = table.encoding.apply_compactly(X)
@@ -110,6 +115,13 @@ def open_data(source: Any, test: Any, data_dir: Path | None, given: Mapping[str,
     )
 
 
+def as_dataset(
+    name: str, table: UserTable, test: UserTable | None = None, test_name: str | None = None
+) -> Dataset:
+    table = replace(table, roles=table.roles | {"test_file": test_name and printable(test_name)})
+    return (series_dataset if table.recipe else table_dataset)(printable(name), table, test)
+
+
 def read_table(source: Source, given: Mapping[str, Any]) -> UserTable:
     table = read_training_table(source, roles_of(given), read_options(given))
     _tell(describe_training_table(_title(source), table))
@@ -120,23 +132,33 @@ def read_table(source: Source, given: Mapping[str, Any]) -> UserTable:
 
 
 def _test_table(source: Source, training: UserTable, options: ReadOptions) -> UserTable:
-    y, groups = training.target, None
+    y, groups, order = training.target, None, None
     labels = None if training.is_regression else y.dropna().unique()
     reader = RowReader(training.encoding, training.columns, str(y.name), labels)
-    rows = reader.whole(source, options)
-    if training.groups is not None and (group := reader.locate(training.groups.name)):
+    if recipe := training.recipe:
+        rows, cells = read_log(reader, source, options, recipe)
         with about(source):
-            groups = read_groups(rows.raw, group)
+            groups, times = keys_in(cells, recipe)
+        order = None if times is None else Order(recipe.clock.column, times)
+    else:
+        rows = reader.whole(source, options)
+        if training.groups is not None and (group := reader.locate(training.groups.name)):
+            with about(source):
+                groups = read_groups(rows.raw, group)
     _tell((tally := RowTally(training.encoding).add(rows)).describe(_title(source)))
     tally.warn_of_empty_columns()
     y = pd.Series(index=rows.features.index) if rows.target is None else rows.target
-    return replace(training, features=rows.features, target=y, groups=groups)
+    return replace(training, features=rows.features, target=y, groups=groups, order=order)
 
 
 def roles_of(given: Mapping[str, Any]) -> Roles:
     roles = {f.name: given[f.name] for f in fields(Roles) if given.get(f.name) is not None}
     roles |= {n: texts_of(roles[n]) for n in roles.keys() & {"drop", "categorical", "missing"}}
-    roles |= {name: str(roles[name]) for name in roles.keys() & {"target", "group"}}
+    roles |= {name: str(roles[name]) for name in roles.keys() & {"target", "group", "time"}}
+    if isinstance(roles.get("window"), list):  # of a sweep, whose rows must suit them all
+        roles["window"] = max(roles["window"])
+    for name in roles.keys() & {"shuffle", "spectrum", "summary"}:
+        rules.FLAG.check(name, roles[name])
     return Roles(**roles)
 
 

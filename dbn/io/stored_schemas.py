@@ -5,10 +5,12 @@ import re
 from dbn.data.columns.block_kinds import ImageColumn
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.schema import KINDS, Schema
+from dbn.data.series.clock import Clock
+from dbn.data.series.recipe import WindowRecipe
 
 from .model_files import Stored, storable, upgrades
 
-_STORED: list[type] = [Schema, Encoding, *KINDS]
+_STORED: list[type] = [Schema, Encoding, *KINDS, Clock, WindowRecipe]
 for _kind in _STORED:
     storable()(_kind)
 

@@ -41,7 +41,7 @@ from .frames import n_numbers
 from .greedy import Greedy, through
 from .scaling import choose_units, fit_scaling
 
-STACK_STATE = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
+STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
 STACK_STATE += ("settings_", "fixed_layers_")
 
 _BY_ROWS = ("cd_epochs", "weight_decay")

@@ -40,14 +40,14 @@ class TableModel(Saveable, BaseEstimator):
     def __init__(self, estimator: Any, target: str = "target", columns: Any = None) -> None:
         self.estimator, self.target, self.columns = estimator, target, columns
 
-    def fit(self, X: Data, y: Any, encoding: Encoding | None = None) -> Self:
-        """A file's reader has already learned the `encoding`."""
+    def fit(self, X: Data, y: Any, encoding: Encoding | None = None, **ties: Any) -> Self:
+        """A file's reader has already learned the `encoding`. `ties` are `groups` and `times`."""
         self.encoding_, estimator = encoding or Encoding.fit(X), clone(self.estimator)
         n_numbers, given = self.encoding_.n_numbers, estimator.hidden_layer_sizes
         if n_numbers != self.encoding_.width and estimator.pretrained is None:
             # The network could not tell hundreds of categories from as many pixels.
             estimator.hidden_layer_sizes = hidden_layers(given, estimator.recipe, n_numbers)
-        self.estimator_ = estimator.fit(self.encoding_.apply_compactly(X), y)
+        self.estimator_ = estimator.fit(self.encoding_.apply_compactly(X), y, **ties)
         return self
 
     def predict(self, X: Data) -> NDArray[Any]:
@@ -79,13 +79,17 @@ class TableModel(Saveable, BaseEstimator):
 
     def far_columns(self, features: Data) -> list[str]:
         """Those with an `encoded` value far beyond training's, where outputs mean little."""
-        names = np.repeat(self.feature_names_in_, [c.width for c in self.encoding_.columns])
+        names = self._owners()
         scaling = self.estimator_.scaling_
         if scaling is None or scaling.columns is not None:
             return []
         ends = np.array(ranges_of(features))
         is_far = (np.abs(ends - scaling.low) * scaling.factor > _FAR).any(axis=0)
         return list(dict.fromkeys(names[is_far]))
+
+    def _owners(self) -> NDArray[np.object_]:
+        """The name of each feature's column."""
+        return np.repeat(self.feature_names_in_, [c.width for c in self.encoding_.columns])
 
     def set_params(self, **params: Any) -> Self:
         """`estimator__device` and `estimator__n_threads` also move the fitted network."""

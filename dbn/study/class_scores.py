@@ -13,9 +13,10 @@ from .run import Record
 _LEAST_PROBABILITY = 1e-15  # keeps the loss finite for a class that a model rules out
 
 
-def tested(model: Any, X: NDArray[Any], truth: NDArray[Any], data: Dataset) -> Record:
-    """All of a run's scores on its test rows."""
-    predicted = model.predict(X)
+def scored(
+    model: Any, truth: NDArray[Any], predicted: NDArray[Any], confidence: Any, data: Dataset
+) -> Record:
+    """All of a run's scores. A regression has no `confidence`."""
     found = scores(truth, predicted, data.is_regression)
     if data.is_regression:
         return found
@@ -23,7 +24,6 @@ def tested(model: Any, X: NDArray[Any], truth: NDArray[Any], data: Dataset) -> R
     names = data.class_names or map(str, range(len(counts)))
     matrix = np.zeros((len(counts), len(counts)), int)
     np.add.at(matrix, (truth, predicted), 1)
-    confidence = confidence_of(model, X, len(counts))
     ranked = (_ranking_scores(truth == label, column) for label, column in enumerate(confidence.T))
     aucs, precisions = map(list, zip(*ranked, strict=True))
     # Of two classes the rarer is the one to find, and on a tie the second.

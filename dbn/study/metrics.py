@@ -58,7 +58,7 @@ WHY_UNDEFINED = {
     "r2": UNDEFINED_R2,
     "auc": _UNDEFINED_RANKING,
     "average_precision": _UNDEFINED_RANKING,
-    "log_loss": "The SVC gives no probabilities, so it has no log-loss.",
+    "log_loss": "The SVC and persistence give no probabilities, so they have no log-loss.",
 }
 
 

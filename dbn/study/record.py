@@ -49,6 +49,7 @@ class RunRecord(dict[str, Any]):
     def settings(self) -> Mapping[str, Any]:
         """The layers and every setting as it was asked for, such as "auto", not as it was run."""
         keys = ("layers", *(setting.key for setting in SETTINGS.values()))
+        keys += ("window",) * ("window" in self)
         return {key: self.get(key) for key in keys} | self.get("asked", {})
 
     @cached_property

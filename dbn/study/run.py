@@ -85,9 +85,10 @@ class SplitRun(Run):
         }
 
     def sizes(self, data: Dataset) -> Sizes:
-        """Drawing rows is slow, and only whole groups make their number depend on the seed."""
+        """Drawing rows is slow, and only groups and copies make their number depend on the seed."""
         known = _sizes.get(data) or _sizes.setdefault(data, {})
-        key = str(self.split), self.stratify, self.fold, data.groups is None or (self.seed,)
+        is_fixed = data.groups is None and data.originals is None
+        key = str(self.split), self.stratify, self.fold, is_fixed or (self.seed,)
         if (sizes := known.get(key)) is None:
             sizes = known[key] = Sizes(*map(len, self.rows(data)))
         return sizes

@@ -33,7 +33,7 @@ METHOD_REVISION = 5
 
 # A table's file lists its runs without these keys, which the runs' own files hold.
 _OUTCOMES = {*METRICS, "commonest_share", "importance", "seconds", "error"}
-_OUTCOMES |= {"classes", "confusion_matrix", "per_class"}
+_OUTCOMES |= {"classes", "confusion_matrix", "per_class", "jackknife"}
 
 
 class View(NamedTuple):

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from dbn import sweep
 from dbn.data.dataset import Dataset
-from dbn.study import class_scores
+from dbn.study import testing
 from dbn.study.metrics import scores
 from dbn.study.planning.splits import SplitCode
 from dbn.study.running_score import ClassTally, ErrorTally
@@ -26,7 +26,11 @@ def scored(model, rng, shares, n_trained=None):
     X = rng.normal(size=(300, 2)) + y[:, None]
     trains = (np.arange(300) < 150) & (y < (n_trained or len(shares)))
     model.fit(X[trains], y[trains])
-    return class_scores.tested(model, X[150:], y[150:], Dataset("", X, y, None)), X[150:], y[150:]
+    return (
+        testing.tested(model, X[150:], np.arange(150, len(y)), Dataset("", X, y, None))[0],
+        X[150:],
+        y[150:],
+    )
 
 
 def test_the_plain_scores_are_scikit_learns(rng):

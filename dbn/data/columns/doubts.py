@@ -12,7 +12,7 @@ from dbn.errors import DataWarning, ResultWarning
 from dbn.text import listed
 
 from .cells import to_text, with_text
-from .leaks import giveaways
+from .leaks import giveaways, hidden_groups
 from .one_hot import block_around
 
 
@@ -38,6 +38,18 @@ def doubts_about(
             f"{named} alone gives away the target. If new rows will not have that, pass --drop "
             f"{shlex.quote(','.join(leaks[:8]))}."
         )
+
+
+def doubts_about_groups(
+    unused: pd.DataFrame, features: pd.DataFrame, y: pd.Series, is_regression: bool
+) -> list[Warning]:
+    if not (name := next(hidden_groups(unused, features, y, is_regression), None)):
+        return []
+    message = (
+        f"Rows with the same {name!r} are alike, so a test among them flatters. To test on new "
+        f"ones, pass --group {shlex.quote(name)}."
+    )
+    return [ResultWarning(message)]
 
 
 def _markers(raw: RawTable, y: pd.Series, missing: Sequence[str]) -> Iterator[str]:

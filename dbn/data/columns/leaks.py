@@ -1,20 +1,32 @@
-"""Finding features that alone give away the target, which is mostly a mistake in the file."""
+"""Finding columns that would flatter a test: one that gives away the target, or names groups."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dbn.data.formats.blocks import is_block
+
+from .copies import originals
 
 _MOST_ROWS, _FEWEST_ROWS = 3000, 20
 _FEWEST_SURPRISES = 10  # that chance would give; with fewer, a clean split may be luck
 _UNEXPLAINED = 0.02
+_FEWEST_GROUPS = 5
+_ALIKE = 0.3  # the correlation between rows of one group
+_NAME_OF_A_GROUP = re.compile(
+    r"(?i:(.*[ _.-])?(id|patient|subject|participant|person|speaker|user|customer|session"
+    r"|recording))|.*[a-z](Id|ID)"
+)
 
 
 def giveaways(features: pd.DataFrame, y: pd.Series, is_regression: bool) -> Iterator[str]:
     """Sorted by such a feature, a row's target is that of the row before it."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(y.notna()))[:_MOST_ROWS]
+    if (firsts := originals(features.iloc[rows], y.iloc[rows])) is not None:
+        rows = rows[np.unique(firsts)]  # any measurement would tell a copy's target
     if len(rows) < _FEWEST_ROWS:
         return
     if is_regression:
@@ -44,3 +56,40 @@ def giveaways(features: pd.DataFrame, y: pd.Series, is_regression: bool) -> Iter
             for found, excused in tests
         ):
             yield name
+
+
+def hidden_groups(
+    unused: pd.DataFrame, features: pd.DataFrame, y: pd.Series, is_regression: bool
+) -> Iterator[str]:
+    """Columns that name something, such as a patient, whose rows share much of their target."""
+    named = features[[name for name in features if _NAME_OF_A_GROUP.fullmatch(str(name))]]
+    if not len(unused.columns) + len(named.columns):
+        return
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(y.notna()))[: 10 * _MOST_ROWS]
+    y, fewest = y.iloc[rows], _FEWEST_GROUPS if is_regression else 2 * y.nunique() + 1
+    for name, column in (*unused.items(), *named.items()):
+        if is_block(column):
+            continue
+        groups = pd.factorize(column.iloc[rows], use_na_sentinel=False)[0]
+        if not fewest <= groups.max() + 1 <= len(rows) / 1.5:
+            continue
+        if _likeness(groups, y, is_regression) > _ALIKE and (
+            _NAME_OF_A_GROUP.fullmatch(str(name)) or _can_be_told(groups, features.iloc[rows])
+        ):
+            yield str(name)
+
+
+def _can_be_told(groups: NDArray[np.intp], features: pd.DataFrame) -> bool:
+    some = (cells for _, cells in features.iloc[:, :50].items() if not is_block(cells))
+    found = [_likeness(groups, cells, cells.dtype.kind in "iuf") for cells in some]
+    return bool(found) and bool(np.median(found) > 2 * _ALIKE)
+
+
+def _likeness(groups: NDArray[np.intp], cells: pd.Series, is_quantity: bool) -> float:
+    """The correlation between rows of one group. The rows come in random order."""
+    values = cells.rank().fillna(0).to_numpy(float) if is_quantity else pd.factorize(cells)[0]
+    order = np.argsort(groups, kind="stable")
+    near, any_two = np.diff(values[order])[np.diff(groups[order]) == 0], np.diff(values)
+    distances = [np.mean(d**2 if is_quantity else d != 0) for d in (near, any_two)]
+    is_clear = len(near) >= _FEWEST_ROWS and distances[1] > 0
+    return float(1 - distances[0] / distances[1] - 2 / np.sqrt(len(near))) if is_clear else 0.0

@@ -33,9 +33,12 @@ _UNORDERED, _ORDERED = 0.35, 0.6  # correlations between the means of neighbouri
 
 
 def is_quantity(
-    raw: RawTable, name: str, missing: Sequence[str], features: pd.DataFrame, encoding: Encoding
+    raw: RawTable, name: str, missing: Sequence[str], inputs: tuple[pd.DataFrame, Encoding] | None
 ) -> bool:
-    """Whole numbers that are neither few nor many are one if rows with near values are alike."""
+    """Whole numbers that are neither few nor many are one if rows with near values are alike.
+
+    In a forecast, which has no `inputs` to ask, they are counts.
+    """
     cells = without_codes(raw.frame[name], missing, raw.decimal)
     if cells.dtype.kind == "b" or not is_mostly_numbers(cells, raw.decimal):
         return False
@@ -45,8 +48,9 @@ def is_quantity(
         return True
     if len(values) <= _FEW_VALUES or has_leading_zeros(with_text(raw, [name])[name]):
         return False
-    if len(values) > min(_MANY_VALUES, counts.sum() / 5):
+    if not inputs or len(values) > min(_MANY_VALUES, counts.sum() / 5):
         return True
+    features, encoding = inputs
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(y)))
     rows = rows[: min(_ROWS_SEEN, max(1, _CELLS_SEEN // encoding.width))]
     likeness = _likeness_of_neighbours(encoding.apply(features.iloc[rows]), y[rows])

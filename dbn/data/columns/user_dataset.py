@@ -1,6 +1,7 @@
 """A user's table as a data set for the study."""
 
 import hashlib
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,13 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dbn.data.dataset import Dataset, RowNumbers
+from dbn.data.dataset import Course, Dataset, RowNumbers
 from dbn.data.formats.blocks import is_block, is_sparse_block, unpack
-from dbn.errors import InputError
-from dbn.text import listed, printable
+from dbn.data.series.clock import Clock
+from dbn.errors import InputError, ResultWarning
+from dbn.text import listed
 
 from .cells import is_declared
+from .copies import originals
 from .encoding import Encoding
+from .kinds import Column
 from .user_tables import UserTable
 
 
@@ -23,6 +27,7 @@ class TableDataset(Dataset):
     """`X` is a DataFrame, encoded anew for each split. The training file settled its kinds."""
 
     of_training_file: Encoding
+    instants: NDArray[Any] | None = None  # what each of the `times` stands for
     _latest: dict[bytes, Encoding] = field(default_factory=dict, init=False)
 
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
@@ -31,6 +36,11 @@ class TableDataset(Dataset):
     def feature_groups(self, fitted_on: RowNumbers) -> dict[str, RowNumbers]:
         spans = self._encoding(fitted_on).spans()
         return {name: np.arange(span.start, span.stop) for name, span in spans.items()}
+
+    def course(self, rows: RowNumbers) -> Course | None:
+        if self.times is None or self.instants is None or self.n_separate_test:
+            return None
+        return Course(self.instants[self.times[rows]], np.full(len(rows), ""))
 
     @property
     def width(self) -> int:
@@ -62,37 +72,84 @@ class TableDataset(Dataset):
         return np.frombuffer(content.digest(), np.uint8)
 
 
-def as_dataset(
-    name: str, table: UserTable, test: UserTable | None, test_name: str | None
-) -> TableDataset:
-    def settled(part: UserTable) -> pd.DataFrame:
-        if not part.target.count():
-            raise InputError("The --test file has no values of the target. Add that column.")
-        cells = {c.name: c.settled(cells) for c, cells in table.encoding.match(part.features)}
-        facts = pd.DataFrame({"y": part.target, "group": part.groups})
-        return pd.concat({"X": pd.DataFrame(cells, copy=False), "facts": facts}, axis=1)
+def table_dataset(name: str, table: UserTable, test: UserTable | None) -> TableDataset:
+    cells, y = settled(table, test)
+    n_training, has_label = len(table.target), y.notna().to_numpy()
+    is_test = np.arange(len(y)) >= n_training
+    rows = np.concatenate([np.flatnonzero(has_label), np.flatnonzero(~has_label & ~is_test)])
+    if test:
+        check_groups(table, test)
+        _warn_of_copies(cells, y, n_training)
 
-    rows, has_label = settled(table), table.target.notna()
-    separate = [settled(test)[test.target.notna()]] if test else []
-    parts = [rows[has_label], *separate, rows[~has_label]]
-    everything = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    if test and table.groups is not None and test.groups is not None:
+    def arranged(values: Any) -> Any:
+        """Each row of a test file gets a value of its own, after the training rows'."""
+        if values is None:
+            return None
+        return np.append(values, values.max() + 1 + np.arange(len(y) - n_training))[rows]
+
+    groups, order, firsts, _ = table.ties
+    roles, times, instants = dict(table.roles), None, None
+    if order:
+        distinct, times = np.unique(order.times, return_inverse=True)
+        instants = Clock(order.column).as_shown(distinct + (not order.column))
+        roles |= order_roles(order.column, is_tested_by_it=not test)
+    if firsts is not None:
+        _, places, codes = np.unique(arranged(firsts), return_index=True, return_inverse=True)
+        firsts = places[codes]
+    is_in_order = len(rows) == len(y) and has_label.all()
+    return TableDataset(
+        name,
+        cells if is_in_order else cells.iloc[rows].reset_index(drop=True),
+        **targets_of(y.dropna(), table.is_regression),
+        largest=None,
+        roles=roles,
+        n_separate_test=int(np.sum(has_label & is_test)),
+        groups=arranged(groups),
+        times=arranged(times),
+        originals=firsts,
+        of_training_file=table.encoding,
+        instants=instants,
+    )
+
+
+def settled(table: UserTable, test: UserTable | None) -> tuple[pd.DataFrame, pd.Series]:
+    """The features and the targets of both files, one after the other."""
+    if test and not test.target.count():
+        raise InputError("The --test file has no values of the target. Add that column.")
+    parts = [
+        pd.DataFrame(
+            {c.name: c.settled(x) for c, x in table.encoding.match(p.features)}, copy=False
+        )
+        for p in filter(None, [table, test])
+    ]
+    declared = {name: "category" for name, cells in parts[0].items() if is_declared(cells)}
+    y = pd.concat([part.target for part in filter(None, [table, test])], ignore_index=True)
+    return pd.concat(parts, ignore_index=True).astype(declared), y
+
+
+def targets_of(y: pd.Series, is_regression: bool) -> dict[str, Any]:
+    if is_regression:
+        return {"y": y.to_numpy(float)}
+    return {"y": pd.factorize(y)[0], "class_names": tuple(map(str, y.unique()))}
+
+
+def order_roles(time: Column | None, is_tested_by_it: bool) -> dict[str, Any]:
+    roles = {"time": time.name} if time else {}
+    return roles | ({"order": time.name if time else "row"} if is_tested_by_it else {})
+
+
+def check_groups(table: UserTable, test: UserTable) -> None:
+    if table.groups is not None and test.groups is not None:
         shared = sorted(set(table.groups) & set(test.groups))
         if shared:
             raise InputError(
                 f"The --test file shares groups with the training file: {listed(shared)}."
             )
-    y = everything["facts", "y"].dropna()
-    return TableDataset(
-        printable(name),
-        everything["X"].astype({n: "category" for n, c in rows["X"].items() if is_declared(c)}),
-        y.to_numpy(float) if table.is_regression else pd.factorize(y)[0],
-        largest=None,
-        class_names=() if table.is_regression else tuple(map(str, y.unique())),
-        roles={**table.roles, "test_file": test_name and printable(test_name)},
-        n_separate_test=sum(map(len, separate)),
-        groups=None
-        if table.groups is None or test
-        else pd.factorize(everything["facts", "group"])[0],
-        of_training_file=table.encoding,
-    )
+
+
+def _warn_of_copies(cells: pd.DataFrame, y: pd.Series, n_training: int) -> None:
+    firsts = originals(cells, y)
+    n_seen = 0 if firsts is None else int(np.sum(firsts[n_training:] < n_training))
+    if 0 < n_seen < n_training:  # or it is the training file, which has its own warning
+        message = f"Rows of the --test file that are copies of training rows: {n_seen:,}."
+        warnings.warn(f"{message} They flatter the scores.", ResultWarning, stacklevel=2)

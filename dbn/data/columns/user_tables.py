@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ from dbn.data.formats.raw_table import RawTable, ReadOptions, from_frame
 from dbn.data.formats.readers import read_whole
 from dbn.data.formats.table_file import TableFile
 from dbn.data.formats.tidying import is_worth_keeping_sparse, spread, tidy
+from dbn.data.series.recipe import Asked, WindowRecipe, codes_of
 from dbn.errors import DataWarning, InputError
 from dbn.text import listed
 
@@ -23,16 +24,19 @@ from .cells import (
     MISSING_SPELLINGS,
     find_column,
     has_leading_zeros,
+    is_mostly_numbers,
     place,
     to_text,
     with_text,
     without_codes,
 )
-from .doubts import doubts_about
+from .doubts import doubts_about, doubts_about_groups
 from .encoding import Encoding
 from .kinds import LONG_INTEGER
+from .order import Order, declared_order, found_order, order_of_a_log
 from .schema import LEFT_OUT, Note, Schema, learn_schema, sentences
 from .targets import NO_LABEL, check_target, is_quantity, read_target
+from .ties import TableTies
 
 Source: TypeAlias = Path | pd.DataFrame
 
@@ -49,6 +53,17 @@ class Roles:
     group: str | None = None
     is_regression: bool | None = None
     missing: Sequence[str] = ()  # codes, in any column
+    time: str | None = None
+    shuffle: bool = False  # test on random rows, even if they are ordered
+    window: int | None = None
+    stride: int | None = None
+    horizon: int | None = None
+    spectrum: bool = False
+    summary: bool | None = None
+
+    @property
+    def of_windows(self) -> Asked:
+        return Asked(*(getattr(self, name) for name in Asked._fields)).checked()
 
 
 @dataclass
@@ -62,6 +77,9 @@ class UserTable:
     notes: list[str]
     doubts: list[Warning]
     roles: dict[str, Any]  # the user's `Roles`, by the file's names
+    ties: TableTies
+    order: Order | None = None  # of a series, which has it even where `ties` shuffle
+    recipe: WindowRecipe | None = None  # in a forecast, the target is also among the features
 
 
 class WholeTable(NamedTuple):
@@ -82,51 +100,135 @@ def about(path: Source) -> Iterator[None]:
         raise InputError(f"{path if isinstance(path, Path) else 'The table'}: {error}") from error
 
 
+class _Picked(NamedTuple):
+    """`Roles`, by the file's names."""
+
+    targets: list[str]
+    group: str | None
+    time: str | None
+    dropped: set[str]
+    categorical: set[str]
+    kept: list[str]
+
+    @classmethod
+    def of(cls, raw: RawTable, roles: Roles) -> Self:
+        names = list(raw.frame.columns)
+        group = pick_column(roles.group, names, "--group") if roles.group else None
+        time = pick_column(roles.time, names, "--time") if roles.time else None
+        dropped, categorical = _dropped_and_categorical(roles, names)
+        targets = _targets(raw, roles.target, dropped)
+        if clash := next((name for name in targets if name in {group, time, *dropped}), None):
+            raise InputError(f"{clash!r} is the target. Name another with --target.")
+        unused = {group, *targets, *dropped, *raw.ignored}
+        kept = [name for name in names if name not in unused]
+        return cls(targets, group, time, dropped, categorical, kept)
+
+    @property
+    def target(self) -> str:
+        return one_hot.joined_name(self.targets)
+
+
 def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> UserTable:
+    asked = roles.of_windows
     with about(path):
         raw = _read(path, options)
         if SPARSE in raw.frame and not _may_stay_sparse(raw, roles):
             raw = spread(raw)
-        names = list(raw.frame.columns)
-        group = pick_column(roles.group, names, "--group") if roles.group else None
-        dropped, categorical = _dropped_and_categorical(roles, names)
-        targets = _targets(raw, roles.target, dropped)
-        if clash := next((name for name in targets if name in {group, *dropped}), None):
-            raise InputError(f"{clash!r} is the target. Name another with --target.")
-        target, unused = one_hot.joined_name(targets), {group, *targets, *dropped}
-        kept = [name for name in names if name not in unused and name not in raw.ignored]
-        if not kept:
-            raise InputError(f"It has no column beside the target {target!r} to learn from.")
-        features, schema, found = _learned(raw, kept, categorical, roles.missing)
+        picked = _Picked.of(raw, roles)
+        is_alone = not picked.dropped and set(picked.kept) <= {picked.time}
+        if any(asked) or (is_alone and _is_a_measurement(raw, picked.target)):
+            return _series(raw, roles, picked)
+        table = _table(raw, roles, picked)
+        features, y = table.features[table.encoding.names], table.target
+        order = _declared_order(raw, picked.time, roles)
+        if not (order or picked.group or roles.shuffle):
+            others = raw.frame.drop(columns=picked.targets)
+            order = found_order(others, features, y, table.is_regression)
+        table.ties = TableTies.of(features, y, table.groups, None if roles.shuffle else order)
+        table.notes += table.ties.notes()
+        if not picked.group:
+            unused = raw.frame[sorted(picked.dropped)]
+            table.doubts += doubts_about_groups(unused, features, y, table.is_regression)
+        return table
+
+
+def _is_a_measurement(raw: RawTable, name: str) -> bool:
+    return name in raw.frame and is_mostly_numbers(raw.frame[name], raw.decimal)
+
+
+def _declared_order(raw: RawTable, name: str | None, roles: Roles) -> Order | None:
+    return declared_order(raw.frame[name], roles.missing, raw.decimal) if name else None
+
+
+def _series(raw: RawTable, roles: Roles, picked: _Picked) -> UserTable:
+    """With nothing else to go by, the target is forecast from its own past."""
+    groups = read_groups(raw, picked.group) if picked.group else None
+    order = _declared_order(raw, picked.time, roles)
+    order = order or order_of_a_log(raw.frame[picked.kept], codes_of(groups, len(raw.frame)))
+    time = order.column.name if order and order.column else None
+    picked = picked._replace(kept=[name for name in picked.kept if name != time])
+    asked = roles.of_windows._replace(horizon=roles.horizon or int(not picked.kept))
+    if asked.horizon and picked.targets[1:]:
+        raise InputError("A forecast takes one column as its --target.")
+    table = _table(raw, roles, picked, is_series=True, is_forecast=bool(asked.horizon))
+    if asked.horizon and picked.target not in table.encoding.names:
+        raise InputError(f"The values of {picked.target!r} never recur. Is it the right --target?")
+    table.order, table.recipe = order, WindowRecipe.of(
+        asked, table.encoding, table.features, groups, order, picked.target,
+        time not in picked.dropped,
+    )  # fmt: skip
+    settled = asked._replace(window=table.recipe.window, summary=bool(table.recipe.summarised))
+    table.roles |= {name: value for name, value in settled._asdict().items() if value}
+    return table
+
+
+def _table(
+    raw: RawTable, roles: Roles, picked: _Picked, is_series: bool = False, is_forecast: bool = False
+) -> UserTable:
+    targets, group, _, dropped, categorical, kept = picked
+    target, is_regression = picked.target, roles.is_regression
+    is_declared = target in categorical | raw.nominal
+    if is_forecast:
+        if is_regression is None:
+            is_regression = not is_declared and is_quantity(raw, target, roles.missing, None)
+        kept = [*kept, target]
+        categorical = categorical - {target} if is_regression else categorical | {target}
+    if not kept:
+        raise InputError(f"It has no column beside the target {target!r} to learn from.")
+    features, schema, found = _learned(raw, kept, categorical, roles.missing)
+    encoding, found = Encoding.of(schema, found, features)
+
+    if len(targets) > 1:
+        y, is_regression = one_hot.labels_from(raw.frame[targets], targets), False
+    else:
+        if is_regression is None:
+            inputs = features, encoding
+            is_regression = not is_declared and is_quantity(raw, target, roles.missing, inputs)
+        no_label = () if is_declared else NO_LABEL
+        y = read_target(raw, target, roles.missing, is_regression, is_declared, no_label)
+    check_target(y, is_regression, is_declared or len(targets) > 1)
+    unlabelled = features[y.isna()]
+    if is_forecast:
+        features[target] = features[target].mask(y.isna())
+    elif not is_series and len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):
+        raw.frame, features, y = raw.frame.drop(blank), features.drop(blank), y.drop(blank)
+        _, schema, found = _learned(raw, kept, categorical, roles.missing)
         encoding, found = Encoding.of(schema, found, features)
 
-        is_regression, is_declared = roles.is_regression, target in categorical | raw.nominal
-        if len(targets) > 1:
-            y, is_regression = one_hot.labels_from(raw.frame[targets], targets), False
-        else:
-            if is_regression is None:
-                is_regression = not is_declared and is_quantity(
-                    raw, target, roles.missing, features, encoding
-                )
-            no_label = () if is_declared else NO_LABEL
-            y = read_target(raw, target, roles.missing, is_regression, is_declared, no_label)
-        check_target(y, is_regression, is_declared or len(targets) > 1)
-        unlabelled = features[y.isna()]
-        if len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):
-            raw.frame, features, y = raw.frame.drop(blank), features.drop(blank), y.drop(blank)
-            _, schema, found = _learned(raw, kept, categorical, roles.missing)
-            encoding, found = Encoding.of(schema, found, features)
-
-        losses = [note for note in found if note.text.endswith(LEFT_OUT)]
-        doubts: list[Warning] = [*map(DataWarning, sentences(n for n in found if n not in losses))]
-        doubts += doubts_about(raw, features[encoding.names], y, is_regression, roles.missing)
-        named = {"target": target, "group": group}
-        chosen = {"dropped": sorted(dropped), "categorical": sorted(categorical)}
-        groups = read_groups(raw, group) if group else None
-        notes = [*_notes(raw, unused), *sentences(losses)]
-        return UserTable(
-            features, y, is_regression, encoding, names, groups, notes, doubts, named | chosen
-        )
+    losses = [note for note in found if note.text.endswith(LEFT_OUT)]
+    doubts: list[Warning] = [*map(DataWarning, sentences(n for n in found if n not in losses))]
+    # A forecast sees no column of the row that it predicts.
+    seen = features[[] if is_forecast else encoding.names]
+    doubts += doubts_about(raw, seen, y, is_regression, roles.missing)
+    named: dict[str, Any] = {"target": target, "group": group} | (
+        {"shuffle": True} if roles.shuffle else {}
+    )
+    named |= {"dropped": sorted(dropped), "categorical": sorted(picked.categorical)}
+    groups, names = read_groups(raw, group) if group else None, list(raw.frame.columns)
+    notes = [*_notes(raw, {group, *targets, *dropped}), *sentences(losses)]
+    return UserTable(
+        features, y, is_regression, encoding, names, groups, notes, doubts, named, TableTies()
+    )
 
 
 def read_whole_table(path: Source, roles: Roles, options: ReadOptions) -> WholeTable:
@@ -196,7 +298,7 @@ def _as_meant(raw: RawTable, names: list[str], categorical: set[str]) -> dict[st
 
 def _may_stay_sparse(raw: RawTable, roles: Roles) -> bool:
     """Not if the user names a column inside the block."""
-    named = filter(None, [roles.target, roles.group, *roles.drop, *roles.categorical])
+    named = filter(None, [roles.target, roles.group, roles.time, *roles.drop, *roles.categorical])
     outside = [name for name in raw.frame.columns if name != SPARSE]
     are_outside = all(find_column(name, outside) for name in named)
     return bool(outside) and are_outside and is_worth_keeping_sparse(raw)
@@ -238,7 +340,11 @@ def pick_column(reference: str, names: list[str], option: str) -> str:
 
 
 def read_groups(raw: RawTable, name: str) -> pd.Series:
-    groups = to_text(with_text(raw, [name])[name])
+    return as_groups(with_text(raw, [name])[name])
+
+
+def as_groups(cells: pd.Series) -> pd.Series:
+    groups = to_text(cells)
     if len(lacking := groups[groups.isna() | groups.isin(MISSING_SPELLINGS)]):
-        raise InputError(f"{place(lacking)} has no {name!r}, so its group is unknown.")
+        raise InputError(f"{place(lacking)} has no {cells.name!r}, so its group is unknown.")
     return groups.str.casefold()

@@ -129,7 +129,7 @@ class Grid:
 
 def _rows_for_every_class(data: Dataset) -> float:
     """So many random rows hold every class, which spares drawing them for each seed."""
-    if data.groups is not None:
+    if any(ties is not None for ties in (data.groups, data.times, data.originals)):
         return math.inf
     rarest = np.unique(data.y, return_counts=True)[1].min() / len(data.y)
     return math.log(data.n_outputs / _NEVER) / rarest  # as (1 - p)ⁿ ≤ exp(-np)

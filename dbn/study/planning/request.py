@@ -121,6 +121,8 @@ class Request:
                 continue
             if name in readers:
                 own[name] = readers[name](name, value)
+            elif name == "window":
+                of_file[name] = _each(_whole(1))(name, value)
             elif not setting:
                 of_file[name] = value
             elif setting.name in settings:
@@ -142,6 +144,11 @@ class Request:
         """None is each recipe's own."""
         stacks = [(self.width or _WIDTH,) * min(n, rules.MOST_LAYERS + 1) for n in self.depth]
         return [*map(rules.parse_layers, stacks)] or self.layers or [None]
+
+    @property
+    def windows(self) -> Sequence[int | None]:
+        """None is the data's own."""
+        return self.of_file.get("window", [None])
 
     def given(self) -> dict[str, Any]:
         """The data, and the options other than settings that are not at their defaults."""

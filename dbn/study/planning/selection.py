@@ -27,7 +27,7 @@ from .sweeps import plan_sweep
 _log = logging.getLogger(__name__)
 
 _FOLDS = 5
-_SET_ASIDE = Fold(1, 5)
+_SET_ASIDE, _SET_ASIDE_IN_TIME = Fold(1, 5), Fold(4, 4)  # a fifth
 _ALL_ROWS = "S100-U100"
 
 
@@ -42,11 +42,12 @@ def choose(
     jobs: int | None = None, **options: Any,
 ) -> Choice:  # fmt: skip
     """`options` are a sweep's. With nothing to choose, all rows cross-validate the one model."""
-    contested = _without_the_rows_set_aside(data, seed) if is_a_choice else data
+    aside = _SET_ASIDE if data.times is None else _SET_ASIDE_IN_TIME
+    contested = _without_the_rows_set_aside(data, aside, seed) if is_a_choice else data
     if is_a_choice:
         n_aside = len(data.y) - len(contested.y)
         _log.info(f"Labelled rows set aside to score the choice: {n_aside:,}.")
-    options |= {"split": _ALL_ROWS, "folds": folds or _FOLDS, "seed": seed}
+    options |= {"split": _ALL_ROWS, "folds": folds or _FOLDS, "seed": seed, "baselines": "none"}
     study = plan_sweep(Request.of(contested, **options))
     study.run(jobs, None)
     (view,), metric = study.views, METRICS[study.views[0].metric]
@@ -58,7 +59,7 @@ def choose(
         line = f"Test {metric.title} over {len(winners)} folds: {score}."
         return Choice(run, view, [line, *notes_on_classes(view)])
 
-    final = Study({data.name: data}, {None: [replace(run, fold=_SET_ASIDE)]})
+    final = Study({data.name: data}, {None: [replace(run, fold=aside)]})
     final.run(jobs, None, has_bar=False)
     (record,) = final.grid.records
     n_tied = len(best_of(grouped(dbn_runs(view.records), cell_of), view.metric))
@@ -71,18 +72,16 @@ def choose(
     return Choice(run, view, summary)
 
 
-def _without_the_rows_set_aside(data: Dataset, seed: int) -> Dataset:
-    n_parts = len(data.y) if data.groups is None else len(set(data.groups[: len(data.y)]))
+def _without_the_rows_set_aside(data: Dataset, aside: Fold, seed: int) -> Dataset:
+    groups = data.groups if data.times is None else None
+    n_parts = len(data.y) if groups is None else len(set(groups[: len(data.y)]))
     if n_parts < _SET_ASIDE.n_folds:
         raise InputError(
             f"Choosing among settings takes at least {_SET_ASIDE.n_folds} labelled "
-            f"{'rows' if data.groups is None else 'groups'}. Give each setting one value."
+            f"{'rows' if groups is None else 'groups'}. Give each setting one value."
         )
-    split = SplitCode.parse(_ALL_ROWS, has_folds=True).rows(data, seed, fold=_SET_ASIDE)
-    kept = np.sort(split.unsupervised)  # the labelled ones stay first
-    groups = None if data.groups is None else data.groups[kept]
-    y = data.y[np.sort(split.supervised)]
-    return replace(data, X=data.X.take(kept, axis=0), y=y, groups=groups)
+    split = SplitCode.parse(_ALL_ROWS, has_folds=True).rows(data, seed, fold=aside)
+    return data.subset(np.sort(split.unsupervised))
 
 
 def _best_cell(study: Study) -> list[RunRecord]:

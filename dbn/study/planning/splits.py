@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dbn.data.dataset import Dataset
 from dbn.errors import InputError
 
-from .folds import Fold
+from .folds import Fold, first_times, latest
 
 _PART = re.compile(r"[SULT][0-9]*\.?[0-9]+|N[0-9]+")
 
@@ -147,13 +147,24 @@ class SplitCode:
             raise InputError("--stratify keeps the shares of classes, and a regression has none.")
         rng, n_rows = np.random.default_rng([seed, fold.number] if fold else seed), len(dataset.y)
         is_test = fold.members(dataset, seed) if fold else None
-        sizes = self.sizes(dataset, 0 if is_test is None else int(is_test[:n_rows].sum()))
-        if self.test and dataset.groups is not None:
+        n_apart = 0 if is_test is None else int(is_test[:n_rows].sum())
+        if is_test is not None and dataset.times is not None:
+            n_apart = n_rows - int(
+                _before(dataset, np.flatnonzero(is_test[:n_rows]))[:n_rows].sum()
+            )
+        sizes = self.sizes(dataset, n_apart)
+        if self.test and dataset.times is not None:
+            is_test = latest(dataset, sizes.test / n_rows)
+        elif self.test and dataset.groups is not None:
             is_test = _test_groups(dataset.groups, n_rows, sizes.test, rng)
+        elif self.test and dataset.originals is not None:
+            is_test = _test_originals(dataset, sizes.test, stratify, rng)
         unlabelled = np.arange(n_rows, dataset.X.shape[0])
         if is_test is not None:
-            test, pool = np.flatnonzero(is_test[:n_rows]), np.flatnonzero(~is_test[:n_rows])
-            pool, unlabelled = rng.permutation(pool), unlabelled[~is_test[n_rows:]]
+            test = np.flatnonzero(is_test[:n_rows])
+            may_train = ~is_test if dataset.times is None else _before(dataset, test)
+            pool = rng.permutation(np.flatnonzero(may_train[:n_rows]))
+            unlabelled = unlabelled[may_train[n_rows:]]
         elif self.test:
             order = rng.permutation(n_rows)
             order = _interleave_classes(order, dataset.y) if stratify else order
@@ -168,6 +179,33 @@ class SplitCode:
         )
 
 
+def _before(dataset: Dataset, test: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Mark the rows whose targets are known when the first test row is predicted."""
+    assert dataset.times is not None
+    is_known = dataset.times <= first_times(dataset, test) - dataset.horizon
+    if not len(test) or is_known[: len(dataset.y)].sum() < 2:
+        raise InputError(
+            "Too few rows lie before and among the latest ones, which test. Use another T, fewer "
+            "--folds or a shorter --horizon, or for a random split --shuffle."
+        )
+    return is_known
+
+
+def _test_originals(
+    dataset: Dataset, n_wanted: int, stratify: bool, rng: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Mark random rows with their copies, as many as come closest to the wanted test rows."""
+    assert dataset.originals is not None
+    counts = np.bincount(dataset.originals[: len(dataset.y)])
+    order = rng.permutation(np.flatnonzero(counts))
+    order = _interleave_classes(order, dataset.y) if stratify else order
+    return np.isin(dataset.originals, _closest_start(order, counts[order], n_wanted))
+
+
+def _closest_start(order: NDArray[np.intp], counts: NDArray[np.intp], n: int) -> NDArray[np.intp]:
+    return order[: 1 + np.argmin(np.abs(np.cumsum(counts)[:-1] - n))]
+
+
 def _test_groups(
     groups: NDArray[np.intp], n_labelled: int, n_wanted: int, rng: np.random.Generator
 ) -> NDArray[np.bool_]:
@@ -176,8 +214,7 @@ def _test_groups(
     if len(names) < 2:
         raise InputError("All labelled rows are in one group. Name another column with --group.")
     order = rng.permutation(len(names))
-    n_groups = 1 + np.argmin(np.abs(np.cumsum(counts[order])[:-1] - n_wanted))
-    return np.isin(groups, names[order[:n_groups]])
+    return np.isin(groups, _closest_start(names[order], counts[order], n_wanted))
 
 
 def _interleave_classes(rows: NDArray[np.intp], y: NDArray[np.integer]) -> NDArray[np.intp]:

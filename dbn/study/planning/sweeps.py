@@ -83,7 +83,9 @@ def sweep(
         ``momentum=[0, 0.5]``. `alpha` is `learning_rate`. Also the command's other options:
         `depth`, `width`, `labels`, `pretrain_layers`, `test`, `folds`, `stratify`, `baselines`
         (True, or names such as ``["forest"]``), `metric`, `compare`, `columns`, `device` and
-        `data_dir`, and for a table `group` and the options of `load_dataset`, such as `target`.
+        `data_dir`, and for a table `group`, `time`, `shuffle` and the options of `load_dataset`,
+        such as `target`. For a series also `window` (one or a list), `stride`, `horizon`,
+        `spectrum` and `summary`.
 
     Returns
     -------
@@ -118,7 +120,7 @@ def sweep(
 def plan_sweep(request: Request) -> Study:
     """Everything is checked here, before any training."""
     splits, axes = _splits(request), request.settings
-    n_cells = prod(map(len, [splits, request.networks, *axes.values()]))
+    n_cells = prod(map(len, [splits, request.networks, request.windows, *axes.values()]))
     n_cells *= len(request.pretrain_layers) or 1
     check_run_count(n_cells * request.repeats * (request.folds or 1))
     variants = [resolve(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
@@ -139,6 +141,8 @@ def column_key(name: str) -> str:
     """A record's key, from a setting's name in Python or on the command line."""
     if name in ("layers", "depth"):
         return "layers"
+    if name == "window":
+        return name
     if setting := setting_named(name):
         return setting.key
     raise InputError(
@@ -162,6 +166,7 @@ def _splits(request: Request) -> list[SplitCode]:
 def _columns(request: Request) -> str | None:
     """The key of the swept setting that gives the table's columns."""
     swept = [SETTINGS[name].key for name, values in request.settings.items() if len(values) > 1]
+    swept += ["window"] * (len(request.windows) > 1)
     columns = column_key(request.columns) if request.columns else next(iter(swept), None)
     swept += ["layers"] * (len(request.networks) > 1)
     if columns and columns not in swept:
@@ -198,10 +203,11 @@ def _runs(
     seeds = range(request.seed, request.seed + request.repeats)
     folds: list[Any] = folds_of(request.folds) if request.folds else [None]
     cells = set()
-    for code, depth, network, settings in product(splits, depths, networks, distinct):
+    grid = product(splits, depths, networks, request.windows, distinct)
+    for code, depth, network, window, settings in grid:
         layers = network[settings.recipe]
         # Several depths come to the same in a shallow network, or in a code without U or L.
-        cell = code, code.pretrained_layers(len(layers), depth), layers, id(settings)
+        cell = code, code.pretrained_layers(len(layers), depth), layers, window, id(settings)
         if cell in cells:
             continue
         cells.add(cell)
@@ -209,6 +215,7 @@ def _runs(
             yield DBNRun(
                 dataset=data.name, split=code, seed=seed, stratify=request.stratify, fold=fold,
                 layers=layers, pretrain_layers=depth, settings=settings, device=request.device,
+                window=window,
             )  # fmt: skip
 
 
@@ -223,5 +230,6 @@ def _invocation_of(request: Request) -> Invocation | None:
             None in values and SETTINGS[name].values["standard"] is not None
         ):
             return None
-    is_sweep = request.layers or request.depth or any(values[1:] for values in settings.values())
+    lists = request.windows, *settings.values()
+    is_sweep = request.layers or request.depth or any(values[1:] for values in lists)
     return Invocation.of("sweep" if is_sweep else "run", request.given(), settings)

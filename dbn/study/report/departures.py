@@ -8,6 +8,13 @@ OF_THE_ROWS = {
     "dropped": "without {}",
     "categorical": "categorical {}",
     "group": "grouped by {}",
+    "window": "window {}",
+    "stride": "stride {}",
+    "horizon": "horizon {}",
+    "spectrum": "spectra",
+    "summary": "summarised",
+    "order": "tested on later rows, by {}",
+    "shuffle": "shuffled",
     "test_file": "tested on {}",
     "stratify": "stratified",
 }
@@ -25,5 +32,5 @@ def _of_one(run: RunRecord, without: Collection[str]) -> Iterator[str]:
             name, value = key.replace("_", " "), run.settings[key]
             yield name if value is True else f"no {name}" if value is False else f"{name} {value}"
     for name, words in OF_THE_ROWS.items():
-        if value := run.get(name):
+        if name not in without and (value := run.get(name)):
             yield words.format(" + ".join(value) if isinstance(value, list) else value)

@@ -56,9 +56,8 @@ def mean_and_deviation(values: Sequence[float], metric: Metric) -> str:
 def describe_repeats(runs: Runs) -> str:
     n_seeds = len({run["seed"] for run in runs})
     if n_folds := runs[0].get("folds"):
-        return f"mean ± standard deviation of {n_folds} folds" + f" × {n_seeds} seeds" * (
-            n_seeds > 1
-        )
+        folds = f"{n_folds} {'forward ' * ('order' in runs[0])}folds"
+        return f"mean ± standard deviation of {folds}" + f" × {n_seeds} seeds" * (n_seeds > 1)
     return f"mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "one seed"
 
 
@@ -75,6 +74,8 @@ def gain_note(found: Collection[Gain]) -> str:
     first, pairing = next(iter(found)), "paired by seed"
     if first.is_by_folds:
         pairing = "paired by fold and widened for the overlap of training sets (Nadeau & Bengio)"
+    elif first.is_over_time:
+        pairing += " and widened for how the gain varies along the test period"
     note = (
         f"Brackets are 95% intervals, {pairing}. Verdicts are Holm-corrected over this "
         "table, and speak of this data set only."
@@ -83,7 +84,8 @@ def gain_note(found: Collection[Gain]) -> str:
         things, flag = ("folds", "--folds 10") if first.is_by_folds else ("seeds", "--repeats 5")
         return f"{note} {first.n_pairs} {things} are too few for a verdict. Use {flag} or more."
     if any(gain.verdict == "unclear" and gain.excludes_zero for gain in found):
-        note += " The correction leaves some intervals unclear that exclude 0. Add --repeats."
+        note += " The correction leaves some intervals unclear that exclude 0."
+        note += " Add --repeats." * (not first.is_over_time)
     return note
 
 

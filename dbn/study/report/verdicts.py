@@ -34,6 +34,7 @@ class Gain:
     verdict: str | None = None
     n_pairs: int = 1
     is_by_folds: bool = False
+    is_over_time: bool = False  # every seed was tested on the same later rows
 
     @property
     def has_too_few(self) -> bool:
@@ -44,11 +45,17 @@ class Gain:
         return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
 
 
-def t_interval(values: Sequence[float], resolution: float = 0, n_folds: int = 0) -> Estimate:
+def t_interval(
+    values: Sequence[float],
+    resolution: float = 0,
+    n_folds: int = 0,
+    jackknife: Sequence[float] = (),
+) -> Estimate:
     """The mean of two or more values. `resolution` is the smallest step that they can take.
 
     Folds share training rows, so their variance is corrected by the ratio of test rows to
-    training rows (Nadeau & Bengio 2003).
+    training rows (Nadeau & Bengio 2003). Seeds that share their test rows share that luck too.
+    The `jackknife` measures it: the mean without each stretch of those rows (Künsch 1989).
     """
     mean, n = statistics.mean(values), len(values)
     deviation = statistics.stdev(values)
@@ -56,8 +63,16 @@ def t_interval(values: Sequence[float], resolution: float = 0, n_folds: int = 0)
         # Equal counts of test rows are a coincidence, not certainty.
         deviation = resolution
     error = deviation * math.sqrt(1 / n + (1 / (n_folds - 1) if n_folds else 0))
-    margin = float(stdtrit(n - 1, (1 + _CONFIDENCE) / 2)) * error
-    return Estimate(mean, mean - margin, mean + margin, 2 * float(stdtr(n - 1, -abs(mean) / error)))
+    freedom = n - 1.0
+    if (k := len(jackknife)) > 1:
+        own, shared = error**2, (k - 1) * statistics.pvariance(jackknife)
+        error = math.sqrt(own + shared)
+        freedom = 1 / (
+            (own / error**2) ** 2 / freedom + (shared / error**2) ** 2 / (k - 1)
+        )  # Welch
+    margin = float(stdtrit(freedom, (1 + _CONFIDENCE) / 2)) * error
+    p_value = 2 * float(stdtr(freedom, -abs(mean) / error))
+    return Estimate(mean, mean - margin, mean + margin, p_value)
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:
@@ -71,12 +86,15 @@ def holm(p_values: Sequence[float]) -> list[bool]:
 
 
 def judged(
-    differences: Mapping[Key, Sequence[float]], one_row: Mapping[Key, float], n_folds: int = 0
+    differences: Mapping[Key, Sequence[float]],
+    one_row: Mapping[Key, float],
+    n_folds: int = 0,
+    jackknives: Mapping[Key, Sequence[float]] = {},
 ) -> dict[Key, Gain]:
     """From each cell's paired differences, and what one test row is worth there."""
     result = {cell: Gain(statistics.mean(values)) for cell, values in differences.items()}
     estimates = {
-        cell: t_interval(values, one_row[cell], n_folds)
+        cell: t_interval(values, one_row[cell], n_folds, jackknives.get(cell, ()))
         for cell, values in differences.items()
         if len(values) > 1
     }
@@ -85,5 +103,5 @@ def judged(
         n_pairs, verdict = len(differences[cell]), "unclear"
         if is_clear and n_pairs >= FEWEST_PAIRS:
             verdict = "helps" if mean > 0 else "hurts"
-        result[cell] = Gain(mean, low, high, verdict, n_pairs, bool(n_folds))
+        result[cell] = Gain(mean, low, high, verdict, n_pairs, bool(n_folds), cell in jackknives)
     return result

@@ -14,8 +14,9 @@ _MODELS = {
     "logistic": ("logistic regression", "ridge regression"),
     "forest": ("random forest", "random forest"),
     "boosting": ("gradient boosting", "gradient boosting"),
+    "persistence": ("persistence", "persistence"),
 }
-_SETS = {"default": ["svc", "mlp", "spreading"], "all": list(_MODELS), "none": []}
+_SETS = {"default": ["svc", "mlp", "spreading", "persistence"], "all": list(_MODELS), "none": []}
 _NEIGHBOURS = 7
 
 
@@ -34,10 +35,13 @@ def baseline_names(asked: Any) -> list[str]:
     return names or ["none"]
 
 
-def models_named(names: list[str], is_regression: bool) -> list[str]:
+def models_named(names: list[str], is_regression: bool, is_forecast: bool) -> list[str]:
+    if "persistence" in names and not is_forecast:
+        raise InputError("Persistence repeats the target's last value, so it needs a --horizon.")
     if "spreading" in names and is_regression:
         raise InputError("Label spreading needs classes. Leave it out of --baselines.")
     members = (member for name in names for member in _SETS.get(name, [name]))
+    members = (member for member in members if is_forecast or member != "persistence")
     return [model for model in dict.fromkeys(_MODELS[m][is_regression] for m in members) if model]
 
 

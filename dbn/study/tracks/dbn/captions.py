@@ -52,6 +52,13 @@ def notes_on(records: Runs) -> list[str]:
         )
         if any(run["top_epochs"] > run.get("epochs", extra) for run in runs):
             notes[-1] += " That is most of their training. To compare alike, add --top-epochs 0."
+    if "jackknife" in runs[0] and len({run["seed"] for run in runs}) > 1:
+        notes.append(
+            "Every seed is tested on the same rows, so ± shows only the luck of training."
+            + " To see how periods differ, use --folds 5." * ("order" in runs[0])
+        )
+    if "window" in axes_of(runs) and len(runs) < len(records):
+        notes.append("The baselines have the longest window.")
     semi = [run for run in runs if run.get("self_training")]
     if n_plain := sum(run.get("self_trained") is False for run in semi):
         notes.append(

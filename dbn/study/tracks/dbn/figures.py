@@ -18,6 +18,7 @@ from dbn.study.store import Store, View
 from .axes import axes_of, cells_of, dbn_runs
 from .classes import examined
 from .columns import Importance, importance_of
+from .course import prediction_over_truth
 from .lines import against_depth, against_labels, against_setting
 from .maps import confusion_map, gain_map
 from .words import cell_words, setting_words, words_for
@@ -28,6 +29,8 @@ _MOST_SHEETS = 6
 def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
     runs, metric = view.records, view.metric
     against = f"Test {METRICS[metric].name} against"
+    best, whose = examined(view, "seconds")
+    yield "course", f"Predictions{whose} and the truth", prediction_over_truth(best, store, width)
     yield "labels", f"{against} the number of labels", against_labels(runs, metric, width)
     for key in axes_of(runs):
         if key == "layers":

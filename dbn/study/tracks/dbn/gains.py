@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 from dbn.study.metrics import METRICS
 from dbn.study.record import RunRecord, Runs
 from dbn.study.report.summaries import grouped
@@ -79,8 +81,18 @@ def differences(pairs: Pairs[Key], metric: str = "accuracy") -> dict[Key, dict[A
 
 def judge(pairs: Pairs[Key], metric: str) -> dict[Key, Gain]:
     one_row = {cell: METRICS[metric].factor / runs[0][0]["n_test"] for cell, runs in pairs.items()}
-    found = {cell: [*by_seed.values()] for cell, by_seed in differences(pairs, metric).items()}
-    return judged(found, one_row, max((p[0][0].get("folds", 0) for p in pairs.values()), default=0))
+    n_folds = max((runs[0][0].get("folds", 0) for runs in pairs.values()), default=0)
+    found, jackknives = {}, {}
+    for cell, by_trial in differences(pairs, metric).items():
+        found[cell], first = [*by_trial.values()], pairs[cell][0][0]
+        if n_folds and "order" in first:  # every seed has the same folds
+            by_fold = grouped(by_trial, lambda trial: trial[1]).values()
+            found[cell] = [float(np.mean([by_trial[t] for t in trials])) for trials in by_fold]
+        elif all("jackknife" in run for pair in pairs[cell] for run in pair):
+            scores = np.array([[r["jackknife"][metric] for r in p] for p in pairs[cell]], float)
+            means = METRICS[metric].factor * (scores[:, 0] - scores[:, 1]).mean(axis=0)
+            jackknives[cell] = means[~np.isnan(means)].tolist()
+    return judged(found, one_row, n_folds, jackknives)
 
 
 def gains(records: Runs, metric: str = "accuracy") -> dict[Cell, Gain]:

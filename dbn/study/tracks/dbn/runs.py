@@ -20,9 +20,9 @@ from dbn.stack.belief_network import DBN
 from dbn.stack.classifier import DBNClassifier
 from dbn.stack.regressor import DBNRegressor
 from dbn.study import store
-from dbn.study.class_scores import tested
 from dbn.study.importance import column_importance
 from dbn.study.run import Record, Result, SplitRun, Step
+from dbn.study.testing import course_file, tested
 
 from .variant import FOLLOW_THE_RUN, Arguments, variant_of
 
@@ -40,6 +40,7 @@ class DBNRun(SplitRun):
     settings: Settings
     pretrain_layers: int | None = None
     device: str = "cpu"
+    window: int | None = None  # of a series; None is the data's own
 
     @property
     def n_pretrained(self) -> int:
@@ -54,6 +55,7 @@ class DBNRun(SplitRun):
             check_regression(self.settings)
         return {
             **super().describe(data),
+            **({"window": self.window} if self.window else {}),
             "model": "dbn",
             "layers": "-".join(map(str, self.layers)),
             "pretrain_layers": self.n_pretrained,
@@ -66,12 +68,13 @@ class DBNRun(SplitRun):
 
     def steps(self, data: Dataset) -> list[Step]:
         variant, (n_labelled, n_unlabelled, n_test) = variant_of(self.settings), self.sizes(data)
-        settings, sizes = variant.effective, (data.width, *self.layers, data.n_outputs)
+        settings = variant.effective
+        sizes = data.with_window(self.window).width, *self.layers, data.n_outputs
         memory, of_layers, of_top, of_network = _costs(
             sizes, n_labelled, n_unlabelled, settings.batch_size, settings.self_training
         )
         rows, steps = (self.row_order, n_test, n_unlabelled), []
-        source = rows, self.device, self._has_fixed_scale(data)
+        source = rows, self.window, self.device, self._has_fixed_scale(data)
         if n_unlabelled:
             epochs = defaults.epochs(settings.cd_epochs, settings, n_unlabelled)
             for depth, work in enumerate([0, *of_layers[: self.n_pretrained]]):
@@ -97,21 +100,21 @@ class DBNRun(SplitRun):
     def fine_tune(self, data: Dataset, stack: Trained | None, n_threads: int) -> Trained:
         """Train the network on the S rows, the only ones whose labels it gets."""
         split, arguments = self.rows(data), self.arguments(data, stack, n_threads)
-        rows, y = split.supervised, data.y[split.supervised]
+        rows, y = split.supervised, data.targets(split.supervised)
         if self.settings.self_training:
             rows = split.for_self_training
             y = np.pad(y.astype(int), (0, len(rows) - len(y)), constant_values=_UNLABELLED)
             arguments["unlabeled"] = _UNLABELLED
         model = built_from(arguments, DBNRegressor if data.is_regression else DBNClassifier)
-        return _fit(model, stack, self.features(data, rows), y)
+        return _fit(model, stack, self.features(data, rows), y, **data.ties(rows))
 
     def evaluate(self, data: Dataset, stack: Trained | None, n_threads: int) -> Result:
         model, seconds = self.fine_tune(data, stack, n_threads)
         split = self.rows(data)
-        X, y = self.features(data, split.test), data.y[split.test]
-        outcome: Record = {**tested(model, X, y, data), "seconds": round(seconds, 3)}
-        columns = data.feature_groups(split.for_preprocessing)
-        outcome |= column_importance(model, X, y, columns, self.model_seed)
+        outcome, predicted = tested(model, X := self.features(data, split.test), split.test, data)
+        outcome["seconds"] = round(seconds, 3)
+        columns = data.with_window(self.window).feature_groups(split.for_preprocessing)
+        outcome |= column_importance(model, X, data.targets(split.test), columns, self.model_seed)
         outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
         outcome |= {key: model.settings_[key] for key in FOLLOW_THE_RUN[1:]}
@@ -123,7 +126,7 @@ class DBNRun(SplitRun):
         has_filters = model.rbms_ and model.visible_units_ != "categorical"
         if has_filters and data.pixels is not None and data.channels == 1:
             filters = filter_sheet(model.rbms_[0].components_[:48], data.pixels, across=12)
-        return Result(outcome, curves, filters)
+        return Result(outcome, curves, filters, course_file(split.test, predicted, data))
 
     def arguments(
         self, data: Dataset, pretrained: Trained | None, n_threads: int
@@ -160,7 +163,7 @@ class DBNRun(SplitRun):
         return "U" if self.split.unsupervised else "S"
 
     def features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
-        X = data.features(rows, self.rows(data).for_preprocessing)
+        X = data.with_window(self.window).features(rows, self.rows(data).for_preprocessing)
         return X / np.float32(data.largest) if self._has_fixed_scale(data) else X
 
 
@@ -186,7 +189,7 @@ def _n_used(model: Any) -> int:
     return model.n_features_in_ if scaling is None else int(np.count_nonzero(scaling.factor))
 
 
-def _fit(model: Any, built_on: Trained | None, *data: np.ndarray) -> Trained:
+def _fit(model: Any, built_on: Trained | None, *data: np.ndarray, **ties: Any) -> Trained:
     start = time.perf_counter()
-    model.fit(*data)
+    model.fit(*data, **ties)
     return Trained(model, time.perf_counter() - start + (built_on.seconds if built_on else 0))

@@ -86,7 +86,8 @@ class DiagnosisRun(DBNRun):
         arguments = self.arguments(data, stack, n_threads)
 
         def fit(rows: Any, **changes: Any) -> DBNClassifier:
-            return DBNClassifier(**arguments | changes).fit(X[rows], y[rows])
+            ties = data.ties(split.supervised[rows])
+            return DBNClassifier(**arguments | changes).fit(X[rows], y[rows], **ties)
 
         model = fit(slice(None))
         before = fit(slice(None), epochs=0, top_epochs=0, l2=0.0).dense_layers()[:-1]

@@ -1,0 +1,128 @@
+"""What predict, transform and score do with a model of windows. They read the whole log."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import click
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dbn.data.columns.cells import find_column
+from dbn.data.columns.description import RowTally
+from dbn.data.columns.encoding import Encoding
+from dbn.data.columns.new_rows import NewRows, RowReader
+from dbn.data.columns.order import as_periods
+from dbn.data.columns.user_tables import about
+from dbn.data.opening import read_options
+from dbn.data.series.examples import irregularities
+from dbn.data.series.log import Log
+from dbn.data.series.new_rows import log_of, read_log, with_future
+from dbn.data.series.recipe import WindowRecipe
+from dbn.errors import ResultWarning
+from dbn.stack.series_model import SeriesModel
+from dbn.study.running_score import ClassTally, ErrorTally
+from dbn.tabular.spelling import with_values
+from dbn.text import listed
+
+from .messages import tell
+from .row_output import Destination
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """The log has the file's rows, and then any future ones."""
+
+    rows: NewRows
+    log: Log
+    keys: pd.DataFrame  # groups and times, as the file writes them
+    history: NDArray[np.int64]
+
+    @classmethod
+    def read(
+        cls, reader: RowReader, recipe: WindowRecipe, encoding: Encoding,
+        arguments: Mapping[str, Any], looks_ahead: bool = False,
+    ) -> Self:  # fmt: skip
+        rows, cells = read_log(reader, file := arguments["file"], read_options(arguments), recipe)
+        with about(file):
+            log, lasts = log_of(cells, recipe, encoding), np.empty(0, np.intp)
+        tell(*(tally := RowTally(encoding).add(rows)).describe(str(file)), *irregularities(log))
+        tally.warn_of_empty_columns()
+        tally.warn_of_unknown_categories()
+        if n_short := int(np.sum(~recipe.is_full(log))):
+            tell(f"Rows too early for a whole window, as their history shows: {n_short:,}.")
+        if looks_ahead:
+            log, lasts = with_future(log, recipe, encoding)
+            tell(f"Forecasts beyond the file's rows, which come last: {len(lasts):,}.")
+        return cls(rows, log, _keys(rows, log, lasts, recipe), recipe.history(log, encoding))
+
+    def around(self, found: pd.DataFrame, keep: list[str] | None) -> pd.DataFrame:
+        """What was found of each row, between the columns that name it and its history."""
+        kept = self.rows.written(keep or ()).reset_index(drop=True)
+        kept = kept.drop(columns=self.keys.columns, errors="ignore")
+        output = pd.concat([self.keys, kept, found.assign(history=self.history)], axis=1)
+        if len(clash := output.columns[output.columns.duplicated()]):
+            raise click.UsageError(f"The output has a column {clash[0]!r}. Rename the file's.")
+        return output
+
+
+def predict(
+    model: SeriesModel, proba: bool, tally: ClassTally | ErrorTally, arguments: Mapping[str, Any]
+) -> None:
+    destination, file = Destination.of(arguments), _file(model, arguments, looks_ahead=True)
+    log, truth = file.log, file.rows.target
+    found = pd.DataFrame({"prediction": (predicted := model.predictions(log))})
+    if proba:
+        names = [f"probability_{label}" for label in model.classes_]
+        found = found.join(pd.DataFrame(model.outputs(log, "predict_proba"), columns=names))
+    with destination.writing() as write:
+        write(file.around(found, arguments["keep"]))
+    if truth is not None:
+        rows = np.flatnonzero(truth.notna())
+        if len(rows := rows[model.recipe_.is_full(log)[rows] & pd.notna(predicted[rows])]):
+            tally.add(truth.to_numpy()[rows], predicted[rows])
+    pieces = model.pieces(log, np.arange(len(log)))
+    if far := dict.fromkeys(name for piece in pieces for name in model.far_columns(piece)):
+        message = f"{listed(map(repr, far))}: some windows lie far beyond the training data."
+        warnings.warn(message, ResultWarning, stacklevel=1)
+
+
+def transform(model: SeriesModel, arguments: Mapping[str, Any]) -> None:
+    destination, file = Destination.of(arguments), _file(model, arguments, looks_ahead=False)
+    found = pd.DataFrame(model.outputs(file.log, "transform"), copy=False)
+    found.columns = [f"feature_{number + 1}" for number in found.columns]
+    with destination.writing() as write:
+        write(file.around(found, arguments["keep"]))
+
+
+def _file(model: SeriesModel, arguments: Mapping[str, Any], looks_ahead: bool) -> LogFile:
+    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
+    reader = RowReader(model.encoding_, model.columns, model.target, classes)
+    looks_ahead &= bool(model.recipe_.horizon)
+    return LogFile.read(reader, model.recipe_, model.encoding_, arguments, looks_ahead)
+
+
+def _keys(rows: NewRows, log: Log, lasts: NDArray[np.intp], recipe: WindowRecipe) -> pd.DataFrame:
+    """`lasts` has, for each future row, the last of its series."""
+    n_rows, time, keys = len(rows.features), recipe.clock.column, {}
+    sources = np.append(np.arange(n_rows), lasts)
+
+    def written(name: str) -> pd.Series:
+        return rows.written([name]).iloc[sources, 0].reset_index(drop=True)
+
+    if recipe.group and find_column(recipe.group, list(rows.sources)):
+        keys[recipe.group] = written(recipe.group)
+    if not time:
+        return pd.DataFrame({**keys, "step": recipe.clock.cells(log.times)})
+    cells = keys[time.name] = written(time.name)
+    if len(lasts):
+        future, is_future = recipe.clock.cells(log.times[n_rows:]), np.arange(len(log)) >= n_rows
+        if (periods := as_periods(future, cells[0])) is not None:
+            keys[time.name] = pd.concat([cells[:n_rows].astype(object), periods], ignore_index=True)
+        else:
+            keys[time.name] = with_values(
+                time, cells, is_future, time.read(future), rows.raw.decimal
+            )
+    return pd.DataFrame(keys)

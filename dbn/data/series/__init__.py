@@ -1,0 +1,1 @@
+"""From the rows of a log to windows. docs/guides/series.md has the rules."""

@@ -1,0 +1,135 @@
+"""From a raw log to predictions."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import QUICK, dbn, prose, runs_of
+
+from dbn import load, sweep
+
+SMALL = f"--layers 8 {QUICK}"
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def log(rng, in_a_folder):
+    """A trend and a daily season, and a column that leads the load by 6 hours."""
+    steps, lead = np.arange(600), rng.normal(size=606)
+    mw = 50 + 0.05 * steps + 10 * np.sin(steps * np.pi / 12) + 2 * lead[:600]
+    times = pd.date_range("2024-01-01", periods=600, freq="h").strftime("%d.%m.%Y %H:%M")
+    table = pd.DataFrame({"at": times, "wind": lead[6:], "mw": mw}).round(3)
+    table.to_csv("load.csv", index=False)
+    return table
+
+
+def output_of(line):
+    result = dbn(line)
+    assert result.exit_code == 0, result.stderr
+    return pd.read_csv(io.StringIO(result.stdout)) if result.stdout else None
+
+
+def test_rows_that_await_their_target_are_the_future(log):
+    output_of(f"fit load.csv --window 12 --horizon 6 {SMALL} --out m.dbn")
+    log[:50].to_csv("short.csv", index=False)
+    log[:54].assign(mw=log.mw[:50]).to_csv("blank.csv", index=False)
+    short, blank = (output_of(f"predict m.dbn {name}.csv") for name in ("short", "blank"))
+    pd.testing.assert_frame_equal(short, blank)
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_file_of_one_column_is_a_series(log, header):
+    log.mw.to_csv("one.csv", index=False, header=header)
+    assert runs_of(f"run one.csv {SMALL}")[0]["horizon"] == 1
+    output_of(f"fit one.csv --horizon 3 {SMALL} --out m.dbn")
+    assert output_of("predict m.dbn one.csv").step.tolist() == list(range(1, 604))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.period_range("2001", periods=42, freq="M").astype(str),
+        pd.period_range("2001", periods=42, freq="Q").astype(str),
+        pd.date_range("2024-01-01", periods=42, freq="B").strftime("%Y%m%d").astype(int),
+        pd.date_range("2024-10-25 12:00", periods=42, freq="h", tz="Europe/Berlin").astype(str),
+        np.arange(1950, 1992),
+        np.arange(42) / 4,
+    ],
+)
+def test_future_times_are_spelt_as_the_file_does(times, rng):
+    pd.DataFrame({"when": times[:40], "y": rng.normal(size=40)}).to_csv("log.csv", index=False)
+    output_of(f"fit log.csv --time when --window 3 --horizon 2 {SMALL} --out m.dbn")
+    assert output_of("predict m.dbn log.csv").when.tolist() == list(times)
+    output_of("predict m.dbn log.csv --out found.parquet")
+    assert len(pd.read_parquet("found.parquet")) == 42
+
+
+def test_each_group_gets_its_own_forecast_of_classes():
+    states = np.array(["red", "green", "amber"])
+    rows = [(u, t, states[(t + n) % 3]) for n, u in enumerate("AB") for t in range(60 + n)]
+    pd.DataFrame(rows, columns=["unit", "t", "state"]).to_csv("log.csv", index=False)
+    line = "log.csv --group unit --window 2 --horizon 1 --layers 8"
+    assert [run["accuracy"] for run in runs_of(f"run {line}")] == [1, 0]
+    output_of(f"fit {line} --out m.dbn")
+    found = output_of("predict m.dbn log.csv --proba")
+    assert found.iloc[-2:, :3].to_numpy().tolist() == [["A", 60, "red"], ["B", 61, "amber"]]
+    assert found.probability_amber.iloc[-1] > 0.9
+
+
+def test_spectra_tell_tones_apart(rng):
+    tones = np.repeat([0.5, 0.8] * 6, 400)
+    x = np.sin(tones * np.arange(4800)) + rng.normal(size=4800)
+    table = pd.DataFrame({"take": np.repeat(range(12), 400), "x": x, "tone": tones > 0.6})
+    table.to_csv("log.csv", index=False)
+    line = "log.csv --group take --window 64 --stride 32 --spectrum --layers 16"
+    assert runs_of(f"run {line}")[0]["accuracy"] > 0.9
+    output_of(f"fit {line} --out m.dbn")
+    found = output_of("predict m.dbn log.csv")
+    assert found.prediction.notna().all() and np.mean(found.prediction == table.tone) > 0.9
+
+
+def test_windows_are_compared_on_the_same_rows_and_chosen(log):
+    line = "load.csv --window 2,12 --horizon 3 --layers 8"
+    short, long, _ = runs_of(f"sweep {line} --out results")
+    assert (short["window"], long["window"], short["n_test"]) == (2, 12, long["n_test"])
+    assert long["rmse"] < short["rmse"]
+    assert "window=2" in dbn("report results --compare").stdout
+    assert runs_of("sweep --config results/study.toml")[1]["rmse"] == long["rmse"]
+    same = sweep("load.csv", window=[2, 12], horizon=3, layers=8, verbose=False)
+    assert same.rmse[1] == long["rmse"]
+    assert "Chose window 12" in dbn(f"fit {line} --folds 2 --out m.dbn").stdout
+    assert load("m.dbn").recipe_.window == 12
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "words"),
+    [
+        (lambda t: t.assign(at=t["at"].mask(t.index == 7)), "--window 4", "Line 9 has no 'at'"),
+        (lambda t: t.assign(at=t["at"].mask(t.index == 7, "noon")), "--window 4", "Line 9 has"),
+        (lambda t: t.assign(at=t["at"].str[:10]), "--window 4", "Line 3 has the 'at' of line 2"),
+        (lambda t: t.assign(at="soon"), "--time at", "which is no time"),
+        (lambda t: t, "--window 600", "too few windows"),
+        (lambda t: t, "--window 4 --horizon 400", "shorter --horizon"),
+        (lambda t: t, "--window 999999", "100,000 steps at most"),
+        (lambda t: t, "--spectrum", "goes with --window"),
+        (lambda t: t, "--window 4 --baselines persistence", "needs a --horizon"),
+        (lambda t: t, "--time mw", "is the target"),
+    ],
+)
+def test_a_mistake_is_named(log, change, options, words):
+    change(log).to_csv("log.csv", index=False)
+    result = dbn(f"run log.csv {options}")
+    assert result.exit_code == 2 and words in prose(result.stderr)
+
+
+def test_what_cannot_cut_windows_says_so(log):
+    output_of(f"fit load.csv --window 4 {SMALL} --out m.dbn")
+    log.drop(columns="at").to_csv("timeless.csv", index=False)
+    assert "lacks 'at'" in dbn("predict m.dbn timeless.csv").stderr
+    assert "draws no rows" in dbn("sample m.dbn").stderr
+    assert dbn("export m.dbn --out m.onnx").exit_code == 2
