@@ -107,6 +107,7 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
     from dbn import DBNClassifier, DBNRegressor, progress
     from dbn.config import recipes
     from dbn.data.opening import FILE_OPTIONS, as_dataset, read_table
+    from dbn.stack.description import describe_network
     from dbn.stack.series_model import SeriesModel
     from dbn.stack.table_model import TableModel
     from dbn.study.planning.idle import warn_of_idle_in_fit
@@ -144,7 +145,7 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
         else:
             targets = y.where(y.notna(), np.nan).to_numpy()
             model.fit(table.features, targets, table.encoding, **table.ties.for_fit)
-    _tell_choices(model.estimator_)
+    tell(*describe_network(model.estimator_))
     if not is_a_choice:  # whose sweep has warned already
         warn_of_idle_in_fit(chosen, model.estimator_)
     return model
@@ -192,17 +193,6 @@ def _show(choice: "Choice", is_a_choice: bool) -> None:
         click.echo(f"\n{table.render('table')}\n", err=True)
     click.echo("\n".join(choice.summary))
     tell("Training on all rows.")
-
-
-def _tell_choices(model: Any) -> None:
-    tell(f"Trained with {model.visible_units_} visible units and the penalty --l2 {model.l2_:g}.")
-    if model._settings().self_training:
-        tell(
-            "Self-training used the neighbours of each row."
-            if model.self_trained_
-            else "Neighbouring rows were a poor guide to held-out labels, so semi fine-tuned as "
-            "standard does."
-        )
 
 
 def _check_destination(out: Path) -> None:

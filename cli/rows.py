@@ -29,10 +29,15 @@ _UNUSUAL, _MOST_NAMED = 3.0, 3  # nats, and cells of a row
 
 @click.command()
 @click.option("--proba", is_flag=True, help="Add a column for each class's probability.")
+@click.option(
+    "--threshold",
+    metavar="CLASS=P",
+    help="Predict this class from this probability on. P alone is for the second of two classes.",
+)
 @file_options.keep
 @file_options.model_and_rows
 @options.machine
-def predict(proba: bool, **arguments: Any) -> None:
+def predict(proba: bool, threshold: str | None, **arguments: Any) -> None:
     """Print a prediction for each row of FILE, as CSV. The FILE - is standard input.
 
     If FILE has the target column, the score goes to stderr. A model of windows takes the raw log,
@@ -40,6 +45,7 @@ def predict(proba: bool, **arguments: Any) -> None:
 
     \b
     dbn predict model.dbn new.csv --keep id --out predictions.csv
+    dbn predict model.dbn new.csv --threshold fraud=0.1
     """
     import pandas as pd
 
@@ -51,12 +57,15 @@ def predict(proba: bool, **arguments: Any) -> None:
 
     model = _model_of_a_target(**arguments)
     has_classes = hasattr(model, "classes_")
-    if proba and not has_classes:
-        raise click.UsageError("A regression has no probabilities. Leave out --proba.")
+    if (proba or threshold) and not has_classes:
+        flag = "--proba" if proba else "--threshold"
+        raise click.UsageError(f"A regression has no probabilities. Leave out {flag}.")
+    rule = {"threshold": _threshold(threshold, model.classes_)} if threshold else {}
     tally = ClassTally() if has_classes else ErrorTally()
 
     def predictions(encoded: Any, truth: pd.Series | None) -> pd.DataFrame:
-        output = pd.DataFrame({"prediction": (predicted := model.estimator_.predict(encoded))})
+        predicted = model.estimator_.predict(encoded, **rule)
+        output = pd.DataFrame({"prediction": predicted})
         if truth is not None and (known := truth.notna().to_numpy()).any():
             tally.add(truth[known].to_numpy(), predicted[known])
         if not proba:
@@ -305,3 +314,9 @@ def _after_kept(rows: "NewRows", keep: list[str] | None, output: "pd.DataFrame")
 def _refuse_clashes(of_file: Iterable[str], added: Iterable[str]) -> None:
     if clash := set(of_file) & set(added):
         raise click.UsageError(f"The output has a column {min(clash)!r}. Rename the file's.")
+
+
+def _threshold(text: str, classes: Iterable[Any]) -> float | dict[Any, float]:
+    name, is_named, number = text.rpartition("=")
+    least = _SHARE.convert(number, None, None)
+    return {{str(label): label for label in classes}.get(name, name): least} if is_named else least

@@ -1,5 +1,6 @@
 """The ranges of a matrix's columns, and the way back from scaled values."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbn.backends.checked import require_finite
-from dbn.backends.rows import Scaling
+from dbn.backends.rows import Rows, Scaling
 from dbn.errors import InputError, RowError
 
 _VALUES_AT_ONCE = 2**19
@@ -28,12 +29,30 @@ def unscaled(values: NDArray[Any], scaling: Scaling | None, n_features: int) -> 
     require_finite([scaling.low, scaling.factor])
     if not scaling.fits(n_features) or len(scaling.low) != values.shape[1]:
         raise InputError("The model's scaling does not fit its features. Fit it again.")
+    if (bend := scaling.bend) is not None:
+        values = values.astype(float)
+        straight = np.sinh(((values[:, bend.features] - bend.shift) / bend.gain).clip(-700, 700))
+        limits = (None, None) if scaling.limits is None else scaling.limits[:, bend.features]
+        values[:, bend.features] = straight.clip(*limits)
     values = values * inverse(scaling.factor) + scaling.low
     if scaling.columns is None:
         return values
     result = np.zeros((len(values), n_features))
     result[:, scaling.columns] = values
     return result
+
+
+def log_jacobian(rows: Rows) -> NDArray[np.float64]:
+    """Of each row's scaling, which turns a density of scaled values into one in their own units."""
+    scaling = rows.scaling
+    assert scaling
+    total = np.full(len(rows), np.log(scaling.factor[scaling.factor > 0]).sum())
+    if (bend := scaling.bend) is not None:
+        straight = replace(rows, scaling=scaling._replace(bend=None))
+        for chunk in rows.chunks():
+            z = straight.take(chunk)[:, bend.features].astype(float)
+            total[chunk] += np.log(bend.gain / np.hypot(1, z)).sum(axis=1)
+    return total
 
 
 def count_categories(X: Any) -> NDArray[np.intp]:

@@ -19,6 +19,7 @@ class Branch(IntEnum):
     DROPOUT = 8
     BOUND = 9
     FIXED_LAYERS = 10
+    RELEVANCE = 11
 
 
 def derive_seed(seed: int, branch: Branch, *path: int) -> int:

@@ -17,16 +17,38 @@ CONVERT_ONCE_VALUES = 2**23
 _LARGEST = 1e30  # of a scaled value, so that its products with weights stay within float32
 
 
+class Bend(NamedTuple):
+    """Maps each of these features z to asinh(z) · gain + shift."""
+
+    features: NDArray[np.intp]
+    gain: NDArray[np.float64]
+    shift: NDArray[np.float64]
+
+    def of_all(self, width: int) -> NDArray[np.float64]:
+        """The gains and shifts of so many features. Those that are not bent have zeros."""
+        result = np.zeros((2, width))
+        result[:, self.features] = self.gain, self.shift
+        return result
+
+    def fits(self, width: int) -> bool:
+        features = np.asarray(self.features)
+        is_index = features.dtype.kind in "iu" and np.all((features >= 0) & (features < width))
+        return bool(is_index) and {np.shape(part) for part in self} == {(features.size,)}
+
+
 class Scaling(NamedTuple):
     """Maps a row x to (x - low) · factor, after it has picked these `columns`, if any.
 
-    One that `is_one_hot` maps it to x == low, and picks a column once for each of its codes.
+    That is then clipped to the `limits`, and bent. One that `is_one_hot` maps x to x == low, and
+    picks a column once for each of its codes.
     """
 
     low: NDArray[np.float64]
     factor: NDArray[np.float64]
     columns: NDArray[np.intp] | None = None
     is_one_hot: bool = False
+    limits: NDArray[np.float64] | None = None  # (2, features)
+    bend: Bend | None = None
 
     @classmethod
     def one_hot(cls, n_categories: NDArray[np.intp]) -> "Scaling":
@@ -36,7 +58,24 @@ class Scaling(NamedTuple):
 
     def fits(self, n_features: int) -> bool:
         width = n_features if self.columns is None else len(self.columns)
-        return np.shape(self.low) == np.shape(self.factor) == (width,)
+        are_limits_right = self.limits is None or np.shape(self.limits) == (2, width)
+        is_bend_right = self.bend is None or self.bend.fits(width)
+        is_affine_right = np.shape(self.low) == np.shape(self.factor) == (width,)
+        return is_affine_right and are_limits_right and is_bend_right
+
+    def fenced(self, fences: NDArray[np.float64]) -> "Scaling":
+        """With limits that are given in the features' own units."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            limits = np.where(self.factor > 0, (fences - self.low) * self.factor, fences)
+        return self._replace(limits=limits if np.isfinite(limits).any() else None)
+
+    def times(self, gains: NDArray[Any]) -> "Scaling":
+        inner, bend = gains.astype(float), self.bend
+        if bend is not None:
+            inner[bend.features], outer = 1, gains[bend.features]
+            bend = Bend(bend.features, bend.gain * outer, bend.shift * outer)
+        limits = None if self.limits is None else self.limits * inner
+        return self._replace(factor=self.factor * inner, limits=limits, bend=bend)
 
 
 @dataclass(frozen=True)
@@ -104,6 +143,11 @@ class Rows:
                 block = block.astype(precision, copy=not sparse.issparse(self.source))
                 block -= low.astype(precision)
                 block *= factor.astype(precision)
+                if (limits := self.scaling.limits) is not None:
+                    block.clip(*limits.astype(precision), out=block)
+                if (bend := self.scaling.bend) is not None:
+                    bent = np.arcsinh(block[:, bend.features]) * bend.gain.astype(precision)
+                    block[:, bend.features] = bent + bend.shift.astype(precision)
         if block.dtype.kind == "f" and (self.scaling is not None or block.itemsize > 4):
             self._refuse_huge(block, which)
         return np.ascontiguousarray(block, dtype=np.float32)
@@ -128,6 +172,11 @@ class Rows:
 
     def select(self, which: NDArray[np.intp]) -> "Rows":
         return Rows(self.source, self.scaling, which if self.subset is None else self.subset[which])
+
+    def times(self, gains: NDArray[Any]) -> "Rows":
+        """With a factor above 0 on each feature."""
+        scaling = self.scaling or Scaling(np.zeros(self.width), np.ones(self.width))
+        return Rows(self.source, scaling.times(gains), self.subset)
 
     def for_many_passes(self) -> "Rows":
         """Convert small input once instead of in every epoch."""

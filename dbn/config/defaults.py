@@ -9,38 +9,41 @@ from .settings import LayerSettings, Settings
 
 USUAL_PENALTY = 0.1
 
-_WIDE = range(256, 10_000)  # features, as of images; beyond them a first layer takes gigabytes
+FEWEST_PIXELS = 256
+
+_WIDE = range(FEWEST_PIXELS, 10_000)  # features; beyond them a first layer takes gigabytes
 _EPOCHS = 40
 _INPUT_DROPOUT = 0.2
 _FEWEST_UPDATES, _MOST_UPDATES = 2500, 50_000  # for each layer
 _FEWEST_BATCHES = 20  # that an epoch counts for, so that a few rows are not learned by heart
 _MOST_DECAY, _DECAY_TIMES_ROWS = 0.002, 3.0
-_WARM = 2.0
 
 
-def hidden_layers(given: Any, recipe: str, n_features: int) -> tuple[Any, ...]:
+def hidden_layers(given: Any, recipe: str, n_features: int, are_images: bool) -> tuple[Any, ...]:
     if not (given is None or (isinstance(given, str) and given == "auto")):
         return check_layers(given)
     if recipe == "paper":
         return (256, 128)
     if recipe == "generative":
         return (500, max(1000, n_features)) if n_features in _WIDE else (200, max(200, n_features))
-    return (500, 500, 1000) if n_features in _WIDE else (256,)
+    return (500, 500, 1000) if are_images and n_features in _WIDE else (256,)
 
 
 def resolved(
-    asked: Settings, n_rows: int, n_features: int, visible_units: str, has_classes: bool
+    asked: Settings, n_rows: int, are_images: bool, visible_units: str, has_classes: bool
 ) -> Settings:
-    """With a value for each "auto". Only `l2` may stay open, for held-out rows to choose."""
+    """With a value for each "auto". `l2` and `temperature` may be left to fine-tuning."""
     # Images have features to spare, and their classes are seldom noisy.
-    is_for_images = visible_units == "bernoulli" and n_features >= _WIDE.start
+    is_for_images = visible_units == "bernoulli" and are_images
     is_binary, is_gaussian = asked.hidden_units == "bernoulli", visible_units == "gaussian"
+    keeps_the_start = is_for_images or asked.radius is not None
     automatic: dict[str, Any] = {
         "cd_epochs": epochs("auto", asked, n_rows),
         "weight_decay": weight_decay("auto", n_rows),
         "persistent": is_binary and not is_gaussian,  # on measurements the chains wander off
         "input_dropout": _INPUT_DROPOUT * is_for_images,
-        "temperature": _WARM if is_binary and is_gaussian and asked.radius is None else 1.0,
+        "temperature": 1.0 if keeps_the_start else "auto",
+        "relevance": asked.l2 == "auto" and not (keeps_the_start or asked.self_training),
         "l2": USUAL_PENALTY if is_for_images and has_classes else "auto",
     }
     chosen = {name: value for name, value in automatic.items() if getattr(asked, name) == "auto"}

@@ -90,6 +90,10 @@ _RPROP = Need(
     lambda s: s.optimizer == "rprop" or s.self_training,  # which may fall back on it
     "is for Rprop. Leave it out, or use the optimizer rprop",
 )
+_CHOICE = Need(
+    lambda s: s.l2 == "auto" or s.self_training,
+    "is weighed on the rows that choose l2. Leave it out, or leave l2 at auto",
+)
 _MINIBATCHES = Need(
     lambda s: s.optimizer != "rprop",
     "is for adam and sgd, and Rprop has no such thing. Leave it out",
@@ -229,6 +233,11 @@ class StackSettings(LayerSettings):
         "1, so a larger spread keeps more of a measurement's value.",
         paper=1.0, generative=1.0,
     )
+    robust: bool = _input(
+        True, FLAG,
+        "Before measurements are standardised, clip wild cells and take logarithms of long tails.",
+        paper=False, generative=False,
+    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -253,8 +262,8 @@ class TuningSettings:
     )
     temperature: float | str = _fine_tuning(
         "auto", rules.positive(2.0).or_auto(),
-        "Fine-tuning starts from the pretrained weights divided by this. auto is 2 for sigmoid "
-        "layers on Gaussian units, which saturate, unless a radius is set. Otherwise it is 1.",
+        "Fine-tuning starts from the pretrained weights divided by this. auto is 1 for images or "
+        "with a radius. Otherwise it gives each unit's input the spread that a new unit's has.",
         paper=1.0,
     )
     optimizer: str = _fine_tuning(
@@ -289,8 +298,20 @@ class TuningSettings:
     l2: float | str = _fine_tuning(
         "auto", rules.not_negative(0.01).or_auto(),
         "Fine-tuning adds l2/2 · Σ w² to the loss summed over the labelled rows. auto is 0.1 for "
-        "classes of 256 or more Bernoulli units, and is otherwise chosen on held-out rows.",
+        "classes of images in Bernoulli units, and is otherwise chosen on held-out rows.",
         paper=0.0, semi=0.2,
+    )
+    linear_path: bool = _fine_tuning(
+        True, FLAG,
+        "Where l2 is chosen, also fit a ridge or logistic regression, and weigh the network "
+        "against it on the same held-out rows.",
+        _CHOICE, paper=False,
+    )
+    relevance: bool | str = _fine_tuning(
+        "auto", FLAG.or_auto(),
+        "Turn down the features that a short first fine-tuning finds little use for. auto does "
+        "so where l2 is chosen, except for images, with a radius, and in self-training.",
+        paper=False,
     )
     anchored: bool = _fine_tuning(
         True, FLAG,
@@ -302,8 +323,8 @@ class TuningSettings:
     )
     input_dropout: float | str = _fine_tuning(
         "auto", rules.share(0.2).or_auto(),
-        "The share of features that fine-tuning drops in each step. auto is 0.2 for 256 or more "
-        "Bernoulli units, as of images, and otherwise 0.",
+        "The share of features that fine-tuning drops in each step. auto is 0.2 for images in "
+        "Bernoulli units, and otherwise 0.",
         paper=0.0, semi=0.0,
     )
     output_penalty: float = _fine_tuning(

@@ -9,6 +9,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dbn.config.defaults import FEWEST_PIXELS
+
+from .pixels import look_like_images
+
 RowNumbers = NDArray[np.intp]
 
 
@@ -89,6 +93,14 @@ class Dataset:
     def n_numbers(self) -> int:
         """The features that are numbers in the data itself, whichever rows a run trains on."""
         return self.width
+
+    @cached_property
+    def are_images(self) -> bool:
+        """Rows of a separate test file have no say."""
+        if self.pixels is not None or self.n_numbers < FEWEST_PIXELS:
+            return self.pixels is not None
+        rows = np.arange(len(self.y) - self.n_separate_test)
+        return look_like_images(self.features(rows[:: 1 + len(rows) // 1000], rows))
 
     @property
     def is_regression(self) -> bool:

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_softmax
 
-from dbn.backends.interface import Backend, Layer, Loss, Targets
-from dbn.backends.rows import Rows
+from dbn.backends.interface import Backend, Doubles, Layer, Loss, Targets
+from dbn.backends.rows import Floats, Rows
 from dbn.holding_out import NO_TIES, Parts, Ties, hold_out
 from dbn.seeds import Branch, derive_seed
 
@@ -30,6 +30,9 @@ class Examples(NamedTuple):
         targets = Targets(values[which], None if weights is None else weights[which])
         return Examples(self.rows.select(which), targets, self.ties.select(which))
 
+    def times(self, gains: Floats | None) -> "Examples":
+        return self if gains is None else self._replace(rows=self.rows.times(gains))
+
     def parted(self, parts: Parts) -> tuple["Examples", "Examples"]:
         return self.select(parts.training), self.select(parts.validation)
 
@@ -45,18 +48,44 @@ def folds(examples: Examples, seed: int, enough: int = _ENOUGH_HELD_OUT) -> list
     return list(filter(None, (examples.held_out(1 / FOLDS, seed, n) for n in range(n_folds))))
 
 
-def row_losses(
-    backend: Backend, layers: list[Layer], examples: Examples, loss: Loss
-) -> NDArray[np.float64]:
-    outputs = backend.forward(layers, examples.rows).astype(float)
-    values, weights = examples.targets
-    if loss == "cross_entropy":
-        losses = -log_softmax(outputs, axis=1)[np.arange(len(values)), values]
-    else:
-        if loss == "squared_error":
-            outputs, values = expit(outputs), np.eye(outputs.shape[1])[values.astype(int)]
-        losses = np.square(outputs - values).sum(axis=1) / 2
-    return losses if weights is None else losses * weights
+def spaced(examples: Examples, most: int) -> NDArray[np.intp]:
+    """Some of the rows that have any weight, from all over."""
+    weights = examples.targets.weights
+    which = np.arange(len(examples.rows))
+    which = np.flatnonzero(weights) if weights is not None and weights.any() else which
+    if len(which) <= most:
+        return which
+    return np.sort(np.random.default_rng(0).choice(which, most, replace=False))
+
+
+class Judge(NamedTuple):
+    backend: Backend
+    loss: Loss
+    n_outputs: int
+
+    def outputs(self, layers: list[Layer], examples: Examples) -> Doubles:
+        return self.backend.forward(layers, examples.rows).astype(float)
+
+    def total(self, outputs: Doubles, examples: Examples) -> float:
+        """The loss, summed over the rows."""
+        values, weights = examples.targets
+        if self.loss == "cross_entropy":
+            losses = -log_softmax(outputs, axis=1)[np.arange(len(values)), values]
+        else:
+            if self.loss == "squared_error":
+                outputs, values = expit(outputs), np.eye(self.n_outputs)[values.astype(int)]
+            losses = np.square(outputs - values).sum(axis=1) / 2
+        return float(np.sum(losses if weights is None else losses * weights))
+
+    def left_by(self, of_linear_path: NDArray[Any], examples: Examples) -> Examples:
+        """What the network is to learn: a regression's residuals, or the same classes."""
+        if self.loss != "regression":
+            return examples
+        residuals = (examples.targets.values - of_linear_path).astype(np.float32)
+        return examples._replace(targets=examples.targets._replace(values=residuals))
+
+    def linear_share(self, network_share: float) -> float:
+        return 1 if self.loss == "regression" else 1 - network_share
 
 
 def is_constant(backend: Backend, layers: list[Layer], examples: Examples) -> bool:
@@ -74,15 +103,15 @@ def is_constant(backend: Backend, layers: list[Layer], examples: Examples) -> bo
 class EarlyStopping:
     """Called after each epoch. It keeps the best layers, and says when to give up."""
 
-    backend: Backend
+    judge: Judge
     validation: Examples
-    loss: Loss
     patience: int
     losses: list[float] = field(default_factory=list)
     best: list[Layer] | None = None
 
     def __call__(self, layers: list[Layer]) -> bool:
-        loss = float(row_losses(self.backend, layers, self.validation, self.loss).mean())
+        outputs = self.judge.outputs(layers, self.validation)
+        loss = self.judge.total(outputs, self.validation) / len(outputs)
         if loss < min(self.losses, default=math.inf):
             self.best = layers
         self.losses.append(loss)

@@ -12,7 +12,7 @@ from dbn.config.recipes import built_from
 from dbn.config.settings import Settings
 from dbn.seeds import Branch, derive_seed, generator
 
-from .held_out import EarlyStopping, Examples
+from .held_out import EarlyStopping, Examples, Judge
 from .loop import train_network
 from .optimizers import Descent, minibatches, rprop
 from .semi.self_training import PseudoLabeller
@@ -37,6 +37,10 @@ class FineTuning:
 
     def penalised(self, l2: float) -> "FineTuning":
         return replace(self, settings=replace(self.settings, l2=l2))
+
+    @property
+    def judge(self) -> Judge:
+        return Judge(self.backend, self.loss, len(self.start[-1].bias))
 
     @property
     def epochs(self) -> tuple[int, int]:

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding, encoder_of
 from dbn.errors import InputError
 from dbn.layers import Operation
@@ -71,6 +72,29 @@ class OneHot(Affine):
         return x[:, self.columns] == self.shift
 
 
+class Clip(nn.Module):
+    limits: torch.Tensor
+
+    def __init__(self, limits: Any) -> None:
+        super().__init__()
+        self.register_buffer("limits", torch.tensor(limits))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.clamp(self.limits[0], self.limits[1])
+
+
+class Asinh(Affine):
+    """Of the features whose factor is not 0."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.where(self.factor > 0, super().forward(x.asinh()), x)
+
+
+class Exp(Affine):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return super().forward(x.exp())
+
+
 class Operator(nn.Module):
     """One of a fixed layer's operations. Its constants are not trained."""
 
@@ -92,10 +116,10 @@ class TorchNetwork(nn.Module):
     def __init__(self, model: Any, encoding: Encoding | None) -> None:
         super().__init__()
         *hidden, top = model.dense_layers()
-        self.encoder, self.scaling = encoder_of(model, encoding), Affine()
-        if scaling := model.scaling_:
-            kind = OneHot if scaling.is_one_hot else Affine
-            self.scaling = kind(scaling.low, scaling.factor, scaling.columns)
+        self.encoder, self.scaling = encoder_of(model, encoding), _scaling(model.scaling_)
+        self.linear_path: nn.Linear | None = None
+        if path := getattr(model, "linear_path_", None):
+            self.linear_scaling, self.linear_path = _scaling(path.scaling), _linear(path.weights)
         fixed = getattr(model, "fixed_layers_", [])
         self.fixed = nn.Sequential(*(Operator(step) for own in fixed for step in own.export()))
         self.hidden = nn.Sequential()
@@ -107,6 +131,10 @@ class TorchNetwork(nn.Module):
             self.link = nn.Sequential(Affine(0, model.target_scale_, None, model.target_mean_))
             if not model.target_mean_.ndim:
                 self.link.append(nn.Flatten(0))
+            if (shift := getattr(model, "log_shift_", None)) is not None:
+                self.link.append(Exp(shift))
+            if np.isfinite(limits := getattr(model, "target_limits_", np.inf)).any():
+                self.link.append(Clip(limits))
         elif model.loss_name_ == "squared_error":
             self.link = nn.LogSigmoid()
 
@@ -118,15 +146,41 @@ class TorchNetwork(nn.Module):
 
     def features(self, x: Any) -> torch.Tensor:
         """The top hidden layer's activations, as from `transform`."""
-        x = x if isinstance(x, torch.Tensor) else self.encode(x)
-        x = self.fixed(x.to(self.head.weight.dtype)) if len(self.fixed) else x
-        return self.hidden(self.scaling(x).to(self.head.weight.dtype))
+        return self.hidden(self.scaling(self._unscaled(x)).to(self.head.weight.dtype))
 
     def forward(self, x: Any) -> torch.Tensor:
-        return self.link(self.head(self.features(x))).to(self.head.weight.dtype)
+        x, precision = self._unscaled(x), self.head.weight.dtype
+        outputs = self.head(self.hidden(self.scaling(x).to(precision)))
+        if self.linear_path is not None:
+            outputs = outputs + self.linear_path(self.linear_scaling(x).to(precision))
+        return self.link(outputs).to(precision)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "head" and hasattr(self, "head"):  # the path was fitted for the old outputs
+            self.linear_path = None
+        super().__setattr__(name, value)
+
+    def _unscaled(self, x: Any) -> torch.Tensor:
+        x = x if isinstance(x, torch.Tensor) else self.encode(x)
+        return self.fixed(x.to(self.head.weight.dtype)) if len(self.fixed) else x
 
 
-def _linear(weights: Any, bias: Any) -> nn.Linear:
-    layer = nn.utils.skip_init(nn.Linear, *weights.shape)  # which leaves torch's seed alone
-    layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(bias)})
+def _scaling(scaling: Scaling | None) -> nn.Module:
+    if scaling is None:
+        return Affine()
+    kind = OneHot if scaling.is_one_hot else Affine
+    steps: list[nn.Module] = [kind(scaling.low, scaling.factor, scaling.columns)]
+    if scaling.limits is not None:
+        steps.append(Clip(scaling.limits))
+    if scaling.bend is not None:
+        gain, shift = scaling.bend.of_all(len(scaling.low))
+        steps.append(Asinh(factor=gain, offset=shift))
+    return nn.Sequential(*steps) if steps[1:] else steps[0]
+
+
+def _linear(weights: Any, bias: Any = None) -> nn.Linear:
+    # skip_init leaves torch's seed alone.
+    layer = nn.utils.skip_init(nn.Linear, *weights.shape, bias=bias is not None)
+    state = {"weight": weights.T} | ({} if bias is None else {"bias": bias})
+    layer.load_state_dict({name: torch.tensor(values) for name, values in state.items()})
     return layer

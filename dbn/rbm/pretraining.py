@@ -71,6 +71,8 @@ def step_settings(
     if not hidden.is_bounded:  # they grow with their input, and so does the gradient
         squares = np.concatenate([np.square(rows.take(c)).mean(axis=1) for c in rows.chunks()])
         slowdown *= max(1, float(squares.mean()), float(squares.max()) / _OUTLYING)
+        if not units.is_bounded:  # correlated features, as in a window, add up to one large one
+            slowdown = max(slowdown, _largest_variance(rows) / 2)
     return built_from(
         vars(settings),
         CDSettings,
@@ -80,6 +82,17 @@ def step_settings(
         visible=visible,
         hidden=hidden,
     )
+
+
+def _largest_variance(rows: Rows) -> float:
+    """Along any direction, by power iteration on some of the rows."""
+    X = rows.take(slice(None, None, 1 + len(rows) * rows.width // 2**20)).astype(float)
+    X -= X.mean(axis=0)
+    direction = X[np.square(X).sum(axis=1).argmax()]
+    for _ in range(8):
+        along = np.einsum("nf,f->n", X, direction / (np.linalg.norm(direction) or 1))
+        direction = np.einsum("nf,n->f", X, along)
+    return float(np.square(along).mean())
 
 
 def _drawn(n_rows: int, weights: Doubles | None, rng: np.random.Generator) -> Indices:

@@ -1,7 +1,7 @@
 """The deep belief network, without labels to predict."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from dbn.data.labels import looks_like_a_marker
 from dbn.errors import DataWarning, InputError
 from dbn.estimator import Data
 from dbn.io.model_files import storable
-from dbn.ranges import unscaled
+from dbn.ranges import log_jacobian, unscaled
 from dbn.rbm.inference.bound import unnormalised_bound
 from dbn.rbm.inference.partition import is_enumerable
 from dbn.rbm.suitability import Values, values_of
@@ -210,6 +210,8 @@ class DBN(StackEstimator):
         rules.repetitions(1, 5).check("n_draws", n_draws)
         rows, rng = self._rows(X), generator(self._seed(), Branch.BOUND)
         top = self._generative_layers("given a likelihood")[-1]
+        if rows.scaling is not None:  # a wild value is as unlikely as it is wild
+            rows = replace(rows, scaling=rows.scaling._replace(limits=None))
         if rows.n_categories is not None:
             values_of(self, rows.source).require("categorical", rows.n_categories)
         machines, bounds, inputs = [rbm.machine() for rbm in self.rbms_], [], []
@@ -225,7 +227,7 @@ class DBN(StackEstimator):
         log_partition, error = top.log_partition(Rows(np.vstack(inputs)), method, n_chains, n_steps)
         result = np.concatenate(bounds) - log_partition
         if self.visible_units_ == "gaussian" and self.scaling_ is not None:
-            result += np.log(self.scaling_.factor[self.scaling_.factor > 0]).sum()
+            result += log_jacobian(rows)
         return (result, error) if return_error else result
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from dbn.backends.interface import Loss, Targets
+from dbn.config import rules
 from dbn.config.docstrings import documented
 from dbn.config.settings import ClassSettings
 from dbn.data.labels import looks_like_a_marker
@@ -21,6 +22,7 @@ from dbn.estimator import Data
 from dbn.holding_out import Ties
 from dbn.io.model_files import storable
 from dbn.row_weights import normalised, row_weights
+from dbn.text import listed
 
 from .supervised import NETWORK_STATE, SupervisedDBN
 
@@ -34,9 +36,9 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
     Parameters
     ----------
     hidden_layer_sizes : sequence of int or "auto", default="auto"
-        Units in each hidden layer, from the input up. "auto" is (500, 500, 1000) for 256 to 9,999
-        features and otherwise (256,). Under "paper" it is (256, 128), and with `pretrained` it is
-        that stack's.
+        Units in each hidden layer, from the input up. "auto" is (500, 500, 1000) for images of 256
+        to 9,999 pixels and otherwise (256,). Under "paper" it is (256, 128), and with `pretrained`
+        it is that stack's.
     {settings}
 
     Attributes
@@ -53,12 +55,17 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
         The pretrained layers as they were before fine-tuning, with their training curves.
     l2_ : float
         The penalty that was used.
+    linear_path_ : named tuple or None
+        Rows under its own `scaling`, times its `weights`, are added to the network's outputs.
+    network_share_ : float
+        The factor, from 0 to 1, that held-out rows gave the network. It is part of `coefs_`.
     is_constant_ : bool
         Whether all training rows get the same output, which also draws a warning.
     visible_units_ : str
         The type of the input's units.
     scaling_ : named tuple or None
-        Its `low` and `factor` are applied as ``(X - low) * factor``.
+        Its `low` and `factor` are applied as ``(X - low) * factor``. That is clipped to its
+        `limits`, and the features of its `bend` become ``asinh(z) * gain + shift``.
     top_loss_curve_, loss_curve_ : list of float
         The mean training loss in each epoch on the output layer, and on the whole network.
     validation_loss_curve_ : list of float
@@ -136,14 +143,17 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
 
     @property
     def _n_outputs(self) -> int:
-        return len(self.classes_)
+        return np.size(self.classes_)
 
-    def predict(self, X: Data) -> NDArray[Any]:
+    def predict(self, X: Data, threshold: float | dict[Any, float] | None = None) -> NDArray[Any]:
         """The most probable class of each row.
 
         Parameters
         ----------
         X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+        threshold : float or {class: float}, default=None
+            That class is predicted from this probability on, and the likeliest other one below
+            it. A number alone is for the second of two classes.
 
         Returns
         -------
@@ -156,8 +166,13 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
         >>> model.predict([[9]]).tolist()
         ['b']
         """
-        best = self._outputs(X).argmax(axis=1)
-        return self.classes_[best]
+        if threshold is None:
+            best = self._outputs(X).argmax(axis=1)
+            return self.classes_[best]
+        shares = self.predict_proba(X)
+        number, least = _threshold_for(self.classes_.tolist(), threshold)
+        shares[:, number] = np.where(shares[:, number] >= least, np.inf, -np.inf)
+        return self.classes_[shares.argmax(axis=1)]
 
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
         """Each class's probability. The sigmoid outputs of a squared error are scaled to sum to 1.
@@ -205,6 +220,20 @@ class DBNClassifier(ClassifierMixin, SupervisedDBN, ClassSettings):
         is_right = self.predict(X)[labelled] == (y := column_or_1d(y))
         unique_labels(self.classes_, y)  # refuses text against numbers, which would score 0
         return float(np.average(is_right, weights=row_weights(X, sample_weight, labelled)))
+
+
+def _threshold_for(classes: list[Any], threshold: Any) -> tuple[int, float]:
+    if not isinstance(threshold, dict) and len(classes) == 2:
+        threshold = {classes[1]: threshold}
+    if (
+        not isinstance(threshold, dict)
+        or len(threshold) != 1
+        or next(iter(threshold)) not in classes
+    ):
+        raise InputError(f"The threshold must name one of the classes: {listed(classes, 20)}.")
+    ((label, least),) = threshold.items()
+    rules.fraction(0.3).check("The threshold", least)
+    return classes.index(label), least
 
 
 def _checked_labels(y: NDArray[Any]) -> NDArray[Any]:

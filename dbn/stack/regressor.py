@@ -1,6 +1,7 @@
 """A regressor: greedy pretraining, then fine-tuning of linear outputs with Rprop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,32 +10,40 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array
 
 from dbn.backends.checked import require_finite
-from dbn.backends.interface import Targets
+from dbn.backends.interface import Doubles, Targets
+from dbn.backends.rows import Floats, Rows
 from dbn.config.docstrings import documented
 from dbn.config.recipes import check_regression
+from dbn.config.settings import Settings
 from dbn.errors import InputError
 from dbn.estimator import Data
+from dbn.finetuning.held_out import Examples, Judge
+from dbn.finetuning.linear_path import fit_linear
+from dbn.finetuning.selection import FEWEST_ROWS
 from dbn.holding_out import Ties
 from dbn.io.model_files import storable
 from dbn.row_weights import magnitude, normalised, row_weights
 
+from .scaling import linear_scaling
+from .skewed_targets import ROOM, log_shift
 from .supervised import NETWORK_STATE, SupervisedDBN
 
 
-@storable(*NETWORK_STATE, "target_mean_", "target_scale_")
+@storable(*NETWORK_STATE, "target_mean_", "target_scale_", "target_limits_", "log_shift_")
 @documented
 @dataclass(eq=False, repr=False, kw_only=True)
 class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
     """A deep belief network with a linear output for each target, trained on squared error.
 
-    Targets are standardised for training, so losses and penalties are in those units.
+    Targets are standardised for training, so losses and penalties are in those units. One that is
+    never negative is never predicted to be.
 
     Parameters
     ----------
     hidden_layer_sizes : sequence of int or "auto", default="auto"
-        Units in each hidden layer, from the input up. "auto" is (500, 500, 1000) for 256 to 9,999
-        features and otherwise (256,). Under "paper" it is (256, 128), and with `pretrained` it is
-        that stack's.
+        Units in each hidden layer, from the input up. "auto" is (500, 500, 1000) for images of 256
+        to 9,999 pixels and otherwise (256,). Under "paper" it is (256, 128), and with `pretrained`
+        it is that stack's.
     {settings}
 
     Attributes
@@ -45,14 +54,21 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         Each layer's biases.
     rbms_ : list of RBM
         The pretrained layers as they were before fine-tuning, with their training curves.
+    log_shift_ : float or None
+        The c, if a positive and skewed target was learned as log(y + c).
     l2_ : float
         The penalty that was used.
+    linear_path_ : named tuple or None
+        Rows under its own `scaling`, times its `weights`, are added to the network's outputs.
+    network_share_ : float
+        The factor, from 0 to 1, that held-out rows gave the network. It is part of `coefs_`.
     is_constant_ : bool
         Whether all training rows get the same output, which also draws a warning.
     visible_units_ : str
         The type of the input's units.
     scaling_ : named tuple or None
-        Its `low` and `factor` are applied as ``(X - low) * factor``.
+        Its `low` and `factor` are applied as ``(X - low) * factor``. That is clipped to its
+        `limits`, and the features of its `bend` become ``asinh(z) * gain + shift``.
     top_loss_curve_, loss_curve_ : list of float
         The mean training loss in each epoch on the output layer, and on the whole network.
     validation_loss_curve_ : list of float
@@ -100,16 +116,46 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         y, labelled = self._labelled(X, y)
         y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
         weights = row_weights(X, sample_weight, labelled)
-        unit = magnitude(y)  # in which squares neither overflow nor vanish
-        deviations = y / unit - (mean := np.average(y / unit, axis=0, weights=weights))
-        scale = np.average(deviations**2, axis=0, weights=weights) ** 0.5
-        self.target_mean_, self.target_scale_ = np.asarray(mean * unit), np.asarray(scale * unit)
-        values = (deviations / np.where(scale > 0, scale, 1)).reshape(len(y), -1)
-        targets = Targets(np.ascontiguousarray(values, np.float32), normalised(weights))
-        self._fit_network(
-            X, labelled, targets, Ties.of(X.shape[0], groups, times), settings, "regression"
-        )
+        ties, unit = Ties.of(X.shape[0], groups, times), magnitude(y)
+        is_choosing = settings.l2 == "auto" and settings.linear_path and len(y) >= FEWEST_ROWS
+        shift = None
+        if is_choosing and y.size == len(y):
+            rows = Rows(X, None, None if isinstance(labelled, slice) else labelled)
+            examples = Examples(rows, Targets(y, normalised(weights)), ties.select(labelled))
+            shift = log_shift(np.ravel(y / unit), partial(self._held_out, examples, settings))
+        # Under paper, the outputs are as the network gives them.
+        floor = np.where(settings.robust & (y.min(axis=0) >= 0), 0, -np.inf)
+        ceiling = np.full_like(floor, np.inf if shift is None else ROOM * y.max())
+        self.log_shift_ = None if shift is None else shift * unit.item()
+        self.target_limits_ = np.array([floor, ceiling])
+        learned = y if self.log_shift_ is None else np.log(y + self.log_shift_)
+        values, self.target_mean_, self.target_scale_ = _standardised(learned, weights)
+        targets = Targets(values, normalised(weights))
+        self._fit_network(X, labelled, targets, ties, settings, "regression")
+        if self.log_shift_ is not None:  # exp of a mean logarithm is a median, and too low
+            logs = self._in_learned_units(self._outputs_of(self._scaled(X))[labelled])
+            sums = [
+                np.average(np.ravel(v), 0, weights) for v in (y + self.log_shift_, np.exp(logs))
+            ]
+            self.target_mean_ = np.asarray(self.target_mean_ + np.log(sums[0] / sums[1]))
         return self
+
+    def _held_out(self, examples: Examples, settings: Settings, y: Doubles) -> Doubles:
+        """The linear path's predictions of these targets, for the rows that it holds out."""
+        values, mean, scale = _standardised(y, None)
+        rows = replace(examples.rows, scaling=linear_scaling(examples.rows, settings.robust))
+        examples = Examples(rows, examples.targets._replace(values=values), examples.ties)
+        judge, guesses = Judge(self._backend(), "regression", 1), np.full(len(y), np.nan)
+        for (_, held), layer in fit_linear(judge, examples, 0).of_folds:
+            guesses[held] = judge.outputs([layer], examples.select(held))[:, 0]
+        return guesses * scale + mean
+
+    def _in_learned_units(self, outputs: Floats) -> Doubles:
+        require_finite([self.target_scale_, self.target_mean_])
+        if self.target_scale_.shape != self.target_mean_.shape:
+            raise InputError("The targets' means and scales differ in number. Fit again.")
+        outputs = outputs.astype(float).reshape(-1, *self.target_mean_.shape)
+        return outputs * self.target_scale_ + self.target_mean_
 
     @property
     def _n_outputs(self) -> int:
@@ -133,11 +179,15 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         >>> DBNRegressor((4,)).fit(X, y).predict([[1.5]]).shape
         (1,)
         """
-        outputs = self._outputs(X).astype(float).reshape(-1, *self.target_mean_.shape)
-        require_finite([self.target_scale_, self.target_mean_])
-        if self.target_scale_.shape != self.target_mean_.shape:
-            raise InputError("The targets' means and scales differ in number. Fit again.")
-        return outputs * self.target_scale_ + self.target_mean_
+        targets = self._in_learned_units(self._outputs(X))
+        if (shift := getattr(self, "log_shift_", None)) is not None:  # older files lack both
+            targets = np.exp(targets.clip(max=700)) - shift
+        if (limits := getattr(self, "target_limits_", None)) is None:
+            return targets
+        is_open = np.shape(limits) == (2, *targets.shape[1:]) and (limits[0] < limits[1]).all()
+        if not is_open:
+            raise InputError("The targets' limits do not fit the targets. Fit again.")
+        return targets.clip(*limits)
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have a target.
@@ -166,3 +216,12 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         unit = magnitude(y := np.asarray(y, float).reshape(len(y), -1))
         predicted = self.predict(X)[labelled].reshape(len(y), -1)
         return float(r2_score(y / unit, predicted / unit, sample_weight=weights))
+
+
+def _standardised(y: Doubles, weights: Doubles | None) -> tuple[Floats, Doubles, Doubles]:
+    """The values as (rows, targets), their mean and their deviation."""
+    unit = magnitude(y)  # in which squares neither overflow nor vanish
+    deviations = y / unit - (mean := np.average(y / unit, axis=0, weights=weights))
+    scale = np.average(deviations**2, axis=0, weights=weights) ** 0.5
+    values = (deviations / np.where(scale > 0, scale, 1)).reshape(len(y), -1)
+    return values.astype(np.float32, order="C"), np.asarray(mean * unit), np.asarray(scale * unit)

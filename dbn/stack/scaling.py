@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbn.backends.rows import Rows, Scaling
-from dbn.ranges import Ranges, inverse
+from dbn.ranges import Ranges, inverse, ranges_of
 from dbn.rbm.suitability import ROUNDING
 
+from .tails import tails_of
+
+_LINEAR_SPREAD = 1 + 1e-9  # at exactly 1, rare categories would be standardised too
 _VERY_WIDE = 100_000  # features, as from hashing; those that never vary then get no weights
 
 
@@ -19,20 +22,45 @@ def choose_units(X: Any, ranges: Ranges, are_drawn: bool = False) -> str:
     return "bernoulli" if _are_intensities(Rows(X), *ranges) else "gaussian"
 
 
-def fit_scaling(X: Any, ranges: Ranges, units: str, spread: float = 1) -> Scaling | None:
+def fit_scaling(
+    X: Any, ranges: Ranges, units: str, spread: float = 1, is_robust: bool = False
+) -> Scaling | None:
     """Stretch features to [0, 1] for Bernoulli units, and standardise them for Gaussian ones."""
     (low, high), columns = ranges, None
     if len(low) > _VERY_WIDE and (high > low).any():
         columns = np.flatnonzero(high > low)
         low, high = low[columns], high[columns]
-    stretching = Scaling(low, inverse(high - low), columns)
     if units == "bernoulli":
         is_needless = columns is None and _is_unit_range(low.min(), high.max())
-        return None if is_needless else stretching
+        return None if is_needless else Scaling(low, inverse(high - low), columns)
+    if not is_robust or columns is not None:
+        return _standardising(X, Ranges(low, high), columns, spread)
+    tails = tails_of(X)
+    return tails.bent(_standardising(X, ranges, None, spread, tails.fences), spread, False)
+
+
+def linear_scaling(labelled: Rows, is_robust: bool) -> Scaling:
+    """For the linear path. It gets a long-tailed column twice: as it is, and bent."""
+    X = labelled.source if labelled.subset is None else labelled.source[labelled.subset]
+    ranges = ranges_of(X)
+    if not is_robust or X.shape[1] > _VERY_WIDE:
+        scaling = fit_scaling(X, ranges, "gaussian", _LINEAR_SPREAD)
+        assert scaling
+        return scaling
+    tails = tails_of(X)
+    plain = _standardising(X, ranges, None, _LINEAR_SPREAD, tails.fences)
+    return tails.bent(plain, _LINEAR_SPREAD, True)
+
+
+def _standardising(
+    X: Any, ranges: Ranges, columns: Any, spread: float, fences: Any = None
+) -> Scaling:
+    low, high = ranges if fences is None else np.clip(ranges, *fences)
     # Sums of values stretched to [0, 1] neither overflow nor cancel.
-    rows, sums = Rows(X, stretching), np.zeros((2, len(low)))
-    for chunk in rows.chunks():
-        block = (np.ascontiguousarray(rows.unscaled(chunk)) - low) * stretching.factor
+    stretching, sums = Scaling(low, inverse(high - low), columns), np.zeros((2, len(low)))
+    for chunk in (rows := Rows(X, stretching)).chunks():
+        block = np.ascontiguousarray(rows.unscaled(chunk))
+        block = ((block if fences is None else block.clip(low, high)) - low) * stretching.factor
         sums += block.sum(axis=0), np.square(block).sum(axis=0)
     mean, mean_square = sums / len(rows)
     deviation = np.sqrt(np.maximum(0, mean_square - mean**2))
@@ -40,7 +68,8 @@ def fit_scaling(X: Any, ranges: Ranges, units: str, spread: float = 1) -> Scalin
         # Only a feature with two values has a mean square that equals its mean. Standardised, a
         # rare category would outweigh every measurement.
         deviation = np.where(mean - mean_square < 1e-9, 0.5, deviation) / spread
-    return Scaling(low + mean * (high - low), inverse(deviation * (high - low)), columns)
+    scaling = Scaling(low + mean * (high - low), inverse(deviation * (high - low)), columns)
+    return scaling if fences is None else scaling.fenced(fences)
 
 
 def _is_unit_range(low: float, high: float) -> bool:

@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dbn.backends.rows import Rows, Scaling
+from dbn.backends.rows import Bend, Rows, Scaling
 from dbn.config import defaults
 from dbn.config.recipes import (
     effective,
@@ -23,6 +23,7 @@ from dbn.config.recipes import (
     without_self_training,
 )
 from dbn.config.settings import Phase, Settings, StackSettings
+from dbn.data.pixels import look_like_images
 from dbn.errors import DataWarning, InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
 from dbn.io.model_files import storable
@@ -42,12 +43,14 @@ from .greedy import Greedy, through
 from .scaling import choose_units, fit_scaling
 
 STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
-STACK_STATE += ("settings_", "fixed_layers_")
+STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
+STACK_STATE += ("settings_", "fixed_layers_", "are_images_")
 
 _BY_ROWS = ("cd_epochs", "weight_decay")
 _UNSCALED = ("spin", "categorical")
 
 storable()(Scaling)
+storable()(Bend)
 storable()(FrozenEstimator)
 
 
@@ -158,13 +161,20 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _rows(self, X: Data) -> Rows:
         """New rows, as the lowest dense layer takes them."""
-        X = self._new_data(X)
+        return self._scaled(self._new_data(X))
+
+    def _scaled(self, X: Data) -> Rows:
         rows = Rows(through(self._fixed_layers, X), self.scaling_)
         if self.visible_units_ in _UNSCALED:
             (values := values_of(self, rows.source)).require(self.visible_units_)
             if rows.n_categories is not None:
                 values.warn_of_new_codes(rows.n_categories)
         return rows
+
+    @property
+    def _is_for_images(self) -> bool:
+        """Older files do not say, and their fine-tuning went by the width."""
+        return getattr(self, "are_images_", self.n_features_in_ >= defaults.FEWEST_PIXELS)
 
     @property
     def _fixed_layers(self) -> list[Layer]:
@@ -205,9 +215,10 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def _greedy(self, seed: int) -> Greedy:
         return Greedy(seed, self.device, self.n_threads)
 
-    def _hidden_layers(self, X: Data) -> tuple[list[Layer], tuple[int, ...]]:
+    def _hidden_layers(self, X: Data, are_images: bool) -> tuple[list[Layer], tuple[int, ...]]:
         """The fixed layers, and the sizes of the dense ones above them."""
-        layers = defaults.hidden_layers(self.hidden_layer_sizes, self.recipe, n_numbers(self, X))
+        asked, n_features = self.hidden_layer_sizes, n_numbers(self, X)
+        layers = defaults.hidden_layers(asked, self.recipe, n_features, are_images)
         if isinstance(self.hidden_layer_sizes, str) and hasattr(self.pretrained, "rbms_"):
             theirs = (*self.pretrained._fixed_layers, *(r.size(0) for r in self.pretrained.rbms_))
             layers = theirs or layers
@@ -221,7 +232,9 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
         Only the lowest `depth` layers are pretrained, but there must be room for all.
         """
-        (fixed, sizes), greedy, given = self._hidden_layers(X), self._greedy(seed), self.pretrained
+        greedy, given = self._greedy(seed), self.pretrained
+        are_images = given._is_for_images if hasattr(given, "rbms_") else look_like_images(X)
+        fixed, sizes = self._hidden_layers(X, are_images)
         depth = len(fixed) + len(sizes) if depth is None else depth
         trained = sizes[: max(0, depth - len(fixed))]
         done = [] if given is None else self._inherit(X.shape[1], fixed, trained)
@@ -236,7 +249,9 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         has_classes = hasattr(self, "classes_")
 
         def resolved(asked: Settings) -> Settings:
-            settings = defaults.resolved(asked, len(rows), X.shape[1], units, has_classes)
+            settings = defaults.resolved(
+                asked, len(rows), are_images and not fixed, units, has_classes
+            )
             if done and len(done) == len(trained):  # these were trained on other rows
                 theirs = getattr(given, "settings_", {})
                 settings = replace(settings, **{n: theirs[n] for n in _BY_ROWS if n in theirs})
@@ -245,6 +260,7 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         settings = resolved(asked)
         rbms = greedy.dense_layers(rows, trained, settings, done)
         self.visible_units_: str = units
+        self.are_images_: bool = are_images
         self.scaling_: Scaling | None = scaling
         self.settings_: dict[str, Any] = values_in(settings, *Phase)
         if fixed:
@@ -263,7 +279,8 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if units == "auto" or self.scale:
             ranges = ranges_of(X)
             units = choose_units(X, ranges, settings.binarise) if units == "auto" else units
-            scaling = fit_scaling(X, ranges, units, settings.spread) if self.scale else None
+            if self.scale:
+                scaling = fit_scaling(X, ranges, units, settings.spread, settings.robust)
         if settings.visible_units == "auto" and settings.recipe == "generative" and has_layers:
             may_be_codes = ranges.high.max() > 1 and choose_units(X, ranges) == "gaussian"
             if may_be_codes and values_of(self, X).are_codes():

@@ -1,7 +1,7 @@
 """What the classifier and the regressor share: pretraining, then fine-tuning."""
 
-from dataclasses import dataclass
-from functools import wraps
+from dataclasses import dataclass, replace
+from functools import partial, wraps
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,7 +14,7 @@ from sklearn.utils.validation import (
 )
 
 from dbn.backends.interface import Layer, Loss, Targets
-from dbn.backends.rows import Floats
+from dbn.backends.rows import Floats, Rows
 from dbn.config import rules
 from dbn.config.recipes import values_in
 from dbn.config.settings import Phase, Settings, TuningSettings
@@ -23,24 +23,31 @@ from dbn.errors import InputError
 from dbn.estimator import Data
 from dbn.finetuning.held_out import Examples
 from dbn.finetuning.initialisation import complete
+from dbn.finetuning.linear_path import LinearPath
 from dbn.finetuning.network import FineTuning
 from dbn.finetuning.procedure import fine_tune
 from dbn.holding_out import Ties
+from dbn.io.model_files import storable
 from dbn.row_weights import Labelled
 from dbn.units import LINEAR, units_named
 
 from .frames import FRAME_STATE, new_matrix, training_matrix
+from .scaling import linear_scaling
 from .stack import STACK_STATE, StackEstimator
 
 NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
 NETWORK_STATE += (
     "hidden_units_",
     "is_constant_",
+    "linear_path_",
+    "network_share_",
     "top_loss_curve_",
     "loss_curve_",
     "validation_loss_curve_",
     *FRAME_STATE,
 )
+
+storable()(LinearPath)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -125,12 +132,14 @@ class SupervisedDBN(StackEstimator, TuningSettings):
         below, sizes = [rbm.dense() for rbm in self.rbms_], (rows.width, *hidden, self._n_outputs)
         start = complete(backend, below, sizes, examples, settings, seed)
         tuning = FineTuning(backend, start, len(below), settings, loss, seed)
-        outcome = fine_tune(tuning, fallback, examples, unlabelled, self.n_threads)
+        for_path = partial(linear_scaling, known, settings.robust)
+        outcome = fine_tune(tuning, fallback, examples, for_path, unlabelled, self.n_threads)
 
         layers, self.top_loss_curve_, self.loss_curve_ = outcome.tuned
         self.settings_ = values_in(outcome.settings, *Phase)
         self.l2_, self.self_trained_ = self.settings_["l2"], outcome.settings.self_training
-        self.is_constant_, self.validation_loss_curve_ = outcome[2:]
+        self.linear_path_, self.network_share_ = outcome.linear_path, outcome.network_share
+        self.is_constant_, self.validation_loss_curve_ = outcome[-2:]
         self.loss_name_, self.hidden_units_ = loss, settings.hidden_units
         self.intercepts_ = [layer.bias for layer in layers]
         self.coefs_ = [layer.weights for layer in layers]
@@ -143,10 +152,15 @@ class SupervisedDBN(StackEstimator, TuningSettings):
 
     def _outputs(self, X: Data) -> Floats:
         """The output layer's sums."""
-        rows = self._rows(X)
+        return self._outputs_of(self._rows(X))
+
+    def _outputs_of(self, rows: Rows) -> Floats:
         outputs = self._backend().forward(self.dense_layers(), rows)
         if outputs.shape[1] != self._n_outputs:
             raise InputError("The output layer's weights do not fit the targets. Fit again.")
+        if path := getattr(self, "linear_path_", None):  # older files lack it
+            layer = Layer(path.weights, np.zeros(self._n_outputs, np.float32), LINEAR)
+            outputs += self._backend().forward([layer], replace(rows, scaling=path.scaling))
         return outputs
 
     @property

@@ -11,7 +11,6 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dbn.config.defaults import hidden_layers
 from dbn.data.columns.cells import place
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError, RowError
@@ -43,16 +42,13 @@ class TableModel(Saveable, BaseEstimator):
     def fit(self, X: Data, y: Any, encoding: Encoding | None = None, **ties: Any) -> Self:
         """A file's reader has already learned the `encoding`. `ties` are `groups` and `times`."""
         self.encoding_, estimator = encoding or Encoding.fit(X), clone(self.estimator)
-        n_numbers, given = self.encoding_.n_numbers, estimator.hidden_layer_sizes
-        if n_numbers != self.encoding_.width and estimator.pretrained is None:
-            # The network could not tell hundreds of categories from as many pixels.
-            estimator.hidden_layer_sizes = hidden_layers(given, estimator.recipe, n_numbers)
         self.estimator_ = estimator.fit(self.encoding_.apply_compactly(X), y, **ties)
         return self
 
-    def predict(self, X: Data) -> NDArray[Any]:
+    def predict(self, X: Data, **options: Any) -> NDArray[Any]:
+        """A classifier takes a `threshold`."""
         with self.encoded(X) as features:
-            return self.estimator_.predict(features)
+            return self.estimator_.predict(features, **options)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
@@ -84,7 +80,10 @@ class TableModel(Saveable, BaseEstimator):
         if scaling is None or scaling.columns is not None:
             return []
         ends = np.array(ranges_of(features))
-        is_far = (np.abs(ends - scaling.low) * scaling.factor > _FAR).any(axis=0)
+        scaled, limits = (ends - scaling.low) * scaling.factor, scaling.limits
+        limits = np.array([[-np.inf], [np.inf]]) if limits is None else limits
+        limits = np.where(np.isfinite(limits), limits, [[-_FAR], [_FAR]])
+        is_far = (scaled[0] < limits[0]) | (scaled[1] > limits[1])
         return list(dict.fromkeys(names[is_far]))
 
     def _owners(self) -> NDArray[np.object_]:

@@ -4,6 +4,7 @@ import hypothesis
 import pytest
 from commands import dbn, runs_of
 from hypothesis import strategies as st
+from paths import ROOT
 
 from dbn import DBN, RBM, DBNClassifier, load
 from dbn.config.recipes import effective, refuse_idle, resolve
@@ -18,13 +19,14 @@ from dbn.study.tracks.dbn.runs import DBNRun
 RUN = "penbased --split S02-U04-T02 --layers 9-7 --seed 1"
 BASE = {"recipe": "standard", "cd_epochs": 2, "top_epochs": 2, "epochs": 8, "l2": 0.5}
 # What must be set for a setting to matter. The first that meets its declared need is taken.
-CONTEXTS = [{}, {"pretrain": "autoencoder"}, {"optimizer": "adam"}]
+CONTEXTS = [{}, {"pretrain": "autoencoder"}, {"optimizer": "adam"}, {"l2": 1.0}]
 STOPPING = {"early_stopping": True, "epochs": 100, "l2": 0.0, "n_iter_no_change": 2, "max_step": 5}
 SPECIAL_CONTEXTS = {
     "validation_fraction": STOPPING,
     "n_iter_no_change": STOPPING,
     "self_training": {"optimizer": "adam", "epochs": 1},
     "restart": {"persistent": True},
+    "linear_path": {"l2": "auto"},
     "binarise": {"visible_units": "bernoulli"},
     "n_updates": {"cd_epochs": "auto"},
     "mirrored": {"visible_units": "bernoulli"},
@@ -87,11 +89,17 @@ def test_it_reaches_the_training_and_the_id(name, monkeypatch):
 
     monkeypatch.setattr(Grid, "enter", keep_curves)
     line = f"run {RUN}".replace("S02-U04", "S10-U12" if name == "self_training" else "S02-U04")
+    if name == "robust":  # the digits have neither wild cells nor long tails
+        line = line.replace("penbased", str(ROOT / "tests/data/cases/one-sentinel.csv"))
+        line = line.replace("S02-U04", "S75-U75")
     line = line.replace("9-7", "9-16" if name == "mirrored" else "9-7")
     (plain,), (other,) = (runs_of(f"{line} {flags(v)}") for v in (base, base | {name: value}))
     assert other[SETTINGS[name].key] == value != plain[SETTINGS[name].key]
     assert other["id"] != plain["id"]
     if name == "tempering":  # it moves the visible biases alone, which no network has
+        return
+    if name == "linear_path":  # beside which a classifier's network learns the same
+        assert other["log_loss"] != plain["log_loss"]
         return
     assert curves[0]["fine_tuning"] != curves[1]["fine_tuning"]
     if name != "recipe":
@@ -179,5 +187,6 @@ def test_a_run_without_pretraining_records_its_own_epochs():
 def test_a_fit_keeps_its_settings_without_an_auto(digits):
     model = DBNClassifier((5,), cd_epochs=1, epochs=3).fit(digits[0][:100], digits[1][:100])
     assert model.settings_.keys() == SETTINGS.keys()
-    assert "auto" not in model.settings_.values()
+    # Each unit has a temperature of its own.
+    assert [name for name, value in model.settings_.items() if value == "auto"] == ["temperature"]
     assert (model.settings_["l2"], model.settings_["weight_decay"]) == (model.l2_, 0.002)

@@ -73,7 +73,7 @@ def test_records_and_fit_show_what_was_chosen(file, tmp_path):
 @pytest.mark.parametrize("n_rows", [4, 60])
 @pytest.mark.parametrize("value", [9.97e36, -1e39, 1e300])
 def test_a_huge_value_is_refused_by_its_row(rows, value, n_rows):
-    model, X = DBNClassifier(**SMALL).fit(*rows), rows[0][:n_rows].copy()
+    model, X = DBNClassifier(robust=False, **SMALL).fit(*rows), rows[0][:n_rows].copy()
     X[2] = value
     with pytest.raises(InputError, match="Row 2 "):
         model.predict_proba(X)
@@ -87,8 +87,16 @@ def test_sums_that_overflow_are_refused_by_their_row(rows):
         model.predict(np.float32([[0, 0, 0], [3e38, 3e38, 3e38]]))
 
 
-def test_predict_names_the_line_of_a_huge_value(file, tmp_path):
+def test_a_wild_new_value_is_clipped_with_a_warning(file, tmp_path):
     dbn(f"fit --layers 5 {QUICK} --out", tmp_path / "m.dbn", file)
+    (tmp_path / "new.csv").write_text("a,b,c\n0,999,0\n0,9.97e36,0\n")
+    result = dbn("predict --proba", tmp_path / "m.dbn", tmp_path / "new.csv")
+    assert len(set(result.stdout.split()[1:])) == 1
+    assert "'b': some values lie far" in result.stderr
+
+
+def test_predict_names_the_line_of_a_huge_value(file, tmp_path):
+    dbn(f"fit --layers 5 --no-robust {QUICK} --out", tmp_path / "m.dbn", file)
     (tmp_path / "new.csv").write_text("a,b,c\n0,0,0\n9.97e36,9.97e36,0\n")
     result = dbn("predict", tmp_path / "m.dbn", tmp_path / "new.csv")
     assert (result.exit_code, result.stdout) == (2, "")

@@ -33,7 +33,9 @@ def test_raw_measurements_get_gaussian_units_and_pixels_do_not(wine, digits, rng
     pixels = rng.choice([0, 90, 250, 255], (50, 20), p=[0.7, 0.1, 0.1, 0.1])
     assert DBN(()).fit(pixels).visible_units_ == "bernoulli"
     np.testing.assert_allclose(
-        DBN(()).fit_transform(wine[0]), 4 * StandardScaler().fit_transform(wine[0]), atol=1e-5
+        DBN((), robust=False).fit_transform(wine[0]),
+        4 * StandardScaler().fit_transform(wine[0]),
+        atol=1e-5,
     )
 
 

@@ -81,14 +81,15 @@ def test_frozen_pretrained_layers_beat_frozen_random_ones():
     ],
 )
 def test_default_layers_follow_the_width(recipe, width, layers):
-    assert hidden_layers("auto", recipe, width) == layers
-    assert hidden_layers((3, 2), recipe, width) == (3, 2)
+    assert hidden_layers("auto", recipe, width, are_images=True) == layers
+    assert len(hidden_layers("auto", recipe, width, are_images=False)) < 3
+    assert hidden_layers((3, 2), recipe, width, True) == (3, 2)
 
 
 @pytest.mark.parametrize(("n_rows", "epochs"), [(10, 2500), (7500, 40), (10**6, 3), (10**8, 1)])
 def test_pretraining_is_neither_too_short_for_few_rows_nor_endless_for_many(n_rows, epochs):
-    assert resolved(resolve({}), n_rows, 5, "gaussian", True).cd_epochs == epochs
-    assert resolved(resolve({"cd_epochs": 7}), n_rows, 5, "gaussian", True).cd_epochs == 7
+    assert resolved(resolve({}), n_rows, False, "gaussian", True).cd_epochs == epochs
+    assert resolved(resolve({"cd_epochs": 7}), n_rows, False, "gaussian", True).cd_epochs == 7
 
 
 def test_a_rectified_rbm_learns_and_says_that_it_has_no_energy():
@@ -147,7 +148,7 @@ def test_chains_that_would_grow_without_limit_are_refused():
 
 
 def test_images_without_pretraining_start_from_smaller_weights(rng):
-    bits, labels = (rng.random((40, 256)) < 0.3).astype(float), np.arange(40) % 2
+    bits, labels = (rng.random((40, 64)) < 0.3).repeat(4, 1).astype(float), np.arange(40) % 2
     model = DBNClassifier((30,), pretrain_layers=0, epochs=0, random_state=0).fit(bits, labels)
     assert (bits @ model.coefs_[0]).std(axis=0).mean() == pytest.approx(0.15, rel=1e-3)
 

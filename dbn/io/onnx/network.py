@@ -7,6 +7,7 @@ import numpy as np
 from onnx import helper
 
 from dbn import __version__
+from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
 from dbn.layers import Operation, operations_of
@@ -25,16 +26,12 @@ def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
     graph, values, names = inputs_of(model, encoding)
     for layer in getattr(model, "fixed_layers_", []):
         values = graph.cast(_applied(graph, graph.cast(values, FLOAT), layer.export()), DOUBLE)
-    if scaling := model.scaling_:
-        if scaling.columns is not None:
-            values = graph.apply("Gather", values, scaling.columns, axis=1)
-        if scaling.is_one_hot:
-            values = graph.apply("Equal", values, scaling.low)
-        else:
-            values = graph.apply("Mul", graph.apply("Sub", values, scaling.low), scaling.factor)
-    values = graph.cast(values, FLOAT)
+    unscaled, values = values, _scaled(graph, values, model.scaling_)
     for layer in model.dense_layers():
         features, values = values, _applied(graph, values, operations_of(layer))
+    if path := getattr(model, "linear_path_", None):
+        linear = graph.apply("MatMul", _scaled(graph, unscaled, path.scaling), path.weights)
+        values = graph.apply("Add", values, linear)
 
     facts = {"dbn_layout": _LAYOUT_VERSION, "columns": names}
     if model.loss_name_ == "regression":
@@ -53,6 +50,30 @@ def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
     return whole.SerializeToString()
 
 
+def _scaled(graph: Graph, values: str, scaling: Scaling | None) -> str:
+    if scaling is None:
+        return graph.cast(values, FLOAT)
+    if scaling.columns is not None:
+        values = graph.apply("Gather", values, scaling.columns, axis=1)
+    if scaling.is_one_hot:
+        return graph.cast(graph.apply("Equal", values, scaling.low), FLOAT)
+    values = graph.apply("Mul", graph.apply("Sub", values, scaling.low), scaling.factor)
+    values = graph.cast(_clipped(graph, values, scaling.limits), FLOAT)
+    if scaling.bend is None:
+        return values
+    gain, shift = scaling.bend.of_all(len(scaling.low)).astype(np.float32)
+    bent = graph.apply("Add", graph.apply("Mul", graph.apply("Asinh", values), gain), shift)
+    return graph.apply("Where", gain > 0, bent, values)
+
+
+def _clipped(graph: Graph, values: str, limits: Any) -> str:
+    """Not by Min and Max, which some runtimes let swallow a NaN."""
+    for operator, limit in zip(("Less", "Greater"), () if limits is None else limits, strict=False):
+        if np.isfinite(limit).any():
+            values = graph.apply("Where", graph.apply(operator, values, limit), limit, values)
+    return values
+
+
 def _applied(graph: Graph, values: str, operations: list[Operation]) -> str:
     for operator, constants, attributes in operations:
         values = graph.apply(operator, values, *constants, **attributes)
@@ -65,6 +86,9 @@ def _add_targets(graph: Graph, outputs: str, model: Any) -> None:
     targets = graph.apply(
         "Add", graph.apply("Mul", outputs, model.target_scale_), model.target_mean_
     )
+    if (shift := getattr(model, "log_shift_", None)) is not None:
+        targets = graph.apply("Sub", graph.apply("Exp", targets), shift)
+    targets = _clipped(graph, targets, getattr(model, "target_limits_", None))
     graph.output("prediction", targets, DOUBLE, shape)
 
 

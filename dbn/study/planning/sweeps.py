@@ -196,7 +196,10 @@ def _runs(
     recipes = {settings.recipe for settings in distinct}
     # Not by `data.width`, which counts the test rows' categories too.
     networks = [
-        {recipe: hidden_layers(network, recipe, data.n_numbers) for recipe in recipes}
+        {
+            recipe: hidden_layers(network, recipe, data.n_numbers, data.are_images)
+            for recipe in recipes
+        }
         for network in request.networks
     ]
     depths = [None if n == "all" else n for n in request.pretrain_layers] or [None]

@@ -59,7 +59,7 @@ def test_nothing_is_learned_from_other_rows_or_labels(penbased, rng, code, recip
 
 def test_results_depend_on_neither_jobs_nor_neighbours(penbased, eager_threads):
     runs = [
-        make_run(code, layers, seed, learning_rate=alpha)
+        make_run(code, layers, seed, learning_rate=alpha, l2=0.1)
         for code, layers, seed, alpha in product(CODES, [(40,), (40, 9)], [0, 1], [0.1, 0.4])
     ]
     together = accuracies(penbased, runs)

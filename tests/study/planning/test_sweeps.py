@@ -156,6 +156,7 @@ def test_each_value_has_its_own_twin():
 
 def test_columns_are_compared_with_the_first_by_seed():
     line = f"sweep {SMALL} --epochs 0,30 --momentum 0.5,0 --top-epochs 0 --repeats 4 --compare"
+    line += " --l2 0.1"
     runs = runs_of(line)
     values = np.reshape([run["accuracy"] for run in runs], (2, 2, 4))
     assert "column_gain" not in runs[0]

@@ -116,7 +116,7 @@ def test_the_command_gives_verdicts_only_with_repeats():
 
 
 def test_the_twin_is_the_run_with_the_same_preprocessing_in_any_order():
-    line = f"run penbased --layers 9 {QUICK} --pretrain-layers all,0 --split"
+    line = f"run penbased --layers 9 {QUICK} --l2 0.1 --pretrain-layers all,0 --split"
     for codes in ("S01-T25,S01-U25-T25", "S01-U25-T25,S01-T25"):
         runs = {(r["n_unsupervised"] > 0, r["pretrain_layers"]): r for r in runs_of(line, codes)}
         assert runs[True, 0]["accuracy"] != runs[False, 0]["accuracy"]

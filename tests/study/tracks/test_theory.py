@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 from test_rprop import problem
 
 from dbn import DBN
-from dbn.stack.stack import layers_of
 from dbn.study.tracks.diagnosis import theory
 from dbn.units import UNITS
 
@@ -27,7 +26,7 @@ def test_the_own_residual_is_that_of_the_stack(rng, units):
     X = rng.random((40, 6))
     stack = DBN((5, 3), visible_units=units, scale=False, cd_epochs=3, random_state=0).fit(X)
     biases = [rbm.intercept_visible_ for rbm in stack.rbms_]
-    found = theory.own_residual(layers_of(stack.rbms_), biases, UNITS[units], X)
+    found = theory.own_residual([rbm.dense() for rbm in stack.rbms_], biases, UNITS[units], X)
     expected = np.linalg.norm(X - stack.reconstruct(X)) / np.linalg.norm(X)
     assert found == pytest.approx(expected, rel=1e-5)
 

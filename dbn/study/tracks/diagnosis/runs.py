@@ -39,9 +39,9 @@ def plan_diagnosis(
     if not splits[0].unsupervised:
         raise InputError("There is no pretraining to compare without U or L, as in U75-T25.")
     check_run_count(2 * len(splits) * repeats)
-    refuse_idle(
-        [settings := resolve({"output_penalty": _OUTPUT_PENALTY, "temperature": 1.0, **given})]
-    )
+    # The theory is of one network that starts from the pretrained weights as they are.
+    plain = {"temperature": 1.0, "relevance": False, "linear_path": False}
+    refuse_idle([settings := resolve({"output_penalty": _OUTPUT_PENALTY, **plain, **given})])
     if settings.self_training:
         raise InputError(
             "dbn diagnose measures plain fine-tuning. Use the recipe standard or paper."
@@ -51,7 +51,7 @@ def plan_diagnosis(
             dataset=data.name,
             split=code,
             seed=seed + repeat,
-            layers=hidden_layers(layers, settings.recipe, data.width),
+            layers=hidden_layers(layers, settings.recipe, data.n_numbers, data.are_images),
             pretrain_layers=depth,
             settings=settings,
             device=device,
