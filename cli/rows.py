@@ -74,7 +74,7 @@ def predict(proba: bool, threshold: str | None, **arguments: Any) -> None:
         return output.join(pd.DataFrame(model.estimator_.predict_proba(encoded), columns=names))
 
     if isinstance(model, SeriesModel):
-        series.predict(model, proba, tally, arguments)
+        series.predict(model, proba, tally, arguments, **rule)
     else:
         _apply_to_pieces(model, predictions, **arguments)
     if isinstance(tally, ClassTally) and tally.has_none_of(model.classes_):
@@ -318,5 +318,5 @@ def _refuse_clashes(of_file: Iterable[str], added: Iterable[str]) -> None:
 
 def _threshold(text: str, classes: Iterable[Any]) -> float | dict[Any, float]:
     name, is_named, number = text.rpartition("=")
-    least = _SHARE.convert(number, None, None)
+    least = _SHARE(number)
     return {{str(label): label for label in classes}.get(name, name): least} if is_named else least

@@ -69,11 +69,15 @@ class LogFile:
 
 
 def predict(
-    model: SeriesModel, proba: bool, tally: ClassTally | ErrorTally, arguments: Mapping[str, Any]
+    model: SeriesModel,
+    proba: bool,
+    tally: ClassTally | ErrorTally,
+    arguments: Mapping[str, Any],
+    **rule: Any,
 ) -> None:
     destination, file = Destination.of(arguments), _file(model, arguments, looks_ahead=True)
     log, truth = file.log, file.rows.target
-    found = pd.DataFrame({"prediction": (predicted := model.predictions(log))})
+    found = pd.DataFrame({"prediction": (predicted := model.predictions(log, **rule))})
     if proba:
         names = [f"probability_{label}" for label in model.classes_]
         found = found.join(pd.DataFrame(model.outputs(log, "predict_proba"), columns=names))

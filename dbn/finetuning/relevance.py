@@ -57,7 +57,7 @@ def _gradients(
     means = [X]
     for layer in layers[:-1]:
         means.append(backend.forward([layer], Rows(means[-1])))
-    deltas = rng.choice(np.float32([-1, 1]), (len(X), n_outputs := len(layers[-1].bias)))
+    deltas = rng.choice(np.array([-1, 1], np.float32), (len(X), n_outputs := len(layers[-1].bias)))
     if n_outputs == 2:  # whose sum a softmax ignores
         deltas[:, 1] = -deltas[:, 0]
     for depth in reversed(range(len(layers))):

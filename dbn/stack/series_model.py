@@ -51,8 +51,8 @@ class SeriesModel(TableModel):
         self.estimator_ = clone(self.estimator).fit(X, targets[rows], **ties)
         return self
 
-    def predict(self, X: Data) -> NDArray[Any]:
-        return self.predictions(self.log_of(X))
+    def predict(self, X: Data, **options: Any) -> NDArray[Any]:
+        return self.predictions(self.log_of(X), **options)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
@@ -99,17 +99,20 @@ class SeriesModel(TableModel):
         self.encoding_.warn_of_unknown_categories(X)
         return log_of(X, self.recipe_, self.encoding_)
 
-    def predictions(self, log: Log, rows: RowNumbers | None = None) -> NDArray[Any]:
+    def predictions(self, log: Log, rows: RowNumbers | None = None, **options: Any) -> NDArray[Any]:
         rows = np.arange(len(log)) if rows is None else rows
-        predicted = self.outputs(log, "predict", rows)
+        predicted = self.outputs(log, "predict", rows, **options)
         if hasattr(self, "floor_"):
             return np.maximum(self._latest(log)[rows] + predicted, self.floor_)
         return predicted
 
-    def outputs(self, log: Log, method: str, rows: RowNumbers | None = None) -> NDArray[Any]:
+    def outputs(
+        self, log: Log, method: str, rows: RowNumbers | None = None, **options: Any
+    ) -> NDArray[Any]:
         rows, found = np.arange(len(log)) if rows is None else rows, list[NDArray[Any]]()
         try:
-            found.extend(map(getattr(self.estimator_, method), self.pieces(log, rows)))
+            answer = getattr(self.estimator_, method)
+            found.extend(answer(piece, **options) for piece in self.pieces(log, rows))
         except RowError as error:
             row = place(log.cells.iloc[[rows[sum(map(len, found)) + error.row]], 0])
             raise InputError(f"The window of {row.lower()} {error.CAUSE}") from None

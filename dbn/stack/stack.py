@@ -43,7 +43,6 @@ from .greedy import Greedy, through
 from .scaling import choose_units, fit_scaling
 
 STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
-STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
 STACK_STATE += ("settings_", "fixed_layers_", "are_images_")
 
 _BY_ROWS = ("cd_epochs", "weight_decay")

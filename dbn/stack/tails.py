@@ -49,7 +49,7 @@ def tails_of(X: Any) -> Tails:
     # At random, since a stride could fall in step with a season.
     which = np.sort(np.random.default_rng(0).permutation(X.shape[0])[:n_rows])
     values = np.sort(Rows(X).unscaled(which).astype(float), axis=0)
-    ranks = np.cumsum(np.diff(values, axis=0, prepend=values[:1]) > 0, axis=0)
+    ranks = np.cumsum(np.diff(values, axis=0, prepend=values[:1]) > 0, axis=0, dtype=np.intp)
     varied = np.flatnonzero(ranks[-1] + 1 >= _FEWEST_VALUES)
     fences = np.repeat([[-np.inf], [np.inf]], X.shape[1], axis=1)
     fences[:, varied] = _fences(values[:, varied], ranks[:, varied])
