@@ -19,7 +19,7 @@ from .held_out import Examples
 _FIELD_DEVIATION = {"bernoulli": 1.5, "relu": 1.0, "gaussian": 0.5}
 # Few labels span few of an image's directions, and random weights along the others stay as noise.
 _SHRUNK_AT_THE_ENDS, _SHRUNK_BETWEEN = 0.1, 1 / 3
-_FLATTENING = (1.0, 0.3)  # the power of the singular values, in the first layer and above it
+_FLATTENING = (1.0, 0.1)  # the power of the singular values, in the first layer and above it
 _MEASURED_ROWS = 1000
 
 

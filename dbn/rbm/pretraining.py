@@ -12,10 +12,11 @@ from dbn.config.recipes import built_from
 from dbn.config.settings import LayerSettings
 from dbn.errors import DivergenceError
 from dbn.seeds import kernel_seed
-from dbn.units import BERNOULLI, SPIN, UnitLayer, units_named
+from dbn.units import BERNOULLI, GAUSSIAN, SPIN, UnitLayer, units_named
 
 Watch = Callable[[int, int, CDTrainer], bool]  # epochs done, of how many; True stops the training
 
+_DAMPING = 3
 _OUTLYING = 4  # times the mean square; a row beyond that sets the rate alone
 _SPIN_SLOWDOWN = 4.0  # a spin moves twice as far as a bit, which counts twice in a step
 _DIVERGED = (
@@ -71,8 +72,11 @@ def step_settings(
     if not hidden.is_bounded:  # they grow with their input, and so does the gradient
         squares = np.concatenate([np.square(rows.take(c)).mean(axis=1) for c in rows.chunks()])
         slowdown *= max(1, float(squares.mean()), float(squares.max()) / _OUTLYING)
-        if not units.is_bounded:  # correlated features, as in a window, add up to one large one
-            slowdown = max(slowdown, _largest_variance(rows) / 2)
+    # Correlated features, as in a window, add up to one large one.
+    if settings.damped and units == GAUSSIAN:
+        slowdown = max(slowdown, _DAMPING * _largest_variance(rows))
+    elif not (units.is_bounded or hidden.is_bounded):  # which would diverge
+        slowdown = max(slowdown, _largest_variance(rows) / 2)
     return built_from(
         vars(settings),
         CDSettings,
