@@ -52,7 +52,8 @@ class CheckedBackend:
     ) -> RpropTrainer:
         layers = _layers(layers, rows.width)
         targets = _targets(targets, len(rows), layers[-1], settings.loss != "regression")
-        return _CheckedRprop(self.device.rprop_trainer(layers, rows, targets, settings), layers)
+        trainer = self.device.rprop_trainer(layers, rows, targets, settings)
+        return _CheckedRprop(trainer, layers, len(rows))
 
     def minibatch_trainer(
         self, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
@@ -126,9 +127,20 @@ class _CheckedNetwork:
         self.trainer.set_anchors(layers)
 
 
+@dataclass
 class _CheckedRprop(_CheckedNetwork):
-    def epoch(self) -> float:
-        return self.trainer.epoch()
+    n_rows: int
+
+    def epoch(self, factors: Floats | None = None) -> float:
+        if (
+            factors is not None
+            and not (factors := _floats(factors, (self.n_rows,), "Factors")).any()
+        ):
+            raise InputError("A step needs at least one row.")
+        return self.trainer.epoch(factors)
+
+    def row_losses(self) -> Floats:
+        return self.trainer.row_losses()
 
 
 @dataclass

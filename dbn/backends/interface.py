@@ -40,6 +40,16 @@ class Targets(NamedTuple):
     values: Indices | Floats  # class indices (rows,), or the wanted outputs (rows, outputs)
     weights: Floats | None = None  # of each row in the loss
 
+    def visited(self, factors: Floats | None) -> tuple[Indices, Floats]:
+        """The rows whose factors are not 0, and their weights times those."""
+        factors = np.ones(len(self.values), np.float32) if factors is None else factors
+        rows = np.flatnonzero(factors).astype(np.int32)
+        return rows, factors[rows] * (1 if self.weights is None else self.weights[rows])
+
+    def mean(self, losses: Floats) -> float:
+        """Of the rows' losses, each times its weight."""
+        return float((losses if self.weights is None else losses * self.weights).mean(dtype=float))
+
 
 @dataclass(frozen=True)
 class RBMParameters:
@@ -65,6 +75,10 @@ class Machine:
     @property
     def layers(self) -> tuple[UnitLayer, UnitLayer]:
         return self.visible, UnitLayer.of(self.hidden, len(self.parameters.hidden_bias))
+
+    @property
+    def is_binary(self) -> bool:
+        return {self.hidden, *(span.units for span in self.visible.spans)} == {BERNOULLI}
 
 
 @dataclass(frozen=True)
@@ -172,8 +186,14 @@ class NetworkTrainer(Protocol):
 
 
 class RpropTrainer(NetworkTrainer, Protocol):
-    def epoch(self) -> float:
-        """Take one full-batch step; return the mean loss before it, without the penalties."""
+    def epoch(self, factors: Floats | None = None) -> float:
+        """Take one step on the summed loss, with each row's times its factor. At 0 it is skipped.
+
+        Return the weighted mean of `row_losses`, which leaves out the penalties.
+        """
+
+    def row_losses(self) -> Floats:
+        """Each row's, before the last step that visited it, and without its weight."""
 
 
 class MinibatchTrainer(NetworkTrainer, Protocol):

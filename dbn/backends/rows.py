@@ -152,6 +152,12 @@ class Rows:
             self._refuse_huge(block, which)
         return np.ascontiguousarray(block, dtype=np.float32)
 
+    def for_kernel(self, which: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int32]]:
+        """An array, and the numbers that these rows have in it. It is a copy only if need be."""
+        if self.is_ready:
+            return self.source, which
+        return self.take(which), np.arange(len(which), dtype=np.int32)
+
     def means(self) -> NDArray[np.float64]:
         sums = [self.take(chunk).sum(axis=0, dtype=float) for chunk in self.chunks()]
         return np.asarray(sum(sums)) / len(self)

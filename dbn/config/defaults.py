@@ -14,6 +14,7 @@ FEWEST_PIXELS = 256
 _WIDE = range(FEWEST_PIXELS, 10_000)  # features; beyond them a first layer takes gigabytes
 _EPOCHS = 40
 _INPUT_DROPOUT = 0.2
+_EASY_LOSS = 0.015
 _FEWEST_UPDATES, _MOST_UPDATES = 2500, 50_000  # for each layer
 _FEWEST_BATCHES = 20  # that an epoch counts for, so that a few rows are not learned by heart
 _MOST_DECAY, _DECAY_TIMES_ROWS = 0.002, 3.0
@@ -41,6 +42,7 @@ def resolved(
         "cd_epochs": epochs("auto", asked, n_rows),
         "weight_decay": weight_decay("auto", n_rows),
         "persistent": is_binary and not is_gaussian,  # on measurements the chains wander off
+        "easy_loss": _EASY_LOSS * (is_for_images and has_classes),
         "input_dropout": _INPUT_DROPOUT * is_for_images,
         "temperature": 1.0 if keeps_the_start else "auto",
         "relevance": asked.l2 == "auto" and not (keeps_the_start or asked.self_training),

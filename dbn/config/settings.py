@@ -225,6 +225,12 @@ class StackSettings(LayerSettings):
         "then starts with that one's likelihood (Hinton, Osindero & Teh 2006).",
         _BINARY_RBMS, generative=True,
     )
+    sampled_inputs: bool = _pretraining(
+        True, FLAG,
+        "An upper RBM with persistent chains learns from states drawn in the layer below, rather "
+        "than from their probabilities. Most are off, so that is quicker.",
+        _CHAINS, paper=False,
+    )
     corruption: float = _pretraining(
         0.0, rules.share(0.3),
         "The share of an autoencoder's inputs that is set to zero, for it to denoise.",
@@ -290,6 +296,13 @@ class TuningSettings:
     step_shrinkage: float = _fine_tuning(
         0.5, rules.fraction(0.5),
         "Rprop's η⁻, the factor on a step whose gradient changes its sign.", _RPROP,
+    )
+    easy_loss: float | str = _fine_tuning(
+        "auto", rules.not_negative(0.015).or_auto(),
+        "Rprop visits a row whose loss is a k-th of this only in every k-th epoch, up to every "
+        "tenth, and counts it k times. auto is 0.015 for classes of 256 or more Bernoulli units, "
+        "and otherwise 0, which like csm visits all rows.",
+        _RPROP, paper=0.0,
     )
     fine_tuning_rate: float | None = _fine_tuning(
         None, rules.positive(0.01),

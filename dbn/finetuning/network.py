@@ -111,7 +111,7 @@ class FineTuning:
         settings = self.settings
         if settings.optimizer == "rprop":
             rule = built_from(vars(settings), RpropSettings, **vars(objective))
-            return rprop(self.backend, layers, examples, rule)
+            return rprop(self.backend, layers, examples, rule, float(settings.easy_loss))
         rng = generator(self.seed, Branch.SHUFFLING)
         return minibatches(
             self.backend, layers, examples, objective, settings, epochs, rng, labeller

@@ -50,7 +50,8 @@ class Greedy:
     def dense_layers(
         self, rows: Rows, sizes: tuple[int, ...], settings: Settings, done: Sequence[TiedLayer]
     ) -> list[TiedLayer]:
-        rbms = list(done)
+        rbms, is_binary = list(done), settings.hidden_units == "bernoulli"
+        draws_inputs = settings.sampled_inputs and bool(settings.persistent) and is_binary
         for depth in range(len(rbms), len(sizes)):
             # A layer's seed depends only on those below it, so stacks that begin alike share it.
             path, start = sizes[: depth + 1], None
@@ -60,6 +61,7 @@ class Greedy:
                 n_components=sizes[depth],
                 visible_units=rbms[-1].hidden_units if rbms else settings.visible_units,
                 n_iter=settings.cd_epochs,
+                binarise=settings.binarise or (bool(rbms) and draws_inputs),
                 random_state=derive_seed(self.seed, Branch.PRETRAINING, *path),
                 device=self.device,
                 n_threads=self.n_threads,

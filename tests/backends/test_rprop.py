@@ -47,13 +47,16 @@ def summed_loss(parameters, X, y, loss, row_weights=None):
     return losses.sum() if row_weights is None else losses @ torch.tensor(row_weights, dtype=float)
 
 
-def assert_gradients_match(layers, X, labels, loss, tolerance=2e-5, weights=None):
+def assert_gradients_match(layers, X, labels, loss, tolerance=2e-5, weights=None, factors=None):
     targets = Targets(labels, weights)
     trainer = CPUBackend(1).rprop_trainer(layers, Rows(X), targets, RpropSettings(loss))
-    mean_loss = trainer._accumulate_gradients()
+    trainer._accumulate_gradients(*targets.visited(factors), trainer._shards)
+    if factors is not None:
+        weights = weights * factors
     parameters = tensors(layers)
     expected = summed_loss(parameters, X, labels, loss, weights)
     expected.backward()
+    mean_loss = Targets(labels, weights).mean(trainer.row_losses())
     assert mean_loss == pytest.approx(expected.item() / len(X), rel=1e-5, abs=1e-7)
     gradients = [
         sum(trainer._arena.unpack(shard[name]) for shard in shards)
@@ -85,6 +88,13 @@ def test_weighted_gradients_match_autograd(rng, loss, sizes):
     assert_gradients_match(layers, X, y, loss, weights=3 * rng.random(700, np.float32))
 
 
+def test_skipped_rows_add_nothing_and_the_others_their_factor(rng, monkeypatch):
+    monkeypatch.setattr("dbn.backends.rows.CHUNK_VALUES", 1000)
+    weights, factors = 3 * rng.random((2, 2777), np.float32)
+    factors *= rng.random(2777) < 0.7
+    assert_gradients_match(*problem(2777, (20, 30, 5)), "cross_entropy", 2e-5, weights, factors)
+
+
 def test_gradients_over_several_chunks(monkeypatch):
     monkeypatch.setattr("dbn.backends.rows.CHUNK_VALUES", 1000)
     assert_gradients_match(*problem(777, (20, 30, 5)), "cross_entropy")
@@ -108,12 +118,13 @@ def assert_follows_torch(settings, device, n_steps):
     optimiser = torch.optim.Rprop(
         parameters, lr=0.0125, etas=(0.5, 1.2), step_sizes=(settings.min_step, settings.max_step)
     )
-    for _ in range(n_steps):
+    for step in range(n_steps):
+        factors = np.float32(np.arange(60) % 3 * (np.arange(60) < 9 * step)) if step % 2 else None
         optimiser.zero_grad()
         penalty = settings.l2 / 2 * sum((weights**2).sum() for weights in parameters[::2])
-        (summed_loss(parameters, X, labels, settings.loss) + penalty).backward()
+        (summed_loss(parameters, X, labels, settings.loss, factors) + penalty).backward()
         optimiser.step()
-        trainer.epoch()
+        trainer.epoch(factors)
         for ours, theirs in zip(tensors(trainer.layers()), parameters, strict=True):
             torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-5)
 
@@ -136,7 +147,7 @@ def test_threads_change_no_bit(eager_threads, n_threads):
         trainer = backend.rprop_trainer(
             layers, Rows(X), Targets(labels), RpropSettings("cross_entropy")
         )
-        losses = [trainer.epoch() for _ in range(10)]
+        losses = [trainer.epoch(np.arange(2100) % n == 0) for n in range(1, 11)]
         return losses, trainer.layers(), backend.forward(layers, Rows(X))
 
     np.testing.assert_equal(outcome(get_backend("cpu", n_threads)), outcome(get_backend("cpu", 1)))

@@ -25,6 +25,7 @@ SPECIAL_CONTEXTS = {
     "validation_fraction": STOPPING,
     "n_iter_no_change": STOPPING,
     "self_training": {"optimizer": "adam", "epochs": 1},
+    "sampled_inputs": {"persistent": True},
     "restart": {"persistent": True},
     "linear_path": {"l2": "auto"},
     "binarise": {"visible_units": "bernoulli"},
@@ -38,6 +39,7 @@ SPECIAL_VALUES |= {
     "n_updates": 40,
     "weight_decay": 0.01,
     "temperature": 3.0,
+    "easy_loss": 5.0,
     "input_dropout": 0.3,
 }
 

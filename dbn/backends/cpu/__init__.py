@@ -19,6 +19,7 @@ from .chains import Sampler
 from .forward import forward
 from .minibatch import MinibatchTrainer
 from .rprop import RpropTrainer
+from .short_cd import ShortCDTrainer, suits_shorts
 
 
 class CPUBackend:
@@ -26,7 +27,9 @@ class CPUBackend:
         self.n_threads = n_threads
 
     def cd_trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
-        return CDTrainer(state, rows, settings, self.n_threads)
+        rows, n_hidden = rows.for_many_passes(), len(state.parameters.hidden_bias)
+        kind = ShortCDTrainer if suits_shorts(rows, n_hidden, settings) else CDTrainer
+        return kind(state, rows, settings, self.n_threads)
 
     def autoencoder_trainer(self, state: CDState, rows: Rows, settings: CDSettings) -> CDTrainer:
         return AutoencoderTrainer(state, rows, settings, self.n_threads)

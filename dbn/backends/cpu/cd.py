@@ -70,7 +70,7 @@ def _train(
 
         up(worker, rbm, (rbm.v0, rbm.p0, rbm.h), n, batch_seed, 0, is_measured or rbm.restart > 0)
         if rbm.persistent != 0 and rbm.restart > 0:
-            _restart(rbm, n, hidden, draw_key(batch_seed, RESTART_DRAW))
+            restart(rbm, n, hidden, draw_key(batch_seed, RESTART_DRAW))
         if is_measured:
             down(worker, rbm, rbm.h, n, draw_key(batch_seed, 2), is_gibbs and not rbm.persistent)
             add_squared_error(rbm, n, visible)
@@ -84,7 +84,7 @@ def _train(
         if rbm.centred:
             centre(worker, rbm, n, number, visible, hidden)
         else:
-            _update_biases(rbm, n, visible, hidden)
+            update_biases(rbm, n, visible, hidden)
         update_weights(worker, rbm, n, hidden)
         wait_for_all(worker)
 
@@ -98,7 +98,7 @@ def _binarise(v: Matrix, rows: Span, key: int) -> None:
 
 
 @kernel
-def _restart(rbm: Record, n: int, hidden: Span, key: int) -> None:
+def restart(rbm: Record, n: int, hidden: Span, key: int) -> None:
     for row in range(n):
         if one_uniform(key, row) < rbm.restart:
             for column in range(hidden[0], hidden[1], PANEL):
@@ -155,7 +155,7 @@ def add_squared_error(rbm: Record, n: int, visible: Span) -> None:
 
 
 @kernel
-def _update_biases(rbm: Record, n: int, visible: Span, hidden: Span) -> None:
+def update_biases(rbm: Record, n: int, visible: Span, hidden: Span) -> None:
     parameters, velocity = rbm.parameters, rbm.velocity
     step_bias(rbm, parameters.visible_bias, velocity.visible_bias, (rbm.v0, rbm.v1), n, visible)
     step_bias(rbm, parameters.hidden_bias, velocity.hidden_bias, (rbm.p0, rbm.p1), n, hidden)
@@ -247,18 +247,20 @@ class CDTrainer:
             **{name: getattr(settings, name) for name in _SETTINGS},
         )
         flops_per_row = 10 * n_visible * n_hidden
-        useful = min(-(-n_hidden // PANEL), max(1, flops_per_row * batch // _FLOPS_PER_BATCH))
-        size = min(useful, team_size(n_threads, flops_per_row * len(rows)))
+        useful = max(1, flops_per_row * batch // _FLOPS_PER_BATCH)
+        most = self._most_threads(n_visible, n_hidden)
+        size = min(useful, most, team_size(n_threads, flops_per_row * len(rows)))
         self._team = Team(size, arena, in_lockstep=True, is_slow=settings.cd_steps > _MANY_STEPS)
+
+    @staticmethod
+    def _most_threads(n_visible: int, n_hidden: int) -> int:
+        return -(-n_hidden // PANEL)
 
     def epoch(self, order: Indices, seed: int, rate_factor: float = 1.0) -> float:
         self._rbm["learning_rate"] = rate_factor * self._learning_rate
         rows, squared_error = self._rows, 0.0
         for chunk in rows.chunks(self._batch_size):
-            which = order[chunk]
-            source = rows.source
-            if not rows.is_ready:
-                source, which = rows.take(which), np.arange(len(which), dtype=np.int32)
+            source, which = rows.for_kernel(order[chunk])
             first_batch = chunk.start // self._batch_size
             self._team.run(self.train_chunk, self._rbm, read_only(source), which, seed, first_batch)
             squared_error += self._arena.unpack(self._rbm["error"]).sum(dtype=float)

@@ -60,11 +60,13 @@ def _renew(mean: Matrix, units: Matrix, n: int, columns: Span, renewal: float) -
 @kernel
 def _overlap(units: Matrix, row: int, mean: Matrix) -> float:
     """(units - mean) · mean"""
-    total = zeros()
-    for column in range(0, units.columns, PANEL):
+    total, width = zeros(), units.columns
+    for column in range(0, width, PANEL):
         m = load(mean, 0, column)
         term = (load(units, row, column) - m) * m
-        total = total + where(unit_numbers(column) < units.columns, term, 0.0)
+        if width - column < PANEL:
+            term = where(unit_numbers(column) < width, term, 0.0)
+        total = total + term
     return lane_sum(total)
 
 

@@ -3,6 +3,7 @@
 Chains do not depend on each other, so each thread takes its rows through all the steps alone.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from dbn.backends.interface import Doubles, Factors, Machine, Mask, RBMParameter
 from dbn.backends.rows import Floats
 
 from .cd import PARAMETERS, pack_parameters
-from .engine.functions import unit_numbers
+from .energy import annealing_work, free_energy
 from .engine.jit import Record, Span, entry_point, kernel
 from .engine.matrix import (
     MATRIX,
@@ -28,10 +29,11 @@ from .engine.matrix import (
 )
 from .engine.products import BLOCK_ROWS, Block, multiply, transpose
 from .engine.random import draw_key
-from .engine.simd import PANEL, fma, lane_sum, where, zeros
+from .engine.simd import PANEL
 from .engine.team import Team, is_abandoned, share, team_size
 from .learning import FusedLearner
-from .units import UNITS, activate, log_normaliser, pack_units, sample, tempered
+from .short_gibbs import new_layers, pack_steps, short_gibbs
+from .units import UNITS, activate, pack_units, sample, tempered
 
 _MACHINE = np.dtype(
     [("parameters", PARAMETERS), ("visible", UNITS), ("hidden", UNITS)]
@@ -59,6 +61,8 @@ class Sampler:
             precision=arena.pack(machine.visible.precision),
             zero=arena.zeros(1, max(self.shape)),
         )
+        self._is_binary = machine.is_binary
+        self._find_steps(machine.parameters.weights)
 
     def chains(self, visible: Floats, clamp: Mask | None = None) -> "Chains":
         return Chains(self, visible, clamp)
@@ -67,15 +71,22 @@ class Sampler:
         for name, array in vars(parameters).items():
             _put(self.machine["parameters"][name], array)
         _transpose_weights(self.machine)
+        self._find_steps(parameters.weights)
 
     def learner(self, factors: Factors) -> FusedLearner:
+        self.steps = None
         return FusedLearner(self.machine, self.arena, factors, self.n_threads)
+
+    def _find_steps(self, weights: Floats) -> None:
+        self.steps_arena = Arena()
+        self.steps = pack_steps(self.steps_arena, weights) if self._is_binary else None
 
 
 class Chains:
     def __init__(self, sampler: Sampler, visible: Floats, clamp: Mask | None) -> None:
         self._machine, self._shape, self._arena = sampler.machine, sampler.shape, (arena := Arena())
-        arena.keep(sampler.arena)
+        arena.keep(sampler)
+        self._sampler = sampler
         n_chains, (n_visible, n_hidden) = len(visible), sampler.shape
         self.record = record(
             _CHAINS,
@@ -95,9 +106,12 @@ class Chains:
 
     def gibbs(self, betas: Doubles, seed: int) -> Doubles:
         work = np.zeros(self.record["v"]["rows"])
-        self._team(len(betas) - 1).run(
-            _gibbs, self._machine, self.record, read_only(betas), seed, work
-        )
+        team, steps = self._team(len(betas) - 1), self._sampler.steps
+        arguments = self._machine, self.record, read_only(betas), seed, work
+        if steps is not None and ((v := self.visible()) == (v > 0)).all():
+            team.run(short_gibbs, *arguments, steps, self._layers)
+        else:
+            team.run(_gibbs, *arguments)
         return work
 
     def free_energy(self) -> Doubles:
@@ -124,6 +138,10 @@ class Chains:
         self._team(1).run(_average, self._machine, self.record, self._moments)
         weights, visible_bias, hidden_bias = map(_got, self._moments)
         return RBMParameters(weights, visible_bias[0], hidden_bias[0])
+
+    @cached_property
+    def _layers(self) -> tuple[Record, ...]:
+        return new_layers(self._arena, self._shape, team_size(self._n_threads, math.inf))
 
     @cached_property
     def _moments(self) -> Record:
@@ -169,8 +187,7 @@ def _gibbs(
             for row in range(rows[0], rows[1]):
                 before, beta = betas[step - 1, row % n_ladders], betas[step, row % n_ladders]
                 if before != beta:
-                    work[row] += _free_energy(machine, chains, row, before)
-                    work[row] -= _free_energy(machine, chains, row, beta)
+                    work[row] += annealing_work(machine, chains, row, before, beta)
             sums, biases = chains.hidden_sums, (parameters.hidden_bias, machine.hidden_base)
             bias = _temper(machine, sums, biases, rows, betas, step)
             sample(machine.hidden, sums, bias, rows, hidden, chains.h, draw_key(key, 1))
@@ -219,26 +236,12 @@ def _keep_clamped(chains: Record, rows: Span) -> None:
             store_where(chains.v, row, column, is_free, load(chains.drawn, row, column))
 
 
-@kernel
-def _free_energy(machine: Record, chains: Record, row: int, beta: float) -> float:
-    """Once `hidden_sums` has v W."""
-    parameters, steepness, total = machine.parameters, machine.hidden.steepness, zeros()
-    for column in range(0, chains.v.columns, PANEL):
-        v = where(unit_numbers(column) < chains.v.columns, load(chains.v, row, column), 0.0)
-        bias = tempered(zeros(), parameters.visible_bias, machine.visible_base, column, beta)
-        total = fma(v, load(machine.precision, 0, column) * v * 0.5 - bias, total)
-    hidden = log_normaliser(
-        chains.hidden_sums, parameters.hidden_bias, machine.hidden_base, row, beta, steepness
-    )
-    return steepness * lane_sum(total) - hidden
-
-
 @entry_point
 def _free_energies(worker: Record, machine: Record, chains: Record, result: Doubles) -> None:
     rows = share(worker, chains.v.rows, 1)
     _sum_upward(worker, machine, chains, rows, (0, chains.h.columns))
     for row in range(rows[0], rows[1]):
-        result[row] = _free_energy(machine, chains, row, 1.0)
+        result[row] = free_energy(machine, chains, row)
 
 
 @entry_point

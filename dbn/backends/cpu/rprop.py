@@ -43,7 +43,6 @@ _RULE = np.dtype(
 
 _NO_LABELS = read_only(np.zeros(0, np.int32))
 _NO_VALUES = read_only(np.zeros((0, 0), np.float32))
-_NO_WEIGHTS = read_only(np.zeros(0, np.float32))
 
 _MOST_SHARDS = 32
 _MOST_GRADIENT_VALUES = 2**24  # in all shards together, unless there are only two
@@ -66,7 +65,8 @@ class RpropTrainer(NetworkTrainer):
         n_threads: int | None,
     ) -> None:
         self._rows, self._targets, self._settings = rows.for_many_passes(), targets, settings
-        n_weights = sum(layer.weights.size for layer in layers)
+        self._n_weights = n_weights = sum(layer.weights.size for layer in layers)
+        self._losses = np.zeros(len(rows), np.float32)
         n_shards = count_shards(len(rows), n_weights)
         size = min(n_shards, team_size(n_threads, 6 * n_weights * len(rows)))
         block = block_rows(layers)
@@ -91,29 +91,35 @@ class RpropTrainer(NetworkTrainer):
             )
         self._rule = record(_RULE, **{name: getattr(settings, name) for name in _RULE.names or ()})
 
-    def epoch(self) -> float:
-        loss = self._accumulate_gradients()
-        network = self._layers, self._backward, self._shards
+    def epoch(self, factors: Floats | None = None) -> float:
+        visited, weights = self._targets.visited(factors)
+        n_shards = count_shards(len(visited), self._n_weights)
+        shards = np.ascontiguousarray(self._shards[:, :n_shards])
+        self._accumulate_gradients(visited, weights, shards)
+        network = self._layers, self._backward, shards
         self._team.run(_step, *network, self._histories, self._rule, self._ball)
         self._n_steps += 1
-        return loss
+        return self._targets.mean(self._losses)
 
-    def _accumulate_gradients(self) -> float:
-        network = self._layers, self._backward, self._shards, self._similarity
-        loss, total = get_args(Loss).index(self._settings.loss), 0.0
-        values, weights = self._targets
-        for chunk in self._rows.chunks(self._chunk_rows):
-            source, known = read_only(self._rows.take(chunk)), read_only(values[chunk])
+    def row_losses(self) -> Floats:
+        return self._losses.copy()
+
+    def _accumulate_gradients(self, visited: Indices, weights: Floats, shards: np.ndarray) -> None:
+        network = self._layers, self._backward, shards, self._similarity
+        loss, rows = get_args(Loss).index(self._settings.loss), self._rows
+        for chunk in rows.chunks(self._chunk_rows, len(visited)):
+            which = visited[chunk]
+            source, order = map(read_only, rows.for_kernel(which))
+            known = read_only(self._targets.values[which])
             targets = (
                 *((_NO_LABELS, known) if loss == REGRESSION else (known, _NO_VALUES)),
-                _NO_WEIGHTS if weights is None else read_only(weights[chunk]),
+                read_only(weights[chunk]),
             )
-            losses = np.empty(len(source), np.float32)
+            losses = np.empty(len(which), np.float32)
             place = self._settings.seed, self._n_steps, chunk.start
-            self._team.run(_backpropagate, *network, source, targets, loss, place, losses)
-            total += losses.sum(dtype=float)
+            self._team.run(_backpropagate, *network, source, order, targets, loss, place, losses)
+            self._losses[which] = losses
             del source  # before the next chunk is made
-        return total / len(self._rows)
 
     def _new_history(self, *shape: int) -> Record:
         return record(
@@ -131,6 +137,7 @@ def _backpropagate(
     shards: np.ndarray,
     similarity: Similarity | None,
     source: Floats,
+    order: Indices,
     targets: tuple[Indices, Floats, Floats],
     loss: int,
     place: tuple[int, int, int],  # the seed, the step, and the number of the first row
@@ -142,14 +149,14 @@ def _backpropagate(
     block = layers[0].inputs.rows // worker.size
     slot = worker.rank * block
     unit = 1 if similarity is None else CSM_ROWS  # no shard cuts a group in two
-    n_units = (len(source) + unit - 1) // unit
+    n_units = (len(order) + unit - 1) // unit
     for shard in range(worker.rank, n_shards, worker.size):
-        last = min(len(source), n_units * (shard + 1) // n_shards * unit)
+        last = min(len(order), n_units * (shard + 1) // n_shards * unit)
         for start in range(n_units * shard // n_shards * unit, last, block):
             n = min(block, last - start)
             rows = (slot, slot + n)
             for row in range(n):
-                copy_in(source, start + row, layers[0].inputs, slot + row)
+                copy_in(source, order[start + row], layers[0].inputs, slot + row)
             key = draw_key(place[0], place[1])
             propagate_with_dropout(worker, layers, backward, rows, key, place[2] + start)
             for index in range(start, start + n):
@@ -161,9 +168,7 @@ def _backpropagate(
                     losses[index] = cross_entropy(outputs, row, labels[index], deltas)
                 else:
                     losses[index] = squared_error(outputs, row, labels[index], deltas)
-                if len(weights):
-                    weigh(deltas, row, weights[index])
-                    losses[index] *= weights[index]
+                weigh(deltas, row, weights[index])
             for index in range(top, -1, -1):
                 layer = layers[index]
                 _add_gradient(worker, layer, backward[index].deltas, rows, shards[index, shard])

@@ -136,7 +136,8 @@ def log_normaliser(
         linear, product = zeros(), zeros() + 1.0
         for column in range(first, min(first + _PANELS_PER_LOG * PANEL, sums.columns), PANEL):
             x = tempered(load(sums, row, column), bias, base, column, beta) * steepness
-            x = where(unit_numbers(column) < sums.columns, x, -math.inf)
+            if sums.columns - column < PANEL:
+                x = where(unit_numbers(column) < sums.columns, x, -math.inf)
             linear = linear + at_least(x, 0.0)
             product = fma(product, exp2(abs(x) * -LOG2_E), product)
         total += lane_sum(linear + log(product))

@@ -12,7 +12,7 @@ from dbn.units import Units
 from . import kernels
 from .forward import apply_layer, propagate
 from .gpu import GPU
-from .layout import joined, parted, upload, zeros
+from .layout import joined, parted, upload
 from .replay import Replayer
 from .resident import ResidentLayers
 
@@ -35,7 +35,7 @@ class NetworkTrainer:
             self._penalties = self._flat([Layer(0 * w + l2, 0 * b) for (w, b, _), l2 in penalties])
             self._gradient = torch.zeros_like(self._values)
             self._matrices, self._gradients = map(self._in_layers, (self._values, self._gradient))
-            self._loss, self._pull = zeros(gpu), torch.zeros_like(self._values)
+            self._pull = torch.zeros_like(self._values)
             self._cursor = upload(gpu, np.array([objective.seed, 0]))
 
     def layers(self) -> list[Layer]:
@@ -92,11 +92,10 @@ class NetworkTrainer:
 
     def _add_gradient(
         self, rows: Tensor, targets: Tensor, weights: Tensor, first_row: int = 0
-    ) -> list[Tensor]:
-        """Add these rows' part to the loss and the gradient; return each layer's inputs."""
+    ) -> tuple[list[Tensor], Tensor]:
+        """Add these rows' part to the gradient; return each layer's inputs, and the losses."""
         *inputs, outputs = self._propagate_with_dropout(rows, first_row)
         losses, errors = self._judge(outputs[:, : self._sizes[-1]], targets)
-        self._loss.add_((losses * weights).sum())
         deltas = torch.zeros_like(outputs)
         deltas[:, : self._sizes[-1]] = errors * weights
         for depth in reversed(range(len(inputs))):
@@ -107,7 +106,7 @@ class NetworkTrainer:
                     real = slice(self._sizes[-2])
                     deltas[:, real].add_(self._similarity_gradient(inputs[-1][:, real], targets))
                 deltas = self._through_inputs(deltas, inputs, depth, 1 - self._objective.dropout)
-        return inputs
+        return inputs, losses
 
     def _judge(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Each output's part of the loss, and the derivative by its input sum."""

@@ -44,6 +44,7 @@ class MinibatchTrainer(NetworkTrainer):
             self._weights = zeros(gpu, len(rows), 1)
             self._batch, self._rate = zeros(gpu, settings.batch_size, dtype=torch.int32), zeros(gpu)
             self._mean, self._square = zeros(gpu, 2, len(self._values))
+            self._loss = zeros(gpu)
 
     def epoch(self, order: Indices, targets: Targets, rates: Floats) -> float:
         gpu = self._gpu
@@ -73,7 +74,8 @@ class MinibatchTrainer(NetworkTrainer):
         if settings.adversarial_length:
             self._perturb(rows, targets)
         self._gradient.zero_()
-        inputs = self._add_gradient(rows, targets, weights)
+        inputs, losses = self._add_gradient(rows, targets, weights)
+        self._loss.add_((losses * weights).sum())
         self._gradient.div_(settings.batch_size)
         self._add_penalties()
         # Each layer steps as (a - centre) W + b'. Row k of a matrix with k inputs is its bias.

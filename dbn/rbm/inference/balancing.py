@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from dbn.backends.interface import Backend, Doubles, Machine
+from dbn.backends.rounding import rounded
 from dbn.backends.rows import Floats, Rows
 
 from .gibbs import draw_hidden
@@ -69,6 +70,7 @@ class _Scales:
         self._backend, self._rows, self._tempering, self._rng = backend, rows, tempering, rng
         starts = self._some_rows()
         self.axes = _whitening(starts - starts.mean(axis=0, dtype=float), rng)
+        machine = rounded(machine)
         self._machine = with_base(backend, machine, draw_hidden(backend, machine, starts, rng), rng)
         self._sampler, self.parameters = backend.sampler(self._machine), machine.parameters
         self.chains = self._sampler.chains(starts)

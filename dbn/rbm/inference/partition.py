@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from dbn.backends.interface import Backend, Doubles, Machine
+from dbn.backends.interface import Backend, Chains, Doubles, Machine
+from dbn.backends.rounding import rounded
 from dbn.backends.rows import CHUNK_VALUES, Floats
 from dbn.units import CATEGORICAL, SPIN, UnitLayer
 
@@ -48,9 +49,11 @@ def annealed(
     backend: Backend, machine: Machine, n_chains: int, n_steps: int, rng: np.random.Generator
 ) -> Estimate:
     """AIS (Salakhutdinov & Murray 2008), from the machine's base. It tends to fall short of Z."""
-    fields = np.tile(machine.base[0], (n_chains, 1))
-    chains = backend.sampler(machine).chains(machine.visible.sample(fields, rng, machine.steepness))
+    fields, quick = np.tile(machine.base[0], (n_chains, 1)), rounded(machine)
+    chains = backend.sampler(quick).chains(machine.visible.sample(fields, rng, machine.steepness))
     log_weights = run_chains(chains, machine, n_chains, np.linspace(0, 1, n_steps + 1), rng)
+    if quick is not machine:
+        log_weights += _to_real_weights(backend, machine, chains)
     ratios = np.exp(log_weights - log_weights.max())
     error = ratios.std(ddof=1) / ratios.mean() / math.sqrt(n_chains)
     log_ratio = log_weights.max() + math.log(ratios.mean())
@@ -73,9 +76,18 @@ def reverse_estimates(
     backend: Backend, machine: Machine, starts: Floats, n_steps: int, rng: np.random.Generator
 ) -> Doubles:
     """Each row's estimate of log Z, or of that part of Z which its chain can reach."""
-    chains, betas = backend.sampler(machine).chains(starts), np.linspace(1, 0, n_steps + 1)
+    quick, betas = rounded(machine), np.linspace(1, 0, n_steps + 1)
+    chains = backend.sampler(quick).chains(starts)
+    log_z = _log_base(machine) + (
+        0 if quick is machine else _to_real_weights(backend, machine, chains)
+    )
     # Forwards, a weight comes before each step. Backwards, a step must come first.
-    return _log_base(machine) - run_chains(chains, machine, len(starts), np.append(1, betas), rng)
+    return log_z - run_chains(chains, machine, len(starts), np.append(1, betas), rng)
+
+
+def _to_real_weights(backend: Backend, machine: Machine, chains: Chains) -> Doubles:
+    """The chains run on rounded weights. One more rung, to the real ones, makes Z that of those."""
+    return chains.free_energy() - backend.sampler(machine).chains(chains.visible()).free_energy()
 
 
 def _log_base(machine: Machine) -> float:

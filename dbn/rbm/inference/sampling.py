@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbn.backends.interface import Backend, Machine, Mask
+from dbn.backends.rounding import rounded
 from dbn.backends.rows import Floats
 from dbn.memory import require_memory
 
@@ -44,7 +45,7 @@ class Trained(NamedTuple):
         if tempering:
             machine = self.annealable(rng)
         clamp = None if given is None else given[1]
-        chains = backend.sampler(machine).chains(start, clamp)
+        chains = backend.sampler(rounded(machine)).chains(start, clamp)
         advance(chains, machine, n_steps, tempering, rng, clamp)
         return chains.hidden()
 

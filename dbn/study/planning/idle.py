@@ -42,7 +42,11 @@ _USES = [
         lambda net: net.n_pretrained == net.n_layers,
         "not every layer is pretrained",
     ),
-    _Use(["mirrored"], lambda net: net.n_pretrained > 1, "no second layer is pretrained"),
+    _Use(
+        ["mirrored", "sampled_inputs"],
+        lambda net: net.n_pretrained > 1,
+        "no second layer is pretrained",
+    ),
     _Use(["n_updates"], lambda net: net.settings.cd_epochs == "auto", "--cd-epochs is not auto"),
     _Use(
         ["learning_rate", "learning_rate_decay", "momentum", "weight_decay", "cd_steps", "noise"],

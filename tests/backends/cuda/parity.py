@@ -77,8 +77,9 @@ def test_gradients_match_autograd(backend, loss):
     parameters = test_rprop.tensors(layers)
     (expected := test_rprop.summed_loss(parameters, X, y, loss, weights)).backward()
     with backend.gpu.own_stream():
-        trainer._accumulate_gradients()
-        assert trainer._loss.item() == pytest.approx(expected.item(), rel=1e-5)
+        trainer._accumulate_gradients(trainer._visit(*Targets(y, weights).visited(None)))
+        loss = (trainer._losses * trainer._weights).sum()
+        assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
         gradients = [
             parted(g, *layer.weights.shape).arrays
             for g, layer in zip(trainer._gradients, layers, strict=True)
@@ -143,6 +144,11 @@ def test_both_devices_anneal_alike(anneal, chains):
     np.testing.assert_allclose(gpu, cpu, atol=1e-4)
 
 
+def test_both_devices_anneal_rounded_weights_alike(monkeypatch):
+    monkeypatch.setattr("dbn.backends.rounding.FEWEST_WEIGHTS", 1)
+    test_both_devices_anneal_alike(partition.annealed, 3)
+
+
 def test_both_devices_fill_gaps_alike():
     cpu = RBM(3, n_iter=2, random_state=0).fit(np.eye(4))
     gpu, given = copy(cpu).set_params(device="cuda"), np.where(np.eye(4), 1, np.nan)
@@ -160,7 +166,7 @@ def test_both_devices_temper_balance_and_bound_a_stack_alike(monkeypatch):
 
 def test_both_devices_model_a_table_alike(monkeypatch):
     for name in ("model._FEWEST_STATES", "filling._MOST_CHAINS", "filling._STARTS"):
-        monkeypatch.setattr(f"dbn.joint.{name}", 2)
+        monkeypatch.setattr(f"dbn.tabular.{name}", 2)
     frame = pd.DataFrame({"kind": ["cat", "dog"] * 3, "kg": [4, 30, 5, None, 4, 31]})
     cpu, gpu = (
         TableRBM(3, n_bins=2, n_updates=3, device=device, random_state=0).fit(frame)
@@ -182,6 +188,7 @@ def test_both_devices_decay_the_learning_rate_alike():
     [
         {"optimizer": "sgd", "csm": 1, "radius": 0.05, "fine_tuning_batch_size": 5},
         {"hidden_units": "relu", "dropout": 0.2, "early_stopping": True},
+        {"easy_loss": 2.0, "input_dropout": 0.2},
     ],
     ids=str,
 )

@@ -9,7 +9,7 @@ from .simd import Vector, at_least, at_most, bits_of, fma, from_bits, lane_numbe
 LARGEST_POWER = 43.0
 NEGLIGIBLE = 1e-15  # its square is not yet a slow denormal
 LOG2_E = math.log2(math.e)
-_ROUNDER = 1.5 * 2**23  # adding it rounds to an integer, and leaves that in the lowest bits
+ROUNDER = 1.5 * 2**23  # adding it rounds to an integer, and leaves that in the lowest bits
 # A minimax fit, within 1e-7 of 2ᶠ.
 _C1, _C2, _C3, _C4, _C5 = 0.693146978, 0.240222421, 0.0555073375, 0.00967151286, 0.00132647271
 
@@ -28,8 +28,8 @@ def is_within(column: int, start: int, stop: int) -> Vector:
 def exp2(x: Vector) -> Vector:
     """2ˣ = 2ⁿ · 2ᶠ: n goes straight into the exponent bits, and |f| ≤ ½ into a polynomial."""
     x = at_least(at_most(x, LARGEST_POWER), -LARGEST_POWER)
-    rounded = x + _ROUNDER
-    f = x - (rounded - _ROUNDER)
+    rounded = x + ROUNDER
+    f = x - (rounded - ROUNDER)
     square = f * f  # three short chains finish sooner than Horner's long one
     power = fma(fma(fma(f, _C5, _C4), square, fma(f, _C3, _C2)), square, fma(f, _C1, 1.0))
     return from_bits(bits_of(power) + (bits_of(rounded) << 23))

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from .jit import Record, Span, inlined
 from .matrix import ROW_BYTES, Arena, Matrix, address, record
-from .simd import emit_load, emit_splat, emit_store, pointer
+from .simd import emit_load, emit_pointer, emit_splat, emit_store, pointer
 
 LISTS = np.dtype([(name, np.intp) for name in ("starts", "offsets", "values")])
 
@@ -79,7 +79,7 @@ def _append(typing: Any, group: Any, ends: Any) -> Any:
 
         table = context.insert_const_bytes(builder.module, b"".join(_KEPT_LANES))
         entry = builder.add(builder.ptrtoint(table, one.type), builder.mul(mask, one.type(_GROUP)))
-        entry = builder.inttoptr(entry, ir.VectorType(ir.IntType(8), _GROUP).as_pointer())
+        entry = emit_pointer(builder, entry, ir.VectorType(ir.IntType(8), _GROUP).as_pointer())
         lanes = builder.zext(builder.load(entry, align=1), words)
         kept = floats(None)
         for index in map(word, range(_GROUP)):  # with AVX2, LLVM makes this one permutation

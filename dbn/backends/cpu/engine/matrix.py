@@ -24,7 +24,7 @@ Matrix = Record
 MATRIX = np.dtype([(name, np.intp) for name in ("address", "rows", "columns", "panel_bytes")])
 ROW_BYTES = 4 * PANEL
 _PANEL_BITS = PANEL.bit_length() - 1
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _BAND_ROWS, _BAND_VALUES = 64, 2**16
 
 
@@ -45,8 +45,8 @@ class Arena:
         # panels out of each other's cache sets.
         shape = (-(-columns // PANEL), -(-rows // 4) * 4 + 1, PANEL)
         size = shape[0] * shape[1] * PANEL
-        memory = np.zeros(size + _CACHE_LINE // 4 + REGISTER * PANEL, np.float32)
-        skip = -memory.ctypes.data % _CACHE_LINE // 4
+        memory = np.zeros(size + CACHE_LINE // 4 + REGISTER * PANEL, np.float32)
+        skip = -memory.ctypes.data % CACHE_LINE // 4
         panels = memory[skip : skip + size].reshape(shape)
         self._panels[panels.ctypes.data] = panels
         return np.array((panels.ctypes.data, rows, columns, panels.strides[0]), MATRIX)[()]

@@ -15,8 +15,8 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-REGISTER = 16 if "+avx512f" in _FEATURES else 8  # floats; NEON and SSE pair two registers up
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER = 16 if "+avx512f" in FEATURES else 8  # floats; NEON and SSE pair two registers up
 PANEL = 2 * REGISTER  # floats in a Vector
 
 Vector = Any
@@ -51,12 +51,20 @@ def emit_math(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
 
 
-def emit_load(builder: Any, address: Any, kind: Any) -> Any:
-    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=4)
+def emit_pointer(builder: Any, address: Any, kind: Any) -> Any:
+    """Numba inlines kernels after LLVM has taken either term of an address for its pointer. If that
+    term then turns out to be 0, LLVM would delete the access as one through a null pointer.
+    """
+    set.add(builder.function.attributes, "null_pointer_is_valid")  # llvmlite does not list it
+    return builder.inttoptr(address, kind)
+
+
+def emit_load(builder: Any, address: Any, kind: Any, align: int = 4) -> Any:
+    return builder.load(emit_pointer(builder, address, kind.as_pointer()), align=align)
 
 
 def emit_store(builder: Any, address: Any, value: Any) -> None:
-    builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=4)
+    builder.store(value, emit_pointer(builder, address, value.type.as_pointer()), align=4)
 
 
 def _define(stub: Any, emit: Callable[..., Any], result: types.Type | None = None) -> None:
@@ -216,7 +224,7 @@ def read_first(typing: Any, address: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = cgutils.alloca_once(builder, context.get_value_type(FLOATS))
         builder.store(context.get_constant_null(FLOATS), lanes)
-        source = builder.inttoptr(values[0], cgutils.voidptr_t)
+        source = emit_pointer(builder, values[0], cgutils.voidptr_t)
         cgutils.raw_memcpy(builder, lanes, source, values[1], 4)
         return builder.load(lanes)
 
@@ -247,12 +255,29 @@ def write_where(typing: Any, address: Any, mask: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start to fetch the vector at an address, which need not be valid."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[word] * 3])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        for offset in range(0, 4 * PANEL, 64):
+            line = emit_pointer(
+                builder, builder.add(values[0], cgutils.intp_t(offset)), cgutils.voidptr_t
+            )
+            builder.call(fetch, [line, word(0), word(3), word(1)])  # to read, keep, as data
+
+    return types.none(types.intp), emit
+
+
+@intrinsic
 def pointer(typing: Any, address: Any, element: Any) -> Any:
     """The memory at `address` as scalars of a NumPy type, to be indexed like an array."""
     kind = types.CPointer(element.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.inttoptr(values[0], context.get_value_type(kind))
+        return emit_pointer(builder, values[0], context.get_value_type(kind))
 
     return kind(types.intp, element), emit
 

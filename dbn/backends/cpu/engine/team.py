@@ -24,6 +24,7 @@ from .crowding import crowding
 from .jit import Record, Span, kernel
 from .matrix import Arena, record
 from .products import SCRATCH, new_scratch
+from .simd import emit_pointer
 
 WORKER = np.dtype(
     [("rank", np.intp), ("size", np.intp), ("barrier", np.intp), ("scratch", SCRATCH)]
@@ -45,7 +46,7 @@ def _available_cores() -> int:
 
 
 def team_size(n_threads: int | None, flops_per_call: float) -> int:
-    return max(1, min(n_threads or _available_cores(), int(flops_per_call / _FLOPS_PER_CALL)))
+    return max(1, int(min(n_threads or _available_cores(), flops_per_call / _FLOPS_PER_CALL)))
 
 
 class Team:
@@ -150,7 +151,7 @@ def is_abandoned(worker: Record) -> bool:
 @intrinsic
 def _atomic_increment(typing: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        counter = builder.inttoptr(values[0], cgutils.intp_t.as_pointer())
+        counter = emit_pointer(builder, values[0], cgutils.intp_t.as_pointer())
         return builder.atomic_rmw("add", counter, cgutils.intp_t(1), "acq_rel")
 
     return types.intp(types.intp), emit
@@ -159,7 +160,7 @@ def _atomic_increment(typing: Any, address: Any) -> Any:
 @intrinsic
 def _atomic_read(typing: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        counter = builder.inttoptr(values[0], cgutils.intp_t.as_pointer())
+        counter = emit_pointer(builder, values[0], cgutils.intp_t.as_pointer())
         return builder.load_atomic(counter, "acquire", align=8)
 
     return types.intp(types.intp), emit

@@ -26,7 +26,7 @@ _REGISTER = ir.VectorType(_FLOAT, REGISTER)
 _int = cgutils.intp_t
 
 
-def _step(builder: Any, address: Any, count: Any, size: Any) -> Any:
+def emit_step(builder: Any, address: Any, count: Any, size: Any) -> Any:
     """address + count · size, where the last two may be Python numbers."""
     count, size = (_int(value) if isinstance(value, int) else value for value in (count, size))
     return builder.add(address, builder.mul(count, size))
@@ -34,10 +34,10 @@ def _step(builder: Any, address: Any, count: Any, size: Any) -> Any:
 
 def _register_address(builder: Any, row: Any, panel_bytes: Any, index: int) -> Any:
     panel, half = divmod(index, PANEL // REGISTER)
-    return _step(builder, _step(builder, row, panel, panel_bytes), half, 4 * REGISTER)
+    return emit_step(builder, emit_step(builder, row, panel, panel_bytes), half, 4 * REGISTER)
 
 
-def _for_each_size(builder: Any, size: Any, largest: int, emit: Callable[[int], None]) -> None:
+def for_each_size(builder: Any, size: Any, largest: int, emit: Callable[[int], None]) -> None:
     """Branch to a copy of the code that is unrolled for this `size`, from 1 to `largest`."""
     done = builder.append_basic_block()
     switch = builder.switch(size, done)
@@ -51,7 +51,7 @@ def _for_each_size(builder: Any, size: Any, largest: int, emit: Callable[[int], 
 
 
 @contextmanager
-def _rolled_loop(builder: Any, stop: Any, start: Any = None) -> Iterator[Any]:
+def rolled_loop(builder: Any, stop: Any, start: Any = None) -> Iterator[Any]:
     """A loop that LLVM must not unroll, as it would when it tunes for Zen 3, 4 or 5.
 
     On a Zen 3, a dense tile with two terms in a turn already runs at under half the speed.
@@ -100,33 +100,33 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
 
         def tile(height: int, width: int) -> None:
             def registers_of(start: Any, panel: Any, row: Any) -> list[Any]:
-                start = _step(builder, start, row, ROW_BYTES)
+                start = emit_step(builder, start, row, ROW_BYTES)
                 return [_register_address(builder, start, panel, index) for index in range(width)]
 
             targets = [target for row in range(height) for target in registers_of(c, c_panel, row)]
             n_groups = builder.udiv(builder.add(depth, _int(PANEL - 1)), _int(PANEL))
             with (
                 _sums_in_registers(builder, targets, keep) as sums,
-                _rolled_loop(builder, n_groups) as group,
+                rolled_loop(builder, n_groups) as group,
             ):
-                left = _step(builder, depth, group, -PANEL)
+                left = emit_step(builder, depth, group, -PANEL)
                 n_terms = builder.select(
                     builder.icmp_signed("<", left, _int(PANEL)), left, _int(PANEL)
                 )
-                a_group = _step(builder, a, group, group_step)
-                b_group = _step(builder, b, group, PANEL * ROW_BYTES)
-                with _rolled_loop(builder, n_terms) as term:
+                a_group = emit_step(builder, a, group, group_step)
+                b_group = emit_step(builder, b, group, PANEL * ROW_BYTES)
+                with rolled_loop(builder, n_terms) as term:
                     addresses = registers_of(b_group, b_panel, term)
                     b_row = [emit_load(builder, address, _REGISTER) for address in addresses]
-                    a_column = _step(builder, a_group, term, term_step)
+                    a_column = emit_step(builder, a_group, term, term_step)
                     for row in range(height):
-                        a_value = _step(builder, a_column, row, row_step)
+                        a_value = emit_step(builder, a_column, row, row_step)
                         _accumulate(builder, sums[row * width : (row + 1) * width], a_value, b_row)
 
         def tiles_of_height(height: int) -> None:
-            _for_each_size(builder, n_registers, DENSE_REGISTERS, lambda width: tile(height, width))
+            for_each_size(builder, n_registers, DENSE_REGISTERS, lambda width: tile(height, width))
 
-        _for_each_size(builder, n_rows, DENSE_ROWS, tiles_of_height)
+        for_each_size(builder, n_rows, DENSE_ROWS, tiles_of_height)
 
     integers = (types.UniTuple(types.intp, count) for count in (4, 2, 2, 3))
     return types.none(*integers, types.float32), emit
@@ -148,60 +148,68 @@ def sparse_tiles(typing: Any, lists: Any, b: Any, c: Any, shape: Any, keep: Any)
         keep = values[4]
 
         def entry(array: Any, index: Any) -> Any:
-            word = emit_load(builder, _step(builder, array, index, 4), ir.IntType(32))
+            word = emit_load(builder, emit_step(builder, array, index, 4), ir.IntType(32))
             return builder.zext(word, _int)
 
         def tiles(width: int) -> None:
             sources = [_register_address(builder, b, b_panel, index) for index in range(width)]
-            with _rolled_loop(builder, n_rows) as row:
+            with rolled_loop(builder, n_rows) as row:
                 first, last = entry(starts, row), entry(starts, builder.add(row, _int(1)))
-                c_row = _step(builder, c, row, ROW_BYTES)
+                c_row = emit_step(builder, c, row, ROW_BYTES)
                 targets = [_register_address(builder, c_row, c_panel, n) for n in range(width)]
                 is_scaled = builder.fcmp_ordered("!=", keep, _FLOAT(1))
                 with (
                     builder.if_then(builder.or_(builder.icmp_signed("<", first, last), is_scaled)),
                     _sums_in_registers(builder, targets, keep) as sums,
-                    _rolled_loop(builder, last, first) as term,
+                    rolled_loop(builder, last, first) as term,
                 ):
                     offset = entry(offsets, term)
                     b_row = [emit_load(builder, builder.add(s, offset), _REGISTER) for s in sources]
-                    _accumulate(builder, sums, _step(builder, factors, term, 4), b_row)
+                    _accumulate(builder, sums, emit_step(builder, factors, term, 4), b_row)
 
-        _for_each_size(builder, n_registers, SPARSE_REGISTERS, tiles)
+        for_each_size(builder, n_registers, SPARSE_REGISTERS, tiles)
 
     integers = (types.UniTuple(types.intp, count) for count in (3, 2, 2, 2))
     return types.none(*integers, types.float32), emit
 
 
+def emit_transposition(builder: Any, source: Any, target: Any, piece: Any, n_rows: int) -> None:
+    """Of rows that are a `piece` of 128 bits wide. `source` and `target` are (address, row step).
+
+    Shuffles within 128 bits are the cheapest, so the loads put the pieces of distant rows side by
+    side, and those are only interleaved.
+    """
+    width, half = piece.count, piece.count // 2
+
+    def shuffled(a: Any, b: Any, lanes: Sequence[int]) -> Any:
+        return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+
+    def side_by_side(rows: range) -> Any:
+        if len(rows) == 1:
+            return emit_load(builder, emit_step(builder, source[0], rows[0], source[1]), piece)
+        halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+        return shuffled(side_by_side(halves[0]), side_by_side(halves[1]), range(width * len(rows)))
+
+    rows = [side_by_side(range(row, n_rows, width)) for row in range(width)]
+    low = [
+        at + n + side for at in range(0, n_rows, width) for n in range(half) for side in (0, n_rows)
+    ]
+    for _ in range(half.bit_length()):
+        rows = [
+            shuffled(rows[first], rows[first + half], [lane + shift for lane in low])
+            for first in range(half)
+            for shift in (0, half)
+        ]
+    for index, row in enumerate(rows):
+        emit_store(builder, emit_step(builder, target[0], index, target[1]), row)
+
+
 @intrinsic
 def transpose_tile(typing: Any, source: Any, target: Any) -> Any:
-    """Transpose REGISTER rows of 4 values. Shuffles within 128 bits are the cheapest, so the
-    loads put every fourth row side by side, and those are interleaved twice.
-    """
+    """Transpose REGISTER rows of 4 values."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        source, target = values
-
-        def shuffled(a: Any, b: Any, lanes: Sequence[int]) -> Any:
-            order = ir.VectorType(ir.IntType(32), len(lanes))
-            return builder.shuffle_vector(a, b, order(list(lanes)))
-
-        def side_by_side(rows: range) -> Any:
-            if len(rows) == 1:
-                start = _step(builder, source, rows[0], ROW_BYTES)
-                return emit_load(builder, start, ir.VectorType(_FLOAT, 4))
-            halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-            return shuffled(side_by_side(halves[0]), side_by_side(halves[1]), range(4 * len(rows)))
-
-        rows = [side_by_side(range(row, REGISTER, 4)) for row in range(4)]
-        low = [at + n for at in range(0, REGISTER, 4) for n in (0, REGISTER, 1, REGISTER + 1)]
-        for _ in range(2):
-            rows = [
-                shuffled(rows[first], rows[first + 2], [lane + shift for lane in low])
-                for first in (0, 1)
-                for shift in (0, 2)
-            ]
-        for index, row in enumerate(rows):
-            emit_store(builder, _step(builder, target, index, ROW_BYTES), row)
+        source, target = ((address, ROW_BYTES) for address in values)
+        emit_transposition(builder, source, target, ir.VectorType(_FLOAT, 4), REGISTER)
 
     return types.none(types.intp, types.intp), emit
