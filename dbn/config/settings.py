@@ -132,11 +132,11 @@ class LayerSettings:
     learning_rate_decay: bool = _pretraining(
         True, FLAG, "A learning-rate schedule for pretraining: a linear fall to zero.", paper=False
     )
-    damped: bool = _pretraining(
-        True, FLAG,
-        "Gaussian units divide the learning rate by at least three times the data's largest "
-        "variance in any direction. Correlated features otherwise make the weights overshoot.",
-        paper=False, generative=False,
+    damping: float = _pretraining(
+        2.0, rules.not_negative(2.0),
+        "Gaussian units divide the learning rate by at least this times the data's largest "
+        "variance in any direction. More keeps the units nearer to the principal components.",
+        paper=0.0, generative=0.0,
     )
     momentum: float = _pretraining(
         0.5, rules.share(0.5), "The share of pretraining's last update that is added to the next.",

@@ -16,7 +16,6 @@ from dbn.units import BERNOULLI, GAUSSIAN, SPIN, UnitLayer, units_named
 
 Watch = Callable[[int, int, CDTrainer], bool]  # epochs done, of how many; True stops the training
 
-_DAMPING = 3
 _OUTLYING = 4  # times the mean square; a row beyond that sets the rate alone
 _SPIN_SLOWDOWN = 4.0  # a spin moves twice as far as a bit, which counts twice in a step
 _DIVERGED = (
@@ -73,8 +72,8 @@ def step_settings(
         squares = np.concatenate([np.square(rows.take(c)).mean(axis=1) for c in rows.chunks()])
         slowdown *= max(1, float(squares.mean()), float(squares.max()) / _OUTLYING)
     # Correlated features, as in a window, add up to one large one.
-    if settings.damped and units == GAUSSIAN:
-        slowdown = max(slowdown, _DAMPING * _largest_variance(rows))
+    if settings.damping and units == GAUSSIAN:
+        slowdown = max(slowdown, settings.damping * _largest_variance(rows))
     elif not (units.is_bounded or hidden.is_bounded):  # which would diverge
         slowdown = max(slowdown, _largest_variance(rows) / 2)
     return built_from(

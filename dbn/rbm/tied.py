@@ -65,7 +65,7 @@ class TiedLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, La
     momentum: float = 0.0
     weight_decay: float | str = 0.0
     learning_rate_decay: bool = False
-    damped: bool = False
+    damping: float = 0.0
     sparse_initialisation: bool = False
     n_updates: int = 0
     n_categories: Any = None
