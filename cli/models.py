@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dbn.stack.table_model import TableModel
     from dbn.study.planning.selection import Choice
 
+_SHOWN_RULES = 30
 _OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", "n_updates")}
 
 
@@ -33,6 +34,9 @@ _OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", 
 @click.argument("file", type=DATA_FILE)
 @click.option("--out", type=NEW_FILE, required=True, help="The model file, such as model.dbn.")
 @click.option("--joint", is_flag=True, help="Model the whole table, for impute, score and sample.")
+@click.option(
+    "--no-rules", is_flag=True, default=None, help="With --joint: learn no sums or orders."
+)
 @file_options.file_columns
 @click.option(
     "--layers",
@@ -63,6 +67,8 @@ def fit(file: Path, out: Path, joint: bool, seed: int, jobs: int | None, **chose
 
     _check_destination(out)
     check_device(chosen["device"])
+    if chosen["no_rules"] and not joint:
+        raise click.UsageError("--no-rules needs --joint.")
     (_fit_joint if joint else _fit_target)(file, seed, jobs, **given(chosen)).save(out)
     tell(f"Wrote {out}.")
 
@@ -162,6 +168,7 @@ def _fit_joint(
     from dbn.data.opening import read_options, roles_of
 
     roles, reading = roles_of(arguments), read_options(arguments)
+    has_rules = not arguments.pop("no_rules", False)
     if other := arguments.keys() - {"drop", "categorical", "missing", *vars(reading), *_OF_JOINT}:
         flags = {parameter.name: parameter.opts[0] for parameter in fit.params}
         raise click.UsageError(
@@ -175,11 +182,13 @@ def _fit_joint(
     n_rows, width = table.cells.shape
     tell(f"Read {file}: {n_rows:,} rows of {width:,} columns.", *table.notes)
     model = TableRBM(drop=table.dropped, categorical=table.categorical, missing=roles.missing)
-    model.set_params(random_state=seed, n_threads=jobs, device=device)
+    model.set_params(random_state=seed, n_threads=jobs, device=device, rules=has_rules)
     with about(file):
         model.set_params(**{name: values[0] for name, values in lists.items()}).fit(table.cells)
     model.schema_ = replace(table.schema, columns=model.schema_.columns)  # with the file's marks
-    tell(*describe_kinds(model.schema_))
+    tell(*describe_kinds(model.schema_), *(f"Rule: {r}." for r in model.rules_[:_SHOWN_RULES]))
+    if (n_more := len(model.rules_) - _SHOWN_RULES) > 0:
+        tell(f"And {n_more} more rules: see rules_ after dbn.load.")
     return model
 
 

@@ -5,6 +5,7 @@ The library is imported only once a command runs, so that --help is quick.
 
 import warnings
 from collections.abc import Callable, Iterable
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -157,18 +158,23 @@ def impute(
     places = model.schema_.places(written.columns)
     columns = dict(zip(written.columns[places], model.schema_.columns, strict=True))
     missing = {name: column.is_missing(cells[column.name]) for name, column in columns.items()}
+    n_filled = 0
     with destination.writing(decimal) as write:
         for number, filled in enumerate(versions, 1):
             table = dict(written.items())
             for name, column in columns.items():
-                if (is_missing := missing[name]).any():
+                is_missing = missing[name] & ~column.is_missing(filled[column.name])
+                n_filled += is_missing.sum() * (number == 1)
+                if is_missing.any():
                     values = column.read(filled[column.name][is_missing])
                     table[name] = with_values(column, table[name], is_missing, values, decimal)
             if destination.is_typed and rows.raw.as_text:
                 table = {name: typed(c, columns.get(name), decimal) for name, c in table.items()}
             frame = pd.DataFrame(({"draw": number} if draws else {}) | table | extras)
             write(frame if destination.is_typed else frame.rename(columns=rows.raw.written_names))
-    tell(f"Missing values filled: {sum(map(sum, missing.values())):,}.")
+    tell(f"Missing values filled: {n_filled:,}.")
+    if n_left := sum(map(sum, missing.values())) - n_filled:
+        tell(f"Left empty by a rule: {n_left:,}. A model from dbn fit --no-rules fills them.")
 
 
 @click.command()
@@ -212,6 +218,9 @@ def score(
         "outlier": is_outlier.astype(int),
         "unusual_cells": ["; ".join(n[i]) for n, i in zip(names[order], is_named, strict=True)],
     }
+    if model.rules_:
+        broken = model.broken_rules(rows.features)
+        found["broken_rules"] = ["; ".join(compress(broken, row)) for row in broken.to_numpy()]
     output = _after_kept(rows, keep, pd.DataFrame(found))
     with destination.writing() as write:
         write(output.nsmallest(top, "rank") if top else output)

@@ -36,6 +36,8 @@ drop : sequence of column names, default=()
     Columns to leave out.
 missing : sequence of numbers or texts, default=()
     Codes that stand for a missing value in any column, such as -99 or "NA".
+rules : bool, default=True
+    Whether to learn what all training rows keep, such as a sum, and to keep it.
 n_bins : int, default=16
     Quantiles that a column of numbers is cut at. Its tails and point masses get bins besides.
 n_updates : int or "auto", default="auto"

@@ -1,5 +1,6 @@
 """A column as one categorical unit: numbers fall into bins, and categories are their own codes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +22,8 @@ _LARGEST_DEVIATION = 4.0
 _NARROWEST = 0.1  # standard deviations that a bin counts for, so that no density is infinite
 _MOST_DECIMALS = 8
 _LEAST_LEVEL = 1e-4
+_CEILINGS = 1, 100  # of shares and percentages
+LONG_NUMBER = 10**6
 
 
 @storable()
@@ -107,12 +110,48 @@ class Bins:
         if not self.is_continuous:
             return self.quantiles[codes, np.rint(places).astype(int)]
         low, high = (self.quantiles[codes, end(places).astype(int)] for end in (np.floor, np.ceil))
+        if self.decimals == 0:
+            # A long number may name someone, so it is not given out just for filling its bin.
+            is_own = (low == high) & (low >= LONG_NUMBER) & (self.counts[codes] < 2 * _LEVELS)
+            is_own &= ~self.is_point[codes] | (self.counts[codes] < 3)
+            low = np.where(is_own, self.edges[codes], low)
+            high = np.where(is_own, self.edges[codes + 1], high)
         return self.rounded(low + places % 1 * (high - low))
 
     def rounded(self, numbers: Doubles) -> Doubles:
         """Within the training range, and with no more decimals than that had."""
         numbers = numbers.clip(*self.edges[[0, -1]])
         return numbers if self.decimals is None else numbers.round(self.decimals) + 0.0  # no -0
+
+    def tidied(self, numbers: Doubles, whole: Callable[[Doubles], Doubles] = np.rint) -> Doubles:
+        """The same, for numbers that a rule or a trend may take beyond the training range."""
+        if self.decimals is not None:
+            numbers = whole((numbers * 10**self.decimals).round(5)) / 10**self.decimals + 0.0
+        return numbers.clip(*self.limits)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Zero, a full share, the ends of a scale, or an end at which rows pile up."""
+        low, high = self.edges[[0, -1]]
+        is_a_scale = self.is_point.all() and not self.is_continuous
+        is_pile = self.is_point & (self.counts >= max(3, _POINT_MASS * self.counts.sum()))
+        ceiling = min((top for top in _CEILINGS if 0.95 * top <= high <= top), default=np.inf)
+        return (
+            low if is_a_scale or is_pile[0] else 0.0 if low >= 0 else -np.inf,
+            high if is_a_scale or is_pile[-1] else ceiling,
+        )
+
+    @property
+    def step(self) -> float:
+        return 0.0 if self.decimals is None else 10.0**-self.decimals
+
+    @property
+    def mean(self) -> float:
+        return float(self.expected(self.counts[None].astype(float))[0])
+
+    @property
+    def span(self) -> float:
+        return float(np.ptp(self.edges)) or self.scale
 
     @property
     def scale(self) -> float:
@@ -130,10 +169,17 @@ class Bins:
 @dataclass(frozen=True)
 class Choices:
     counts: NDArray[np.intp]
+    n_rare: int = 0  # training cells with a value that is too rare to be a category
 
     @classmethod
     def fit(cls, codes: Doubles, n_categories: int) -> Self:
-        return cls(np.bincount(codes[codes >= 0].astype(np.intp), minlength=n_categories))
+        counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=n_categories)
+        return cls(counts, int((codes < 0).sum()))
+
+    @property
+    def surprisal_of_unknown(self) -> float:
+        n_cells = self.counts.sum() + self.n_rare
+        return float(np.log(n_cells / self.n_rare) if self.n_rare else 2 * np.log(n_cells + 2))
 
     def encode(self, codes: Doubles) -> Codes:
         return np.nan_to_num(codes, nan=-1).astype(np.int16)

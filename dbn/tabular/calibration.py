@@ -5,23 +5,31 @@ them. A large table spares some rows for good. A small one is fitted again witho
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from dbn import progress
-from dbn.backends.interface import Backend, Doubles
+from dbn.backends.interface import Backend, Doubles, Mask
+from dbn.data.columns.kinds import CategoryColumn, Column
+from dbn.data.columns.time_kinds import TimeColumn
+from dbn.holding_out import Ties, hold_out
 from dbn.io.model_files import storable
+from dbn.seeds import kernel_seed
 
 from .bins import Bins, Choices
 from .filling import posteriors
+from .identifiers import runs_with_time
 from .model import JointModel
+from .rules.rulebook import Rulebook
+from .strays import Strays
 from .surprisal import is_far, surprisals
 from .training import Schedule
+from .trend import Trend
 
 _LARGE, _FEWEST_SPARED, _MOST_SPARED = 2000, 300, 3000  # rows
 _FOLDS, _ENOUGH = 4, 400
@@ -29,6 +37,8 @@ _FEWEST_ROWS = 8  # below which none are held out
 _MEASURED_ROWS = 3000
 _HIDDEN_SHARE = 0.2
 _FEWEST_MISSES, _LEVELS = 50, 201
+_BROKEN = 10.0  # nats, for each cell of a broken rule
+DECADE = 3653.0  # days
 
 
 @storable()
@@ -38,15 +48,36 @@ class CalibratedModel:
     usual: Doubles  # each column's mean surprisal in the training rows
     scores: Doubles  # of rows that took no part
     misses: Doubles  # the quantiles of |z| for cells of such rows, once they were hidden
+    rules: Rulebook = field(default_factory=Rulebook)
+    trend: Trend | None = None
+    codes: dict[int, Doubles] = field(default_factory=dict)  # that stand for missing values
+    horizons: dict[int, float] = field(default_factory=dict)  # how much later new times may be
+
+    def without_codes(self, values: Doubles) -> Doubles:
+        values = values.copy()
+        for i, codes in self.codes.items():
+            values[np.isin(values[:, i], codes), i] = np.nan
+        return values
 
     def cell_surprisals(self, backend: Backend, values: Doubles) -> Doubles:
-        return surprisals(backend, self.model, values) - self.usual
+        wide = surprisals(backend, self.model, self._judged(values)) - self.usual
+        found, differences = np.split(np.nan_to_num(wide), [values.shape[1]], axis=1)
+        for order, own in zip(self.rules.close_orders, differences.T, strict=True):
+            found[:, order.second] += own
+        for rule, rows in zip(self.rules.rules, self.broken(values).T, strict=True):
+            cells = np.ix_(rows, rule.columns)
+            found[cells] = np.maximum(found[cells], _BROKEN)
+        return found
+
+    def broken(self, values: Doubles) -> Mask:
+        return self.rules.broken(self.without_codes(values))
 
     def row_scores(self, backend: Backend, values: Doubles) -> Doubles:
-        scores = -np.nansum(self.cell_surprisals(backend, values), axis=1)
-        # However many columns speak for it, a far value puts its row below every real one.
+        scores = -self.cell_surprisals(backend, values).sum(axis=1)
+        # However many columns speak for it, a far value or a broken rule puts a row below all.
         penalties = np.minimum(scores, 0) + min(self.scores.min(initial=0), 0) - 1
-        return np.where(is_far(self.model, values), penalties, scores)
+        is_out = is_far(self.model, self._judged(values)) | self.broken(values).any(axis=1)
+        return np.where(is_out, penalties, scores)
 
     def threshold(self, false_alarms: float) -> float:
         return float(np.quantile(self.scores, false_alarms, method="weibull"))
@@ -56,44 +87,51 @@ class CalibratedModel:
             return float(ndtri(0.5 + coverage / 2))
         return float(np.quantile(self.misses, coverage))
 
-    @classmethod
-    def of(cls, backend: Backend, model: JointModel, training: Doubles) -> Self:
-        """Not yet calibrated."""
-        rows = training[:: math.ceil(len(training) / _MEASURED_ROWS)]
-        found = surprisals(backend, model, rows)
-        usual = np.nansum(found, axis=0) / np.maximum(1, np.isfinite(found).sum(axis=0))
-        return cls(model, usual, -np.nansum(found - usual, axis=1), np.empty(0))
+    def _judged(self, values: Doubles) -> Doubles:
+        """A time says nothing against its row just for being later than all training rows."""
+        wide = self.rules.with_differences(self.without_codes(values))
+        for i, bins in self.model.numeric:
+            ahead = wide[:, i] - bins.edges[-1]
+            wide[(ahead > 0) & (ahead <= self.horizons.get(i, 0)), i] = np.nan
+        return wide
 
 
 @dataclass(frozen=True)
 class Fitter:
     backend: Backend
-    values: Doubles
-    n_categories: Sequence[int]  # 0 for a column of numbers
+    strays: Strays
+    schema: Sequence[Column]
     n_bins: int
     schedule: Schedule
+    learn_rules: Callable[[Doubles], Rulebook]
     rng: np.random.Generator
+
+    @property
+    def values(self) -> Doubles:
+        return self.strays.cleaned
 
     def uncalibrated(self) -> CalibratedModel:
         with progress.bar("Training", self.schedule.n_updates):
-            return self._without(np.empty(0, np.intp))
+            return self._of(np.arange(len(self.values)))
 
-    def calibrated(self) -> CalibratedModel:
-        order = self.rng.permutation(n_rows := len(self.values))
-        if n_rows < _FEWEST_ROWS:
+    def calibrated(self, ties: Ties) -> CalibratedModel:
+        if (n_rows := len(self.values)) < _FEWEST_ROWS:
             return self.uncalibrated()
+        share, n_folds = 1 / _FOLDS, min(_FOLDS, math.ceil(_FOLDS * _ENOUGH / n_rows))
         if n_rows >= _LARGE:
-            parts = [order[: np.clip(n_rows // 10, _FEWEST_SPARED, _MOST_SPARED)]]
-        else:
-            parts = np.array_split(order, _FOLDS)[: math.ceil(_FOLDS * _ENOUGH / n_rows)]
-        scores, misses = [], []
-        with progress.bar("Training", self.schedule.n_updates * (len(parts) + (n_rows < _LARGE))):
-            for part in parts:
-                fitted = self._without(part, keeps_ranges=n_rows >= _LARGE)
-                scores.append(fitted.row_scores(self.backend, self.values[part]))
-                misses += self._misses(fitted.model, self.values[part])
-            if n_rows < _LARGE:
-                fitted = self._without(order[:0])
+            share = np.clip(n_rows // 10, _FEWEST_SPARED, _MOST_SPARED) / n_rows
+        seed, scores, misses = kernel_seed(self.rng), [], []
+        folds = [hold_out(n_rows, share, seed, fold, ties=ties) for fold in range(n_folds)]
+        parts = [part for part in folds if part]
+        # Neither the latest rows nor a large group can be spared for good.
+        spares = n_rows >= _LARGE and ties.times is None and len(parts[0][1]) < 2 * share * n_rows
+        with progress.bar("Training", self.schedule.n_updates * (len(parts) + (not spares))):
+            for training, validation in parts:
+                fitted = self._of(training, keeps_ranges=spares)
+                scores.append(fitted.row_scores(self.backend, self.values[validation]))
+                misses += self._misses(fitted, self.values[validation])
+            if not spares:
+                fitted = self._of(np.arange(n_rows))
         found = np.abs(np.concatenate([np.empty(0), *misses]))
         found = (
             np.quantile(found, np.linspace(0, 1, _LEVELS))
@@ -102,17 +140,39 @@ class Fitter:
         )
         return replace(fitted, scores=np.sort(np.concatenate(scores)), misses=found)
 
-    def _without(self, rows: NDArray[np.intp], keeps_ranges: bool = False) -> CalibratedModel:
-        values = np.delete(self.values, rows, axis=0)
+    def _of(self, rows: NDArray[np.intp], keeps_ranges: bool = False) -> CalibratedModel:
+        """Not yet calibrated. If it `keeps_ranges`, those and the rules are of all rows."""
+        rules = self.learn_rules(self.values if keeps_ranges else self.values[rows])
+        values = (wide := rules.with_differences(self.values))[rows]
         columns: list[Bins | Choices] = []
-        for own, whole, n in zip(values.T, self.values.T, self.n_categories, strict=True):
+        for own, whole, column in zip_longest(values.T, wide.T, self.schema):
             own = whole if keeps_ranges or np.isnan(own).all() else own
+            n = n_categories(column)
             columns.append(Choices.fit(own, n) if n else Bins.fit(own, self.n_bins))
         model = JointModel.fit(self.backend, values, columns, self.schedule, self.rng)
-        return CalibratedModel.of(self.backend, model, values)
+        found = surprisals(self.backend, model, values[:: math.ceil(len(rows) / _MEASURED_ROWS)])
+        usual = np.nansum(found, axis=0) / np.maximum(1, np.isfinite(found).sum(axis=0))
+        scores, trend = -np.nansum(found - usual, axis=1), Trend.fit(values, model.numeric)
+        return CalibratedModel(
+            model, usual, scores, np.empty(0), rules, trend, self.strays.codes, self._horizons()
+        )
 
-    def _misses(self, model: JointModel, truth: Doubles) -> list[Doubles]:
+    def _horizons(self) -> dict[int, float]:
+        found = {}
+        for i, (column, own) in enumerate(zip(self.schema, self.values.T, strict=True)):
+            span = float(np.nanmax(own) - np.nanmin(own))
+            if isinstance(column, TimeColumn):
+                found[i] = max(span, DECADE)
+            elif runs_with_time(column, own):
+                found[i] = 10 * span
+        return found
+
+    def _misses(self, fitted: CalibratedModel, truth: Doubles) -> list[Doubles]:
         values = np.where(self.rng.random(truth.shape) < _HIDDEN_SHARE, np.nan, truth)
-        return [
-            p.scores_of(truth[p.rows]) for p in posteriors(self.backend, model, values, self.rng)
-        ]
+        values, truth = map(fitted.rules.with_differences, (values, truth))
+        found = posteriors(self.backend, fitted.model, values, self.rng)
+        return [posterior.scores_of(truth[posterior.rows]) for posterior in found]
+
+
+def n_categories(column: Column | None) -> int:
+    return len(column.categories) if isinstance(column, CategoryColumn) else 0

@@ -17,7 +17,9 @@ from .joint_estimator import JOINT_STATE, JointEstimator
 @documented
 @dataclass(eq=False, repr=False)
 class RBMImputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
-    """Fills a table as `TableRBM.impute` does. It trains on every row, and calibrates nothing.
+    """Fills a table as `TableRBM.impute` does, but also the cells that a rule would leave empty.
+
+    It trains on every row, and calibrates nothing.
 
     Parameters
     ----------
@@ -59,7 +61,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, JointEstimator):
         >>> RBMImputer().fit([[1.5, "a"], [None, "b"], [2.5, "a"]]).n_features_in_
         2
         """
-        self._fit(X, is_calibrated=False)
+        self._fit(X, is_whole=False)
         return self
 
     def transform(self, X: Data) -> Data:

@@ -16,25 +16,28 @@ from threadpoolctl import threadpool_limits
 from dbn.backends.interface import Doubles
 from dbn.config import rules
 from dbn.data.columns.cells import find_column, refuse_repeated_names
-from dbn.data.columns.kinds import CategoryColumn, Column, NumberColumn, never_recur
+from dbn.data.columns.kinds import CategoryColumn
 from dbn.data.columns.schema import LEFT_OUT, Note, learn_schema, sentences, texts_of, warn_of
 from dbn.errors import InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
+from dbn.holding_out import Ties
 from dbn.io import stored_schemas  # noqa: F401  (it declares what files may hold)
 from dbn.memory import check_memory
 from dbn.seeds import Branch, generator
 from dbn.text import listed
 
-from .calibration import CalibratedModel, Fitter
-from .filling import Posterior, posteriors
+from .calibration import CalibratedModel, Fitter, n_categories
+from .completion import Completion
+from .identifiers import is_identifier, without_rare_values
+from .rules.rulebook import Rulebook
 from .spelling import with_values
+from .strays import Strays
 from .training import Schedule
 
 JOINT_STATE: tuple[str, ...] = (*INPUT_STATE, "columns_", "schema_", "model_", "notes_")
 
 _FEWEST_UPDATES, _MOST_UPDATES, _UPDATES_PER_ROOT_OF_ROWS = 300, 15_000, 40
 _MOST_BINS = 200
-_LONG_COUNT = 100  # rows
 _MANY_COLUMNS = 12  # with fewer, the whole penalty would leave a short table unlearnt
 
 
@@ -45,6 +48,7 @@ class JointEstimator(Estimator):
     categorical: Sequence[Any] = ()
     drop: Sequence[Any] = ()
     missing: Sequence[Any] = ()
+    rules: bool = True
     n_bins: int = 16
     n_updates: int | str = "auto"
     learning_rate: float = 0.02
@@ -58,7 +62,13 @@ class JointEstimator(Estimator):
         tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
         return tags
 
-    def _fit(self, X: Data, is_calibrated: bool) -> None:
+    @property
+    def rules_(self) -> list[str]:
+        check_is_fitted(self)
+        return [rule.describe(self.schema_.columns) for rule in self.model_.rules.rules]
+
+    def _fit(self, X: Data, is_whole: bool, groups: Any = None, times: Any = None) -> None:
+        """Unless it `is_whole`, the model is not calibrated, and leaves no cell empty."""
         self._forget()
         rules.whole(1, 192).check("n_components", self.n_components)
         rules.number(lambda n: n in range(2, _MOST_BINS + 1), f"from 2 to {_MOST_BINS}").check(
@@ -67,10 +77,14 @@ class JointEstimator(Estimator):
         rules.repetitions(1, 2000).or_auto().check("n_updates", self.n_updates)
         rules.positive(0.02).check("learning_rate", self.learning_rate)
         rules.not_negative(3.0).check("l2", self.l2)
+        rules.FLAG.check("rules", self.rules)
         frame = self._frame(X, reset=True)
+        ties = Ties.of(len(frame), groups, times)
         self.columns_ = [name if isinstance(name, str | int) else str(name) for name in frame]
-        self._learn_schema(frame)
-        values, sizes = self._read(frame), list(map(n_categories, self.schema_.columns))
+        notes = self._learn_schema(frame)
+        strays = Strays.find(values := self._read(frame), columns := self.schema_.columns)
+        self._tell(notes + strays.notes)
+        sizes = list(map(n_categories, columns))
         check_memory(0, (sum(n or self.n_bins for n in sizes), self.n_components), 2000)
         n_updates = self.n_updates
         if isinstance(n_updates, str):
@@ -78,31 +92,51 @@ class JointEstimator(Estimator):
             n_updates = min(max(n_updates, _FEWEST_UPDATES), _MOST_UPDATES)
         penalty = self.l2 * np.clip((len(sizes) - 1) / _MANY_COLUMNS, 1 / _MANY_COLUMNS, 1)
         schedule = Schedule(self.n_components, n_updates, self.learning_rate, float(penalty))
+
+        def learn_rules(rows: Doubles) -> Rulebook:
+            return Rulebook.learn(rows, columns, is_whole) if self.rules else Rulebook()
+
         with self._seeded(Branch.PRETRAINING) as rng:
-            fitter = Fitter(self._backend(), values, sizes, int(self.n_bins), schedule, rng)
+            n_bins = int(self.n_bins)
+            fitter = Fitter(self._backend(), strays, columns, n_bins, schedule, learn_rules, rng)
             self.model_: CalibratedModel = (
-                fitter.calibrated() if is_calibrated else fitter.uncalibrated()
+                fitter.calibrated(ties) if is_whole else fitter.uncalibrated()
             )
 
-    def _learn_schema(self, frame: pd.DataFrame) -> None:
+    def _learn_schema(self, frame: pd.DataFrame) -> list[Note]:
         categorical, dropped = (
             {pick(name, self.columns_, role) for name in texts_of(getattr(self, role))}
             for role in ("categorical", "drop")
         )
         frame = frame.set_axis(pd.Index(self.columns_, object), axis=1).drop(columns=[*dropped])
         schema, notes = learn_schema(frame, categorical, texts_of(self.missing))
-        kept = []
-        for column, cells in schema.match(frame):
-            if is_id := column.name not in categorical and _names_the_rows(column, cells):
+        kept, pairs = [], list(schema.match(frame))
+        numbers = pd.DataFrame({c.name: c.read(cells) for c, cells in pairs if not n_categories(c)})
+        for column, cells in pairs:
+            is_doubted = column.name not in categorical
+            if is_doubted and is_identifier(column, cells, numbers):
                 notes.append(Note(column.name, f"is an ID or free text{LEFT_OUT}"))
-            elif pd.Series(column.read(cells)).nunique() == 1:
+                continue
+            if pd.Series(column.read(cells)).nunique() == 1:
                 notes.append(Note(column.name, "is constant"))
-            kept += [column] * (not is_id)
-        notes.sort(key=lambda note: self.columns_.index(note.name))
+            if is_doubted and isinstance(column, CategoryColumn):
+                if (common := without_rare_values(column, cells)) is not column:
+                    notes.append(
+                        Note(
+                            column.name,
+                            "has rare values that may name someone, which are not learnt",
+                        )
+                    )
+                column = common
+            kept.append(column)
         self.schema_ = replace(schema, columns=kept)
-        self.notes_ = [sentence for note in notes for sentence in sentences([note])]
         if not kept:
-            raise InputError(f"No column is left to model. {' '.join(self.notes_[:3])}")
+            raise InputError(f"No column is left to model. {' '.join(sentences(notes)[:3])}")
+        return notes
+
+    def _tell(self, notes: list[Note]) -> None:
+        notes.sort(key=lambda note: self.columns_.index(note.name))
+        self.notes_ = [sentence for note in notes for sentence in sentences([note])]
         warn_of(notes)
 
     def _frame(self, X: Data, reset: bool = False) -> pd.DataFrame:
@@ -133,39 +167,23 @@ class JointEstimator(Estimator):
         with threadpool_limits(1, "blas"):
             yield generator(self._seed(random_state), branch)
 
-    def _posteriors(self, values: Doubles) -> Iterator[Posterior]:
-        with self._seeded(Branch.SAMPLING) as rng:
-            yield from posteriors(self._backend(), self.model_.model, values, rng)
+    def _completion(self, values: Doubles, are_rows: bool = True) -> Completion:
+        return Completion.of(self._backend(), self.model_, values, are_rows)
 
     def _impute(self, X: Data) -> Data:
-        guesses = self._read(frame := self._frame(X))
-        for posterior in self._posteriors(guesses):
-            guesses[posterior.rows] = posterior.best_guesses()
-        return like(X, self._filled(frame, guesses))
+        values = self._read(frame := self._frame(X))
+        with self._seeded(Branch.SAMPLING) as rng:
+            return like(X, self._filled(frame, self._completion(values).best_guesses(rng)))
 
     def _filled(self, frame: pd.DataFrame, values: Doubles) -> pd.DataFrame:
         result, schema = frame.copy(), self.schema_
         for column, place, own in zip(schema.columns, schema.places(frame), values.T, strict=True):
             cells = frame.iloc[:, place]
-            if (is_missing := column.is_missing(schema.prepared(column, cells))).any():
+            is_missing = column.is_missing(schema.prepared(column, cells))
+            if (is_missing := is_missing & ~np.isnan(own)).any():
                 new, decimal = own[is_missing] * column.unit, schema.decimal or "."
                 result.isetitem(place, with_values(column, cells, is_missing, new, decimal))
         return result
-
-
-def _names_the_rows(column: Column, cells: pd.Series) -> bool:
-    """As free text and a count of the rows do. A short count may be of years."""
-    if isinstance(column, CategoryColumn):
-        return column.is_free_text(cells)
-    if not isinstance(column, NumberColumn) or not never_recur(values := column.read(cells)):
-        return False
-    known = values[~np.isnan(values)]
-    may_count = len(known) >= _LONG_COUNT or column.origin + known.min() in (0, 1)
-    return bool(may_count and np.ptp(known) < 1.5 * len(known))
-
-
-def n_categories(column: Column) -> int:
-    return len(column.categories) if isinstance(column, CategoryColumn) else 0
 
 
 def like(X: Data, frame: pd.DataFrame) -> Data:

@@ -1,7 +1,5 @@
 """How unexpected each cell is, given the rest of its row. Nothing is sampled."""
 
-import math
-
 import numpy as np
 from scipy.special import expit, log_softmax
 
@@ -32,7 +30,7 @@ def is_far(model: JointModel, values: Doubles) -> np.ndarray:
     """Whether a row has a number that lies outside the training range by more than its length."""
     found = np.zeros(len(values), bool)
     for i, bins in model.numeric:
-        found |= bins.beyond(values[:, i]) > (np.ptp(bins.edges) or bins.scale)
+        found |= bins.beyond(values[:, i]) > bins.span
     return found
 
 
@@ -56,7 +54,7 @@ def _of(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
         )
         result[:, i] = -logs[np.arange(len(codes)), codes[:, i]]
         if not isinstance(column := model.columns[i], Bins):
-            result[values[:, i] == UNKNOWN, i] = 2 * math.log(column.counts.sum() + 2)
+            result[values[:, i] == UNKNOWN, i] = column.surprisal_of_unknown
     departures = model.departures(layout.split(means), values).clip(-_FURTHEST, _FURTHEST)
     for own, (i, bins) in zip(
         model.residuals.surprisals(departures, _NOISE).T, model.numeric, strict=True

@@ -15,7 +15,7 @@ from dbn.backends.interface import Doubles
 from dbn.config import rules
 from dbn.config.docstrings import documented
 from dbn.data.columns.cells import to_text
-from dbn.data.columns.kinds import CategoryColumn
+from dbn.data.columns.kinds import CategoryColumn, Column
 from dbn.errors import DataWarning, InputError
 from dbn.estimator import Data
 from dbn.io.model_files import storable
@@ -23,7 +23,7 @@ from dbn.memory import memory_available
 from dbn.seeds import Branch
 from dbn.text import listed
 
-from .filling import draw
+from .calibration import n_categories
 from .joint_estimator import JOINT_STATE, JointEstimator, like, pick
 
 _BYTES_PER_CELL = 40
@@ -48,6 +48,8 @@ class TableRBM(OutlierMixin, JointEstimator):
     ----------
     notes_ : list of str
         What was odd about the columns.
+    rules_ : list of str
+        What all training rows keep. Samples and fills keep it too.
     schema_ : Schema
         Its `columns` are those that are modelled, each with its kind and spelling.
     offset_ : float
@@ -65,7 +67,7 @@ class TableRBM(OutlierMixin, JointEstimator):
 
     false_alarms: float = 0.05
 
-    def fit(self, X: Data, y: Any = None) -> Self:
+    def fit(self, X: Data, y: Any = None, groups: Any = None, times: Any = None) -> Self:
         """Learn the table, and calibrate the thresholds and intervals on held-out rows.
 
         Parameters
@@ -73,6 +75,10 @@ class TableRBM(OutlierMixin, JointEstimator):
         X : DataFrame or array-like of shape (n_samples, n_features)
             Missing values are NaN, None, an empty text or "?".
         y : ignored
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group, such as a patient, are held out together.
+        times : array-like of shape (n_samples,), default=None
+            With these, the latest rows are held out.
 
         Returns
         -------
@@ -85,7 +91,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         2
         """
         rules.fraction(0.05).check("false_alarms", self.false_alarms)
-        self._fit(X, is_calibrated=True)
+        self._fit(X, True, groups, times)
         return self
 
     def impute(self, X: Data) -> Data:
@@ -98,7 +104,8 @@ class TableRBM(OutlierMixin, JointEstimator):
         Returns
         -------
         DataFrame or ndarray
-            A copy of `X`, in which no present cell has changed.
+            A copy of `X`, in which no present cell has changed. A cell that one of `rules_` wants
+            empty stays so.
 
         Examples
         --------
@@ -134,8 +141,8 @@ class TableRBM(OutlierMixin, JointEstimator):
         values = self._read(frame := self._frame(X))
         _check_room(n_draws * len(frame), frame.shape[1])
         with self._seeded(Branch.SAMPLING, random_state) as rng:
-            draws = (draw(self._backend(), self.model_.model, values, rng) for _ in range(n_draws))
-            return [like(X, self._filled(frame, drawn)) for drawn in draws]
+            completion = self._completion(values)
+            return [like(X, self._filled(frame, completion.draw(rng))) for _ in range(n_draws)]
 
     def impute_interval(self, X: Data, coverage: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
         """An interval for each missing value in a column of numbers or dates.
@@ -160,13 +167,10 @@ class TableRBM(OutlierMixin, JointEstimator):
         """
         rules.fraction(0.9).check("coverage", coverage)
         values = self._read(frame := self._frame(X))
-        low, high, z = values.copy(), values.copy(), self.model_.half_width(coverage)
-        for posterior in self._posteriors(values):
-            is_missing, guesses = np.isnan(known := posterior.values), posterior.best_guesses()
-            below, above = posterior.at_score(-z), posterior.at_score(z)
-            low[posterior.rows] = np.where(is_missing, np.minimum(below, guesses), known)
-            high[posterior.rows] = np.where(is_missing, np.maximum(above, guesses), known)
-        numeric = [i for i, _ in self.model_.model.numeric]
+        with self._seeded(Branch.SAMPLING) as rng:
+            ends = self._completion(values).interval(coverage, rng)
+        low, high = (np.where(np.isnan(values), end, values) for end in ends)
+        numeric = [i for i, c in enumerate(self.schema_.columns) if not n_categories(c)]
         return self._table(low, numeric, frame.index), self._table(high, numeric, frame.index)
 
     def impute_proba(self, X: Data) -> dict[Any, pd.DataFrame]:
@@ -191,15 +195,17 @@ class TableRBM(OutlierMixin, JointEstimator):
         columns = {
             i: c for i, c in enumerate(self.schema_.columns) if isinstance(c, CategoryColumn)
         }
-        found = {
-            i: (values[:, [i]] == np.arange(len(column.categories))).astype(float)
-            for i, column in columns.items()
-        }
-        for posterior in self._posteriors(values):
-            for i, shares in found.items():
-                missing = np.isnan(posterior.values[:, i])
-                own = posterior.probabilities[i][missing].astype(float)
-                shares[posterior.rows[missing]] = own / own.sum(axis=1, keepdims=True)
+        with self._seeded(Branch.SAMPLING) as rng:
+            completion = self._completion(values)
+            found = {
+                i: (completion.known[:, [i]] == np.arange(len(column.categories))).astype(float)
+                for i, column in columns.items()
+            }
+            for posterior in completion.posteriors(rng):
+                for i, shares in found.items():
+                    missing = np.isnan(posterior.values[:, i])
+                    own = posterior.probabilities[i][missing].astype(float)
+                    shares[posterior.rows[missing]] = own / own.sum(axis=1, keepdims=True)
         return {
             c.name: pd.DataFrame(found[i], frame.index, c.categories) for i, c in columns.items()
         }
@@ -225,7 +231,7 @@ class TableRBM(OutlierMixin, JointEstimator):
         Returns
         -------
         DataFrame
-            With the columns that are modelled, and without missing values.
+            With the columns that are modelled. A cell is empty only where `rules_` want that.
 
         Examples
         --------
@@ -243,7 +249,13 @@ class TableRBM(OutlierMixin, JointEstimator):
             )
         values = np.repeat(known, n_samples if len(known) == 1 else 1, axis=0)
         with self._seeded(Branch.SAMPLING, random_state) as rng:
-            drawn = draw(self._backend(), self.model_.model, values, rng)
+            drawn = self._completion(values, are_rows=False).draw(rng)
+        drawn = np.where(np.isnan(values), drawn, values)
+        if len(broken := np.flatnonzero(self.model_.broken(drawn).any(axis=0))):
+            message = (
+                f"With what is given, not all samples keep the rule: {self.rules_[broken[0]]}."
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
         return self._table(drawn, list(range(len(self.schema_.columns))), pd.RangeIndex(len(drawn)))
 
     def score_samples(self, X: Data) -> Doubles:
@@ -286,8 +298,30 @@ class TableRBM(OutlierMixin, JointEstimator):
         [1]
         """
         values = self._read(frame := self._frame(X))
-        found = np.nan_to_num(self.model_.cell_surprisals(self._backend(), values))
+        found = self.model_.cell_surprisals(self._backend(), values)
         return pd.DataFrame(found, frame.index, self.schema_.names)
+
+    def broken_rules(self, X: Data) -> pd.DataFrame:
+        """Which of `rules_` each row breaks. A row that breaks one is an outlier.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        DataFrame of bool
+            With a column for each rule.
+
+        Examples
+        --------
+        >>> from dbn import TableRBM
+        >>> table = TableRBM().fit([[n / 4, n / 2] for n in range(30)])
+        >>> table.broken_rules([[1, 2], [1, 3]]).any(axis=1).tolist()
+        [False, True]
+        """
+        values = self._read(frame := self._frame(X))
+        return pd.DataFrame(self.model_.broken(values), frame.index, self.rules_)
 
     def decision_function(self, X: Data) -> Doubles:
         """`score_samples` less `offset_`, so that an outlier's is negative.
@@ -355,8 +389,8 @@ class TableRBM(OutlierMixin, JointEstimator):
                     )
             elif dict(self.model_.model.numeric)[i].beyond(values[:, i]).any():
                 warnings.warn(
-                    f"The given {column.name!r} lies outside the training range, so the other "
-                    "columns are as for its nearest end.",
+                    f"The given {column.name!r} lies outside the training range, so the samples "
+                    "rest on an extrapolation.",
                     DataWarning,
                     stacklevel=3,
                 )
@@ -364,8 +398,17 @@ class TableRBM(OutlierMixin, JointEstimator):
 
     def _table(self, values: Doubles, chosen: list[int], index: pd.Index) -> pd.DataFrame:
         columns = {i: self.schema_.columns[i] for i in chosen}
-        cells = {c.name: c.cells(values[:, i] * c.unit) for i, c in columns.items()}
+        cells = {c.name: _cells(c, values[:, i]) for i, c in columns.items()}
         return pd.DataFrame(cells, pd.RangeIndex(len(values))).set_axis(index)
+
+
+def _cells(column: Column, values: Doubles) -> pd.Series:
+    """Only of the values that are there, by their rows."""
+    (rows,) = np.nonzero(~np.isnan(values))
+    cells = column.cells(values[rows] * column.unit).set_axis(rows)
+    return (
+        cells.convert_dtypes() if len(rows) < len(values) and cells.dtype.kind in "iub" else cells
+    )
 
 
 def _check_room(n_rows: int, n_columns: int) -> None:

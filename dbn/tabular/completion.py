@@ -1,0 +1,83 @@
+"""Completing rows: first what the rules settle, then the RBM, and last the rules again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dbn.backends.interface import Backend, Doubles
+
+from .calibration import CalibratedModel
+from .filling import Posterior, draw, posteriors
+from .strays import WILD, look_like_codes
+from .trend import within_ranges
+
+_DOUBT = 0.5  # of an extrapolation, by which it widens an interval
+
+
+@dataclass(frozen=True)
+class Completion:
+    backend: Backend
+    fitted: CalibratedModel
+    known: Doubles  # with what follows from the rules
+    given: Doubles  # as the RBM gets them: with differences, within its ranges, without strays
+    shifts: Doubles
+    possible_shifts: Doubles
+
+    @classmethod
+    def of(
+        cls, backend: Backend, fitted: CalibratedModel, values: Doubles, are_rows: bool = True
+    ) -> Self:
+        """Unless they `are_rows`, the values are wishes for samples, and each is taken at its word."""
+        rules, numeric = fitted.rules, fitted.model.numeric
+        if fitted.trend is None:
+            return cls(backend, fitted, values, values, *np.zeros((2, *values.shape)))
+        values = fitted.without_codes(values) if are_rows else values.copy()
+        if are_rows:
+            for i, bins in numeric[: len(numeric) - len(rules.close_orders)]:
+                (far,) = np.nonzero(bins.beyond(values[:, i]) > bins.span)
+                values[far[look_like_codes(values[far, i], i in fitted.horizons)], i] = np.nan
+            for rule in rules.absences:
+                rule.read_emptiness(values)
+        wide = rules.with_differences(known := rules.deduced(values, fitted.model.columns))
+        possible = fitted.trend.shifts(wide, numeric)[1]
+        for i, bins in numeric if are_rows else []:
+            wide[bins.beyond(wide[:, i]) > WILD * bins.span, i] = np.nan
+        shifts = fitted.trend.shifts(wide, numeric)[0]
+        return cls(backend, fitted, known, within_ranges(wide, numeric), shifts, possible)
+
+    def posteriors(self, rng: np.random.Generator) -> Iterator[Posterior]:
+        return posteriors(self.backend, self.fitted.model, self.given, rng)
+
+    def best_guesses(self, rng: np.random.Generator) -> Doubles:
+        guesses = self.given.copy()
+        for posterior in self.posteriors(rng):
+            guesses[posterior.rows] = posterior.best_guesses()
+        return self._mended(guesses)
+
+    def draw(self, rng: np.random.Generator) -> Doubles:
+        return self._mended(draw(self.backend, self.fitted.model, self.given, rng))
+
+    def interval(self, coverage: float, rng: np.random.Generator) -> tuple[Doubles, Doubles]:
+        z, (guesses, low, high) = self.fitted.half_width(coverage), np.array([self.given] * 3)
+        for posterior in self.posteriors(rng):
+            guesses[rows := posterior.rows] = posterior.best_guesses()
+            low[rows], high[rows] = posterior.at_score(-z), posterior.at_score(z)
+        guesses, far = self._mended(guesses), (1 + _DOUBT) * self.possible_shifts
+        ends = self._joined(low, np.minimum(far, 0)), self._joined(high, np.maximum(far, 0))
+        return np.min([*ends, guesses], axis=0), np.max([*ends, guesses], axis=0)
+
+    def _mended(self, found: Doubles) -> Doubles:
+        rules, units = self.fitted.rules, self.fitted.model.columns
+        mended = rules.mended(self._joined(found, self.shifts), np.isnan(self.known), units)
+        return np.where(rules.absent(mended), np.nan, mended)
+
+    def _joined(self, found: Doubles, shifts: Doubles) -> Doubles:
+        """The known cells, and for the others what the RBM has found."""
+        model, rules = self.fitted.model, self.fitted.rules
+        for i, bins in model.numeric:
+            rows = shifts[:, i] != 0
+            found[rows, i] = bins.tidied(found[rows, i] + shifts[rows, i])
+        is_free = np.isnan(known := rules.with_differences(self.known))
+        return rules.from_differences(np.where(is_free, found, known), is_free, model.columns)

@@ -1,0 +1,1 @@
+"""What all training rows keep, and an RBM alone would keep only roughly."""

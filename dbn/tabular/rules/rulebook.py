@@ -1,0 +1,127 @@
+"""All rules of a table: learning them, and making rows keep them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from dbn.backends.interface import Doubles, Mask
+from dbn.data.columns.kinds import CategoryColumn, Column
+from dbn.io.model_files import storable
+from dbn.tabular.bins import Bins
+
+from .conditions import Absence, find_absences, find_lookups
+from .equations import find_equations
+from .orders import Order, find_orders
+from .rule import FEWEST_ROWS, Rule
+
+MOST_COLUMNS = 200
+_MOST_ROWS, _MOST_RULES = 20_000, 300  # rows that are searched; all are checked
+_ATTEMPTS = 80
+
+
+@storable()
+@dataclass(frozen=True)
+class Rulebook:
+    rules: list[Rule] = field(default_factory=list)
+
+    @classmethod
+    def learn(cls, values: Doubles, schema: Sequence[Column], with_absences: bool) -> Self:
+        if len(values) < FEWEST_ROWS or len(schema) > MOST_COLUMNS:
+            return cls()
+        is_category = np.array([isinstance(column, CategoryColumn) for column in schema])
+        sample = values[:: -(-len(values) // _MOST_ROWS)]
+        sample = np.where(is_category & (sample < 0), np.nan, sample)  # unknown categories
+        numeric = np.flatnonzero(~is_category & ~np.isnan(sample).all(axis=0)).tolist()
+        equations = find_equations(sample, {i: Bins.fit(sample[:, i], 2) for i in numeric})
+        found: list[Rule] = list(find_absences(sample, schema)) if with_absences else []
+        found = [r if not r.is_broken(values).any() else _inexact(r) for r in found]
+        for lookup in find_lookups(sample, schema):
+            found += [lookup] * (not any({*lookup.columns} == {*e.columns} for e in equations))
+        found = [
+            *equations,
+            *_one_close_each(find_orders(sample, schema, numeric, equations)),
+            *found,
+        ]
+        kept = [rule for rule in found if not rule.is_broken(values).any()][:_MOST_RULES]
+        return cls(sorted(kept, key=lambda rule: type(rule).__name__ != "Lookup"))
+
+    @property
+    def close_orders(self) -> list[Order]:
+        return [rule for rule in self.rules if isinstance(rule, Order) and rule.is_close]
+
+    @property
+    def absences(self) -> list[Absence]:
+        return [rule for rule in self.rules if isinstance(rule, Absence)]
+
+    def broken(self, values: Doubles) -> Mask:
+        """(rows, rules)"""
+        found = [rule.is_broken(values) for rule in self.rules]
+        return np.array(found, bool).reshape(len(found), len(values)).T
+
+    def with_differences(self, values: Doubles) -> Doubles:
+        """Bins are too coarse to tell how long after one date the next one comes."""
+        return np.column_stack(
+            [values, *(order.differences(values) for order in self.close_orders)]
+        )
+
+    def deduced(self, values: Doubles, units: Sequence[Any]) -> Doubles:
+        values, n_missing = values.copy(), -1
+        while n_missing != (n_missing := np.isnan(values).sum()):
+            for rule in self.rules:
+                rule.deduce(values, units)
+        return values
+
+    def from_differences(self, values: Doubles, is_free: Mask, units: Sequence[Any]) -> Doubles:
+        """The inverse of `with_differences`. Free cells follow a known one, or else the first."""
+        width = values.shape[1] - len(orders := self.close_orders)
+        pairs = list(zip(orders, values[:, width:].T, strict=True))
+        values, is_loose = values[:, :width].copy(), is_free[:, :width].copy()
+        for order, gaps in pairs[::-1]:
+            rows = is_loose[:, order.first] & ~is_loose[:, order.second]
+            values[rows, order.first] = units[order.first].tidied(values[:, order.second] - gaps)[
+                rows
+            ]
+            is_loose[rows, order.first] = False
+        for order, gaps in pairs:
+            rows = is_loose[:, order.second]
+            values[rows, order.second] = units[order.second].tidied(values[:, order.first] + gaps)[
+                rows
+            ]
+        return values
+
+    def mended(self, values: Doubles, is_free: Mask, units: Sequence[Any]) -> Doubles:
+        """Only free cells change, so known ones that contradict a rule go on doing so."""
+        values, rows = values.copy(), np.flatnonzero(is_free.any(axis=1))
+        for attempt in range(_ATTEMPTS if self.rules else 0):
+            part, free = values[rows], is_free[rows]
+            for rule in self.rules:
+                rule.mend(part, free, units, attempt)
+            values[rows], is_open = part, np.zeros(len(rows), bool)
+            for rule in self.rules:
+                is_broken = rule.is_broken(part) & free[:, rule.columns].any(axis=1)
+                is_open |= is_broken & ~(isinstance(rule, Absence) & free[:, rule.columns[0]])
+            if not len(rows := rows[is_open]):
+                break
+        return values
+
+    def absent(self, values: Doubles) -> Mask:
+        """The cells that are to be empty."""
+        found = np.zeros(values.shape, bool)
+        for rule in self.absences:
+            found[:, rule.column] |= rule.applies(values)
+        return found
+
+
+def _inexact(rule: Any) -> Rule:
+    return replace(rule, is_exact=False)
+
+
+def _one_close_each(orders: Any) -> list[Order]:
+    """A column can follow only one other by its difference."""
+    kept = list[Order]()
+    for order in orders:
+        is_taken = any(other.is_close and other.second == order.second for other in kept)
+        kept.append(replace(order, is_close=order.is_close and not is_taken))
+    return kept
