@@ -11,11 +11,13 @@ answer goes beside it, with its CPU seconds, and is never computed twice. Catego
 import sys
 import time
 import warnings
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import parallel_config
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 # Its defaults are 50 and 100, which take twenty minutes a table.
 FLOW_LEVELS, FLOW_COPIES = 15, 20
@@ -29,6 +31,27 @@ def missforest(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     frame = pd.DataFrame(X).add_prefix("x")
     model = MissForest(categorical=list(frame.columns[is_category]) or None, verbose=0)
     return model.fit_transform(frame).loc[frame.index, frame.columns].to_numpy(float)
+
+
+def random_forests(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
+    """MissForest as Stekhoven & Bühlmann (2012) have it. The package also trains on its own fills."""
+    is_missing, frame, changes = np.isnan(X), pd.DataFrame(X), np.full(2, np.inf)
+    filled = np.where(is_missing, np.where(is_category, frame.mode().iloc[0], frame.mean()), X)
+    for _ in range(10):
+        before, last_changes = filled.copy(), changes
+        for i in np.argsort(is_missing.sum(axis=0))[(~is_missing.any(axis=0)).sum() :]:
+            kind = RandomForestClassifier if is_category[i] else RandomForestRegressor
+            forest = kind(max_features="sqrt", min_samples_split=2 if is_category[i] else 6)
+            others, rows = np.delete(filled, i, axis=1), is_missing[:, i]
+            forest.set_params(random_state=0).fit(others[~rows], X[~rows, i])
+            filled[rows, i] = forest.predict(others[rows])
+        steps = filled - before
+        changes = np.array(
+            [np.sum(steps[:, ~is_category] ** 2), np.sum(steps[:, is_category] != 0)]
+        )
+        if (changes >= last_changes).all():
+            return before
+    return filled
 
 
 def hyperimpute(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
@@ -77,15 +100,15 @@ def ecod(X: np.ndarray, new: np.ndarray) -> np.ndarray:
     return ECOD().fit(X).decision_function(new)
 
 
-IMPUTERS = {"MissForest": missforest, "HyperImpute": hyperimpute}
+IMPUTERS = {"MissForest": missforest, "forests": random_forests, "HyperImpute": hyperimpute}
 GENERATORS = {"Forest-Flow": forest_flow, "ARF": arf}
 PEERS = {"random": IMPUTERS, "dependent": IMPUTERS, "samples": GENERATORS}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, pattern, *chosen = *sys.argv[1:], *["*"] * (len(sys.argv) < 3)
-    import arfpy.arf, ForestDiffusion, hyperimpute.plugins.imputers as _, missforest as _  # noqa
-
+    for module in ("arfpy.arf", "ForestDiffusion", "hyperimpute.plugins.imputers", "missforest"):
+        import_module(module)  # before any clock runs
     for task in sorted(Path(folder).glob(f"{pattern}.npz"), key=lambda path: path.stat().st_size):
         if len(task.suffixes) != 2:
             continue

@@ -44,7 +44,7 @@ n_updates : int or "auto", default="auto"
     Steps of Adam. "auto" is 40 √rows, from 300 to 15,000.
 learning_rate : float, default=0.02
     Adam's first rate, which falls to zero.
-l2 : float, default=3.0
+l2 : float, default=1.5
     Training adds l2/2 · Σ w² to the loss summed over the rows, and less below 13 columns."""
 
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ from .bins import Bins, Choices
 from .filling import posteriors
 from .identifiers import runs_with_time
 from .model import JointModel
+from .opinions import USUAL_SHARE, Opinions, vectors
 from .rules.rulebook import Rulebook
 from .strays import Strays
 from .surprisal import is_far, surprisals
@@ -37,6 +39,8 @@ _FEWEST_ROWS = 8  # below which none are held out
 _MEASURED_ROWS = 3000
 _HIDDEN_SHARE = 0.2
 _FEWEST_MISSES, _LEVELS = 50, 201
+_FEWEST_TRIED, _SCARCE = 30, 200  # rows
+_PRIOR_SIZE = 2.0  # squared differences between the opinions, before which the usual share holds
 _BROKEN = 10.0  # nats, for each cell of a broken rule
 DECADE = 3653.0  # days
 
@@ -52,6 +56,7 @@ class CalibratedModel:
     trend: Trend | None = None
     codes: dict[int, Doubles] = field(default_factory=dict)  # that stand for missing values
     horizons: dict[int, float] = field(default_factory=dict)  # how much later new times may be
+    opinions: Opinions | None = None
 
     def without_codes(self, values: Doubles) -> Doubles:
         values = values.copy()
@@ -111,8 +116,8 @@ class Fitter:
         return self.strays.cleaned
 
     def uncalibrated(self) -> CalibratedModel:
-        with progress.bar("Training", self.schedule.n_updates):
-            return self._of(np.arange(len(self.values)))
+        with self._bar(1):
+            return self._with_opinions(self._of(np.arange(len(self.values))))
 
     def calibrated(self, ties: Ties) -> CalibratedModel:
         if (n_rows := len(self.values)) < _FEWEST_ROWS:
@@ -125,13 +130,14 @@ class Fitter:
         parts = [part for part in folds if part]
         # Neither the latest rows nor a large group can be spared for good.
         spares = n_rows >= _LARGE and ties.times is None and len(parts[0][1]) < 2 * share * n_rows
-        with progress.bar("Training", self.schedule.n_updates * (len(parts) + (not spares))):
+        with self._bar(len(parts) + (not spares)):
             for training, validation in parts:
                 fitted = self._of(training, keeps_ranges=spares)
                 scores.append(fitted.row_scores(self.backend, self.values[validation]))
                 misses += self._misses(fitted, self.values[validation])
             if not spares:
                 fitted = self._of(np.arange(n_rows))
+            fitted = self._with_opinions(fitted)
         found = np.abs(np.concatenate([np.empty(0), *misses]))
         found = (
             np.quantile(found, np.linspace(0, 1, _LEVELS))
@@ -156,6 +162,35 @@ class Fitter:
         return CalibratedModel(
             model, usual, scores, np.empty(0), rules, trend, self.strays.codes, self._horizons()
         )
+
+    def _with_opinions(self, fitted: CalibratedModel) -> CalibratedModel:
+        model, values = fitted.model, fitted.rules.with_differences(self.values)
+        share = self._factors_share(model, values) if self._is_scarce else USUAL_SHARE
+        return replace(fitted, opinions=Opinions.fit(self.backend, model, values, share, self.rng))
+
+    def _factors_share(self, model: JointModel, truth: Doubles) -> float:
+        """By least squares, on cells that are hidden from a trial model."""
+        values = np.where(self.rng.random(truth.shape) < _HIDDEN_SHARE, np.nan, truth)
+        model = JointModel.fit(self.backend, values, model.columns, self.schedule, self.rng)
+        if not (opinions := Opinions.fit(self.backend, model, values, 0, self.rng)):
+            return 0
+        gain, size = USUAL_SHARE * _PRIOR_SIZE, _PRIOR_SIZE
+        for posterior in posteriors(self.backend, model, values, self.rng):
+            flexible, linear = opinions.both(model, posterior.values, posterior.expectations())
+            wanted = vectors(model, truth[posterior.rows], opinions.chosen)
+            counts = np.isnan(vectors(model, posterior.values, opinions.chosen)) & ~np.isnan(wanted)
+            gain += (wanted - flexible)[counts] @ (linear - flexible)[counts]
+            size += np.sum((linear - flexible)[counts] ** 2)
+        return float(np.clip(gain / size, 0, 1))
+
+    @property
+    def _is_scarce(self) -> bool:
+        """Few rows have any two given cells. An RBM may then learn mostly noise."""
+        n_pairs = len(self.values) * np.mean(~np.isnan(self.values)) ** 2
+        return bool(len(self.values) >= _FEWEST_TRIED and n_pairs < _SCARCE)
+
+    def _bar(self, n_fits: int) -> Any:
+        return progress.bar("Training", self.schedule.n_updates * (n_fits + self._is_scarce))
 
     def _horizons(self) -> dict[int, float]:
         found = {}

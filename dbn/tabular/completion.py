@@ -9,7 +9,7 @@ import numpy as np
 from dbn.backends.interface import Backend, Doubles
 
 from .calibration import CalibratedModel
-from .filling import Posterior, draw, posteriors
+from .filling import Posterior, best_guesses, draw, posteriors
 from .strays import WILD, look_like_codes
 from .trend import within_ranges
 
@@ -50,10 +50,14 @@ class Completion:
     def posteriors(self, rng: np.random.Generator) -> Iterator[Posterior]:
         return posteriors(self.backend, self.fitted.model, self.given, rng)
 
+    def expectations(self, posterior: Posterior) -> list[Doubles]:
+        own, opinions = posterior.expectations(), self.fitted.opinions
+        return opinions.blended(posterior.model, posterior.values, own) if opinions else own
+
     def best_guesses(self, rng: np.random.Generator) -> Doubles:
         guesses = self.given.copy()
         for posterior in self.posteriors(rng):
-            guesses[posterior.rows] = posterior.best_guesses()
+            guesses[posterior.rows] = best_guesses(posterior.model, self.expectations(posterior))
         return self._mended(guesses)
 
     def draw(self, rng: np.random.Generator) -> Doubles:
@@ -62,7 +66,9 @@ class Completion:
     def interval(self, coverage: float, rng: np.random.Generator) -> tuple[Doubles, Doubles]:
         z, (guesses, low, high) = self.fitted.half_width(coverage), np.array([self.given] * 3)
         for posterior in self.posteriors(rng):
-            guesses[rows := posterior.rows] = posterior.best_guesses()
+            guesses[rows := posterior.rows] = best_guesses(
+                posterior.model, self.expectations(posterior)
+            )
             low[rows], high[rows] = posterior.at_score(-z), posterior.at_score(z)
         guesses, far = self._mended(guesses), (1 + _DOUBT) * self.possible_shifts
         ends = self._joined(low, np.minimum(far, 0)), self._joined(high, np.maximum(far, 0))

@@ -27,14 +27,13 @@ class Posterior:
     values: Doubles
     probabilities: list[NDArray[Any]]  # of each column's codes; a known cell's are reconstructed
 
-    def best_guesses(self) -> Doubles:
-        """For every cell. The mean of a number, and the likeliest category."""
-        model = self.model
-        guesses = np.column_stack([p.argmax(axis=1) for p in self.probabilities]).astype(float)
+    def expectations(self) -> list[Doubles]:
+        """For each column: its categories' probabilities, or its mean in standard deviations."""
+        model, found = self.model, [shares.astype(float) for shares in self.probabilities]
         shifts, _ = model.residuals.complete(model.departures(self.probabilities, self.values))
         for shift, (i, bins) in zip(shifts.T, model.numeric, strict=True):
-            guesses[:, i] = bins.rounded(bins.expected(self.probabilities[i]) + shift * bins.scale)
-        return guesses
+            found[i] = ((bins.expected(found[i]) - bins.mean) / bins.scale + shift)[:, None]
+        return found
 
     def at_score(self, z: float) -> Doubles:
         """The numbers that lie this many standard deviations into their distributions."""
@@ -52,6 +51,14 @@ class Posterior:
 
     def _normals(self) -> tuple[Doubles, Doubles]:
         return self.model.copula.complete(self.model.normal_scores(self.probabilities, self.values))
+
+
+def best_guesses(model: JointModel, expectations: list[Doubles]) -> Doubles:
+    """For every cell. The mean of a number, and the likeliest category."""
+    guesses = np.column_stack([own.argmax(axis=1) for own in expectations]).astype(float)
+    for i, bins in model.numeric:
+        guesses[:, i] = bins.rounded(bins.mean + expectations[i][:, 0] * bins.scale)
+    return guesses
 
 
 def posteriors(

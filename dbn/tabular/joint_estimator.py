@@ -52,7 +52,7 @@ class JointEstimator(Estimator):
     n_bins: int = 16
     n_updates: int | str = "auto"
     learning_rate: float = 0.02
-    l2: float = 3.0
+    l2: float = 1.5
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -76,7 +76,7 @@ class JointEstimator(Estimator):
         )
         rules.repetitions(1, 2000).or_auto().check("n_updates", self.n_updates)
         rules.positive(0.02).check("learning_rate", self.learning_rate)
-        rules.not_negative(3.0).check("l2", self.l2)
+        rules.not_negative(1.5).check("l2", self.l2)
         rules.FLAG.check("rules", self.rules)
         frame = self._frame(X, reset=True)
         ties = Ties.of(len(frame), groups, times)

@@ -59,6 +59,17 @@ class Residuals:
                 deviations[chosen, missing] = np.sqrt(np.einsum("nii->ni", covariances))
         return completed, deviations
 
+    def explain(self, rows: Doubles) -> tuple[Doubles, Doubles]:
+        """The completed rows, and their known values' log-likelihood up to a constant."""
+        completed = np.nan_to_num(rows)
+        pull = completed @ np.linalg.inv(self.covariance)
+        twice = -(pull * completed).sum(axis=1) - np.linalg.slogdet(self.covariance)[1]
+        for chosen, missing, covariances in self._of_missing(np.isnan(rows)):
+            means = -np.einsum("nij,nj->ni", covariances, own := pull[chosen, missing])
+            completed[chosen, missing] = means
+            twice[chosen[:, 0]] += np.linalg.slogdet(covariances)[1] - (means * own).sum(axis=1)
+        return completed, twice / 2
+
     def draw(self, rows: Doubles, rng: np.random.Generator) -> Doubles:
         """By Matheron's rule: a free draw, corrected for where it misses the known values."""
         free = rng.standard_normal(rows.shape) @ np.linalg.cholesky(self.covariance).T

@@ -25,8 +25,10 @@ from dbn.text import listed
 
 from .calibration import n_categories
 from .joint_estimator import JOINT_STATE, JointEstimator, like, pick
+from .quotas import representative_rows
 
 _BYTES_PER_CELL = 40
+_LEAST_PROBABILITY = 1e-6
 
 
 @storable(*JOINT_STATE)
@@ -202,9 +204,10 @@ class TableRBM(OutlierMixin, JointEstimator):
                 for i, column in columns.items()
             }
             for posterior in completion.posteriors(rng):
+                expected = completion.expectations(posterior)
                 for i, shares in found.items():
                     missing = np.isnan(posterior.values[:, i])
-                    own = posterior.probabilities[i][missing].astype(float)
+                    own = expected[i][missing].clip(_LEAST_PROBABILITY)
                     shares[posterior.rows[missing]] = own / own.sum(axis=1, keepdims=True)
         return {
             c.name: pd.DataFrame(found[i], frame.index, c.categories) for i, c in columns.items()
@@ -249,7 +252,10 @@ class TableRBM(OutlierMixin, JointEstimator):
             )
         values = np.repeat(known, n_samples if len(known) == 1 else 1, axis=0)
         with self._seeded(Branch.SAMPLING, random_state) as rng:
-            drawn = self._completion(values, are_rows=False).draw(rng)
+            if np.isnan(known).all() and self.model_.trend:
+                drawn = representative_rows(self._backend(), self.model_, len(values), rng)
+            else:
+                drawn = self._completion(values, are_rows=False).draw(rng)
         drawn = np.where(np.isnan(values), drawn, values)
         if len(broken := np.flatnonzero(self.model_.broken(drawn).any(axis=0))):
             message = (

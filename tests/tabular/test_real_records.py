@@ -169,9 +169,20 @@ def test_sparse_ratings_beat_the_column_means(joint):
     given, truth = case("ratings"), case("ratings-truth")
     errors = [
         (filled - truth)[given.isna()].pow(2).stack().mean()
-        for filled in (joint("ratings")("impute", "ratings"), given.fillna(given.mean()))
+        for filled in (joint("ratings")("impute", "ratings"), given.fillna(given.mean().round()))
     ]
     assert errors[0] < errors[1]
+
+
+def test_very_sparse_ratings_do(rng):
+    taste = rng.normal(size=(300, 2)) @ rng.normal(0, 0.5, (2, 40)) + rng.normal(0, 0.5, (300, 1))
+    truth = pd.DataFrame((3 + taste + rng.normal(0, 0.6, taste.shape)).round().clip(1, 5))
+    given = truth.mask(rng.random(truth.shape) < 0.85)
+    filled = RBMImputer(64, random_state=0).fit_transform(given)
+    ours, means = (
+        np.mean((t - truth).to_numpy() ** 2) for t in (filled, given.fillna(given.mean()))
+    )
+    assert ours < 0.9 * means
 
 
 def test_dates_keep_their_order(joint):

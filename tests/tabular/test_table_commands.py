@@ -123,7 +123,7 @@ def modelled(path, folder, options=""):
 
 @pytest.mark.parametrize("options", ["", "--categorical big,dec,ts,f32,d,b,s"])
 def test_parquet_keeps_every_present_cell_and_type(tmp_path, options):
-    arguments = modelled(CASES / "types.parquet", tmp_path, options)
+    arguments = modelled(CASES / "types.parquet", tmp_path, f"--no-rules {options}")
     dbn(f"impute {arguments} --out", out := tmp_path / "a.parquet")
     given, filled = parquet.read_table(CASES / "types.parquet"), parquet.read_table(out)
     assert filled.schema.equals(given.schema)

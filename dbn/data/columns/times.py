@@ -65,7 +65,8 @@ class Times(NamedTuple):
 
 def present_texts(column: pd.Series) -> pd.Series:
     """Trimmed, and missing wherever a number would be."""
-    texts = to_text(column) if column.dtype.kind in "iuf" else column.astype("string").str.strip()
+    is_other = column.dtype.kind in "iuf" or pd.api.types.infer_dtype(column) == "bytes"
+    texts = to_text(column) if is_other else column.astype("string").str.strip()
     return texts.mask(texts.isin([*MISSING_SPELLINGS, "NaT"]))
 
 

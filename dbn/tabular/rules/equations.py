@@ -192,7 +192,7 @@ def _exact(
             return None
         plain = Equation(subject, terms, weights.tolist(), float(is_product), is_product)
         found = np.nan_to_num(plain.solved(whole, subject))
-        best = own.sum() / found.sum() if is_product else np.median(own - found)
+        best = own.sum() / (found.sum() or np.nan) if is_product else np.median(own - found)
         for constant in [*[0.0] * (not is_product), *(_round(best, n) for n in range(1, 16))]:
             miss = abs(own - (found * constant if is_product else found + constant)).max()
             if miss <= allowed:
