@@ -34,7 +34,7 @@ def missforest(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
 
 
 def random_forests(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
-    """MissForest as Stekhoven & Bühlmann (2012) have it. The package also trains on its own fills."""
+    """MissForest as published (Stekhoven & Bühlmann 2012). The package trains on its fills too."""
     is_missing, frame, changes = np.isnan(X), pd.DataFrame(X), np.full(2, np.inf)
     filled = np.where(is_missing, np.where(is_category, frame.mode().iloc[0], frame.mean()), X)
     for _ in range(10):
@@ -87,7 +87,7 @@ def forest_flow(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
 def arf(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     from arfpy.arf import arf
 
-    np.random.seed(0)  # noqa: NPY002  (it has no seed of its own)
+    np.random.seed(0)  # it has no seed of its own
     frame = pd.DataFrame(X).add_prefix("x")
     model = arf(frame.astype(dict.fromkeys(frame.columns[is_category], "category")), verbose=False)
     model.forde()

@@ -8,7 +8,7 @@ import numpy as np
 
 from dbn.backends.interface import Backend, Doubles
 
-from .calibration import CalibratedModel
+from .calibrated import CalibratedModel
 from .filling import Posterior, best_guesses, draw, posteriors
 from .strays import WILD, look_like_codes
 from .trend import within_ranges
@@ -29,7 +29,7 @@ class Completion:
     def of(
         cls, backend: Backend, fitted: CalibratedModel, values: Doubles, are_rows: bool = True
     ) -> Self:
-        """Unless they `are_rows`, the values are wishes for samples, and each is taken at its word."""
+        """Unless they `are_rows`, the values are given for samples, and taken at their word."""
         rules, numeric = fitted.rules, fitted.model.numeric
         if fitted.trend is None:
             return cls(backend, fitted, values, values, *np.zeros((2, *values.shape)))

@@ -37,8 +37,8 @@ class FactorModel:
         precisions = np.full(k, float(k))
         for _ in range(_STEPS):
             factors, covariances = model._factors(data, is_known)
-            moments = (covariances + _outer(factors)).reshape(len(data), -1)
-            moments, pulls = (is_known.T @ moments).reshape(-1, k, k), data.T @ factors
+            of_rows = (covariances + _outer(factors)).reshape(len(data), -1)
+            moments, pulls = (is_known.T @ of_rows).reshape(-1, k, k), data.T @ factors
             doubts = np.linalg.inv(np.diag(precisions) + moments / model.noise[:, None, None])
             loadings = np.einsum("cij,cj->ci", doubts, pulls / model.noise[:, None])
             squares = doubts + _outer(loadings)

@@ -26,8 +26,9 @@ from dbn.memory import check_memory
 from dbn.seeds import Branch, generator
 from dbn.text import listed
 
-from .calibration import CalibratedModel, Fitter, n_categories
+from .calibrated import CalibratedModel
 from .completion import Completion
+from .fitter import Fitter, n_categories
 from .identifiers import is_identifier, without_rare_values
 from .rules.rulebook import Rulebook
 from .spelling import with_values
@@ -97,8 +98,8 @@ class JointEstimator(Estimator):
             return Rulebook.learn(rows, columns, is_whole) if self.rules else Rulebook()
 
         with self._seeded(Branch.PRETRAINING) as rng:
-            n_bins = int(self.n_bins)
-            fitter = Fitter(self._backend(), strays, columns, n_bins, schedule, learn_rules, rng)
+            settings = int(self.n_bins), schedule, learn_rules, is_whole
+            fitter = Fitter(self._backend(), strays, columns, *settings, rng)
             self.model_: CalibratedModel = (
                 fitter.calibrated(ties) if is_whole else fitter.uncalibrated()
             )

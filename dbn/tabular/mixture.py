@@ -47,4 +47,4 @@ class Mixture:
             logs.append(likelihoods)
             means.append((centre + completed).astype(np.float32))
         weights = softmax(np.log(self.counts)[:, None] + logs, axis=0)
-        return sum(weight[:, None] * mean for weight, mean in zip(weights, means, strict=True))
+        return np.einsum("kn,knc->nc", weights, means)

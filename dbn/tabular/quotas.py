@@ -4,7 +4,7 @@ import numpy as np
 
 from dbn.backends.interface import Backend, Doubles
 
-from .calibration import CalibratedModel
+from .calibrated import CalibratedModel
 from .completion import Completion
 
 _CANDIDATES = 4  # for each row

@@ -18,11 +18,9 @@ WILD = 5  # times the range of the other values
 
 _FEWEST_ROWS, _MOST_WILD = 10, 0.02
 _CODE = re.compile(r"-?(9+[0-9]?\.9+|9+[6-9]|7{3,}|8{3,}|77|88)|-[1789]|-3276[78]|32767|65535")
-_DATE_CODES = np.array(
-    ["0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"]
-    + ["2099-12-31", "2999-12-31", "9999-01-01", "9999-12-31"],
-    "datetime64[D]",
-).astype(float)
+_EARLY_CODES = "0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"
+_LATE_CODES = "2099-12-31", "2999-12-31", "9999-01-01", "9999-12-31"
+_DATE_CODES = np.array(_EARLY_CODES + _LATE_CODES, "datetime64[D]").astype(float)
 
 
 @dataclass(frozen=True)

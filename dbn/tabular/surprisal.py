@@ -14,6 +14,8 @@ from .model import JointModel
 
 _MEAN_FIELD_STEPS = 4
 _NOISE = 0.01  # variance, so that a hair's breadth off an exact relation is no alarm
+_TRIMMED, _TRIMMINGS, _LARGEST_SQUARE = 0.18, 3, 25
+_CORES_SHARE = 0.25
 _FURTHEST = 1e6  # standard deviations
 
 
@@ -24,6 +26,26 @@ def surprisals(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
     departure from what the other numbers lead one to expect; and its distance from the range.
     """
     return np.vstack([_of(backend, model, values[piece]) for piece in model.pieces(len(values))])
+
+
+def joint_surprisals(
+    backend: Backend, model: JointModel, core: JointModel | None, values: Doubles
+) -> Doubles:
+    """A model learns a cluster of outliers as ordinary, so one of the central rows has a say."""
+    found = surprisals(backend, model, values)
+    return found + _CORES_SHARE * (surprisals(backend, core, values) - found) if core else found
+
+
+def central_rows(model: JointModel, values: Doubles) -> np.ndarray:
+    """Those whose numbers lie nearest to the central rows' means."""
+    scaled = np.ma.masked_invalid([values[:, i] / bins.scale for i, bins in model.numeric]).T
+    is_central = np.ones(len(values), bool)
+    for _ in range(_TRIMMINGS):
+        central = scaled[is_central]
+        squares = ((scaled - central.mean(axis=0)) / central.std(axis=0).clip(0.5)) ** 2
+        distances = squares.clip(0, _LARGEST_SQUARE).mean(axis=1).filled(0)
+        is_central = distances <= np.quantile(distances, 1 - _TRIMMED)
+    return is_central
 
 
 def is_far(model: JointModel, values: Doubles) -> np.ndarray:

@@ -23,7 +23,7 @@ from dbn.memory import memory_available
 from dbn.seeds import Branch
 from dbn.text import listed
 
-from .calibration import n_categories
+from .fitter import n_categories
 from .joint_estimator import JOINT_STATE, JointEstimator, like, pick
 from .quotas import representative_rows
 

@@ -33,8 +33,9 @@ class Trend:
         rows = np.flatnonzero((abs(excess) > 0).any(axis=1))
         means, deviations = self.normal.complete(excess[rows])
         clear, possible = np.zeros((2, *values.shape))
-        possible[np.ix_(rows, columns)] = means * (deviations > 0) * scales
-        clear[np.ix_(rows, columns)] = possible[np.ix_(rows, columns)] * (deviations < _CLEAR)
+        cells = rows[:, None], columns
+        possible[cells] = means * (deviations > 0) * scales
+        clear[cells] = possible[cells] * (deviations < _CLEAR)
         return clear, possible
 
 

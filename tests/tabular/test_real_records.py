@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import dbn
+from sklearn.metrics import roc_auc_score
 from table_cases import CASES
 
 from dbn import RBMImputer, TableRBM, load
@@ -117,7 +118,8 @@ def test_strays_change_little(strays):
         model = RBMImputer(random_state=0).fit(dirty)
     misses = model.transform(clean.assign(w=np.nan))["w"] - clean["w"]
     assert (misses**2).mean() < clean["w"].var()
-    assert model.transform(dirty.assign(h=np.nan))["h"].between(140, 200).all()
+    heights = model.transform(dirty.assign(h=np.nan))["h"]
+    assert (heights - clean["h"].mean())[: len(strays)].abs().max() < clean["h"].std()
 
 
 def test_an_open_ended_date_is_a_code(rng):
@@ -201,6 +203,14 @@ def test_no_renter_has_a_mortgage(joint):
     for rows in (run("sample -n 500"), run("impute --interval 0.9", "structural-gaps")):
         assert rows["mortgage"].isna().equals(rows["home"] == "rents")
     assert joint("structural-gaps", "--no-rules")("sample")["mortgage"].notna().all()
+
+
+def test_a_cluster_of_outliers_in_training_is_still_found(rng):
+    def rows(n):
+        return np.vstack([rng.normal(size=(n, 8)), rng.normal(2.5, 0.6, (n // 10, 8))])
+
+    scores = TableRBM(64, random_state=0).fit(rows(400)).score_samples(rows(300))
+    assert roc_auc_score(np.arange(330) < 300, scores) > 0.9
 
 
 def test_held_out_rows_respect_groups(rng):

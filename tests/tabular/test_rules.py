@@ -73,7 +73,8 @@ def test_they_are_listed(model):
 
 
 def test_samples_keep_them_and_what_the_differences_depend_on(model):
-    assert kept(samples := model.sample(2000)).all().all()
+    samples = model.sample(2000)
+    assert kept(samples).all().all()
     days = (samples.came - samples.sent).dt.days.groupby(samples.country).mean()
     assert days["IT"] > 2 * days["FR"]
     assert (samples.fee == 0).mean() == pytest.approx(0.4, abs=0.08)
@@ -109,7 +110,8 @@ def test_samples_keep_them_beside_what_is_given(model):
     ],
 )
 def test_a_broken_one_makes_an_outlier(model, column, spoil):
-    assert not model.broken_rules(rows := orders(50, 3)).any(axis=None)
+    rows = orders(50, 3)
+    assert not model.broken_rules(rows).any(axis=None)
     rows[column] = spoil(rows)
     assert (model.predict(rows) == -1).all()
     assert model.broken_rules(rows).filter(like=column).any(axis=1).all()

@@ -112,7 +112,9 @@ def find_lookups(values: Doubles, schema: Sequence[Column]) -> Iterator[Lookup]:
         counts = np.add.reduceat(~np.isnan(rows), starts)
         is_fixed, sizes = lowest == highest, np.diff([*starts, len(rows)])
         is_whole = (is_fixed | (counts == 0)).all(axis=0) & (len(keys) > 1)
-        for j in np.flatnonzero(is_whole | (is_fixed & (counts >= FEWEST_ROWS)).any(axis=0)):
+        for j in np.flatnonzero(
+            is_whole | (is_fixed & (counts >= FEWEST_ROWS)).any(axis=0)
+        ).tolist():
             fixed, n = is_fixed[:, j], counts[:, j]
             if j == cause or ((j, cause) in said and (len(keys) == 2 or said[j, cause])):
                 continue
@@ -125,7 +127,7 @@ def find_lookups(values: Doubles, schema: Sequence[Column]) -> Iterator[Lookup]:
                 said[cause, j] = fixed.all()
                 chosen = [k for k in np.argsort(-sizes, kind="stable") if fixed[k]]
                 free = values[~np.isin(values[:, cause], keys[fixed]), cause]
-                yield Lookup(cause, int(j), keys[chosen], lowest[chosen, j], _commonest(free))
+                yield Lookup(cause, j, keys[chosen], lowest[chosen, j], _commonest(free))
 
 
 def find_absences(values: Doubles, schema: Sequence[Column]) -> Iterator[Absence]:

@@ -6,34 +6,33 @@ them. A large table spares some rows for good. A small one is fitted again witho
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from dbn import progress
-from dbn.backends.interface import Backend, Doubles, Mask
+from dbn.backends.interface import Backend, Doubles
 from dbn.data.columns.kinds import CategoryColumn, Column
 from dbn.data.columns.time_kinds import TimeColumn
 from dbn.holding_out import Ties, hold_out
-from dbn.io.model_files import storable
 from dbn.seeds import kernel_seed
 
 from .bins import Bins, Choices
+from .calibrated import CalibratedModel
 from .filling import posteriors
 from .identifiers import runs_with_time
 from .model import JointModel
 from .opinions import USUAL_SHARE, Opinions, vectors
 from .rules.rulebook import Rulebook
 from .strays import Strays
-from .surprisal import is_far, surprisals
+from .surprisal import central_rows, joint_surprisals
 from .training import Schedule
 from .trend import Trend
 
-_LARGE, _FEWEST_SPARED, _MOST_SPARED = 2000, 300, 3000  # rows
+_LARGE, _FEWEST_SPARED, _MOST_SPARED = 2000, 400, 3000  # rows
 _FOLDS, _ENOUGH = 4, 400
 _FEWEST_ROWS = 8  # below which none are held out
 _MEASURED_ROWS = 3000
@@ -41,64 +40,8 @@ _HIDDEN_SHARE = 0.2
 _FEWEST_MISSES, _LEVELS = 50, 201
 _FEWEST_TRIED, _SCARCE = 30, 200  # rows
 _PRIOR_SIZE = 2.0  # squared differences between the opinions, before which the usual share holds
-_BROKEN = 10.0  # nats, for each cell of a broken rule
-DECADE = 3653.0  # days
-
-
-@storable()
-@dataclass(frozen=True)
-class CalibratedModel:
-    model: JointModel
-    usual: Doubles  # each column's mean surprisal in the training rows
-    scores: Doubles  # of rows that took no part
-    misses: Doubles  # the quantiles of |z| for cells of such rows, once they were hidden
-    rules: Rulebook = field(default_factory=Rulebook)
-    trend: Trend | None = None
-    codes: dict[int, Doubles] = field(default_factory=dict)  # that stand for missing values
-    horizons: dict[int, float] = field(default_factory=dict)  # how much later new times may be
-    opinions: Opinions | None = None
-
-    def without_codes(self, values: Doubles) -> Doubles:
-        values = values.copy()
-        for i, codes in self.codes.items():
-            values[np.isin(values[:, i], codes), i] = np.nan
-        return values
-
-    def cell_surprisals(self, backend: Backend, values: Doubles) -> Doubles:
-        wide = surprisals(backend, self.model, self._judged(values)) - self.usual
-        found, differences = np.split(np.nan_to_num(wide), [values.shape[1]], axis=1)
-        for order, own in zip(self.rules.close_orders, differences.T, strict=True):
-            found[:, order.second] += own
-        for rule, rows in zip(self.rules.rules, self.broken(values).T, strict=True):
-            cells = np.ix_(rows, rule.columns)
-            found[cells] = np.maximum(found[cells], _BROKEN)
-        return found
-
-    def broken(self, values: Doubles) -> Mask:
-        return self.rules.broken(self.without_codes(values))
-
-    def row_scores(self, backend: Backend, values: Doubles) -> Doubles:
-        scores = -self.cell_surprisals(backend, values).sum(axis=1)
-        # However many columns speak for it, a far value or a broken rule puts a row below all.
-        penalties = np.minimum(scores, 0) + min(self.scores.min(initial=0), 0) - 1
-        is_out = is_far(self.model, self._judged(values)) | self.broken(values).any(axis=1)
-        return np.where(is_out, penalties, scores)
-
-    def threshold(self, false_alarms: float) -> float:
-        return float(np.quantile(self.scores, false_alarms, method="weibull"))
-
-    def half_width(self, coverage: float) -> float:
-        if not len(self.misses):
-            return float(ndtri(0.5 + coverage / 2))
-        return float(np.quantile(self.misses, coverage))
-
-    def _judged(self, values: Doubles) -> Doubles:
-        """A time says nothing against its row just for being later than all training rows."""
-        wide = self.rules.with_differences(self.without_codes(values))
-        for i, bins in self.model.numeric:
-            ahead = wide[:, i] - bins.edges[-1]
-            wide[(ahead > 0) & (ahead <= self.horizons.get(i, 0)), i] = np.nan
-        return wide
+_FEWEST_TRIMMED, _MOST_CORE_UPDATES = 50, 3000
+_DECADE = 3653.0  # days
 
 
 @dataclass(frozen=True)
@@ -109,6 +52,7 @@ class Fitter:
     n_bins: int
     schedule: Schedule
     learn_rules: Callable[[Doubles], Rulebook]
+    judges: bool  # whether the model is to score rows
     rng: np.random.Generator
 
     @property
@@ -156,12 +100,25 @@ class Fitter:
             n = n_categories(column)
             columns.append(Choices.fit(own, n) if n else Bins.fit(own, self.n_bins))
         model = JointModel.fit(self.backend, values, columns, self.schedule, self.rng)
-        found = surprisals(self.backend, model, values[:: math.ceil(len(rows) / _MEASURED_ROWS)])
+        core = self._core(model, values) if self.judges else None
+        measured = values[:: math.ceil(len(rows) / _MEASURED_ROWS)]
+        found = joint_surprisals(self.backend, model, core, measured if self.judges else values[:1])
         usual = np.nansum(found, axis=0) / np.maximum(1, np.isfinite(found).sum(axis=0))
         scores, trend = -np.nansum(found - usual, axis=1), Trend.fit(values, model.numeric)
-        return CalibratedModel(
-            model, usual, scores, np.empty(0), rules, trend, self.strays.codes, self._horizons()
-        )
+        known = rules, trend, self.strays.codes, self._horizons()
+        return CalibratedModel(model, usual, scores, np.empty(0), *known, core=core)
+
+    def _core(self, model: JointModel, values: Doubles) -> JointModel | None:
+        if len(values) < _FEWEST_TRIMMED or not model.numeric:
+            progress.advance(self._shorter.n_updates)
+            return None
+        central = values[central_rows(model, values)]
+        return JointModel.fit(self.backend, central, model.columns, self._shorter, self.rng)
+
+    @property
+    def _shorter(self) -> Schedule:
+        n_updates = min(math.ceil(self.schedule.n_updates / 2), _MOST_CORE_UPDATES)
+        return replace(self.schedule, n_updates=n_updates)
 
     def _with_opinions(self, fitted: CalibratedModel) -> CalibratedModel:
         model, values = fitted.model, fitted.rules.with_differences(self.values)
@@ -179,7 +136,7 @@ class Fitter:
             flexible, linear = opinions.both(model, posterior.values, posterior.expectations())
             wanted = vectors(model, truth[posterior.rows], opinions.chosen)
             counts = np.isnan(vectors(model, posterior.values, opinions.chosen)) & ~np.isnan(wanted)
-            gain += (wanted - flexible)[counts] @ (linear - flexible)[counts]
+            gain += np.sum(((wanted - flexible) * (linear - flexible))[counts])
             size += np.sum((linear - flexible)[counts] ** 2)
         return float(np.clip(gain / size, 0, 1))
 
@@ -190,14 +147,15 @@ class Fitter:
         return bool(len(self.values) >= _FEWEST_TRIED and n_pairs < _SCARCE)
 
     def _bar(self, n_fits: int) -> Any:
-        return progress.bar("Training", self.schedule.n_updates * (n_fits + self._is_scarce))
+        each = self.schedule.n_updates + self.judges * self._shorter.n_updates
+        return progress.bar("Training", n_fits * each + self._is_scarce * self.schedule.n_updates)
 
     def _horizons(self) -> dict[int, float]:
         found = {}
         for i, (column, own) in enumerate(zip(self.schema, self.values.T, strict=True)):
             span = float(np.nanmax(own) - np.nanmin(own))
             if isinstance(column, TimeColumn):
-                found[i] = max(span, DECADE)
+                found[i] = max(span, _DECADE)
             elif runs_with_time(column, own):
                 found[i] = 10 * span
         return found
