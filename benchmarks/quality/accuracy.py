@@ -104,10 +104,13 @@ def paper() -> Table:
 
 
 def deep() -> Table:
-    line = "run penbased --split S75-U75-T25,S03-U75-T25 --pretrain-layers all,0 --repeats 5"
-    runs = dbn(f"{line} --layers 60-60-60-60-60-60")
-    rows = [[split[:3], *with_and_without(runs, split)] for split in SPLITS[::2]]
-    return Table(["labels", "`standard`", "no pretraining", "gain from pretraining"], rows)
+    line = f"--split {SPLITS[-1]} --depth 1-6 --width 60 --pretrain-layers all,0 --repeats 10"
+    rows = [
+        [name, str(len(layers)), *with_and_without(runs, SPLITS[-1])]
+        for name in ("penbased", "optdigits8")
+        for layers, runs in grouped(dbn(f"sweep {name} {line}"), lambda run: run.layers).items()
+    ]
+    return Table(["data", "layers", "`standard`", "no pretraining", "gain from pretraining"], rows)
 
 
 if __name__ == "__main__":
