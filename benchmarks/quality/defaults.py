@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.defaults FOLDER SERIES
 
-FOLDER keeps the runs, and shares them with `accuracy` and `real_tables`. SERIES has C-MAPSS FD001
+FOLDER keeps the runs, and shares them with `accuracy`. SERIES has C-MAPSS FD001
 as engines-train.csv.gz and engines-test.csv.gz.
 """
 
