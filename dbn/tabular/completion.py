@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from dbn.backends.interface import Backend, Doubles
+from dbn.data.columns.strays import WILD, look_like_codes
 
 from .calibrated import CalibratedModel
 from .filling import Posterior, best_guesses, draw, posteriors
-from .strays import WILD, look_like_codes
 from .trend import within_ranges
 
 _DOUBT = 0.5  # of an extrapolation, by which it widens an interval
