@@ -13,15 +13,16 @@ import click
 from dbn.errors import ResultWarning
 
 from . import options
-from .file_options import MODEL_FILE, NEW_FILE, overwrite
+from .file_options import DATA_FILE, MODEL_FILE, NEW_FILE, file_reading, overwrite
 from .messages import tell
 
 _MOST_PICTURES = 10_000
+_ROWS, _PLOTTED_ROWS = 100, 2000
 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=MODEL_FILE)
-@click.option("-n", "--rows", "n", type=click.IntRange(1), default=100, help="100 by default.")
+@click.option("-n", "--rows", "n", type=click.IntRange(1), help="100 by default.")
 @click.option(
     "--given",
     multiple=True,
@@ -32,14 +33,16 @@ _MOST_PICTURES = 10_000
 @click.option(
     "--out",
     type=NEW_FILE,
-    help="A .png for a sheet of images, a .csv or a .parquet. Without it, rows are printed.",
+    help="A .csv, a .parquet, or a .png for images or --beside. Without it, rows are printed.",
 )
 @overwrite
+@click.option("--beside", "file", type=DATA_FILE, help="Plot each column beside this real table's.")
+@file_reading
 @click.option("--shape", metavar="HxW|NAME", help="Of an image, or a data set's; else square.")
 @click.option("--filters", is_flag=True, help="Draw the first layer's weights instead.")
 @options.seed_and_machine
 def sample(
-    n: int,
+    n: int | None,
     given: tuple[str, ...],
     steps: int | None,
     shape: str | None,
@@ -52,6 +55,7 @@ def sample(
     \b
     dbn sample model.dbn -n 20
     dbn sample table.dbn -n 100 --given sex=FEMALE
+    dbn sample table.dbn --beside table.csv --out columns.png
     dbn sample digits.dbn --out sheet.png --shape 8x8
     """
     import pandas as pd
@@ -67,7 +71,10 @@ def sample(
         raise click.UsageError(
             "--out names a .csv, a .parquet or a .png; --shape and --filters need a .png."
         )
-    if suffix == ".png" and n > _MOST_PICTURES:
+    if (file := arguments.pop("file")) and (suffix != ".png" or filters or shape):
+        raise click.UsageError("--beside draws columns, and needs an --out such as columns.png.")
+    n = n or (_PLOTTED_ROWS if file else _ROWS)
+    if suffix == ".png" and not file and n > _MOST_PICTURES:
         raise click.UsageError(f"A sheet holds {_MOST_PICTURES:,} images at most.")
     destination = Destination.of(arguments, looks_like_data=True, suffixes=(suffix,))
     check_device(arguments["device"])
@@ -76,9 +83,14 @@ def sample(
     estimator.set_params(device=arguments["device"], n_threads=arguments["jobs"])
     drawing: dict[str, Any] = {"random_state": seed}
     if isinstance(model, TableRBM):
-        if steps or suffix == ".png":
-            raise click.UsageError("A model from --joint takes no --steps, and draws no images.")
+        if steps or (suffix == ".png" and not file):
+            raise click.UsageError(
+                "A model from --joint takes no --steps, and draws no images. For a plot of its "
+                "columns, pass --beside FILE."
+            )
         drawing["given"] = _with_points(model, values)
+    elif file:
+        raise click.UsageError("--beside needs a model from dbn fit --joint.")
     elif not hasattr(model, "sample"):
         raise click.UsageError(f"{model_file} only fills missing values. Draw from a TableRBM.")
     else:
@@ -86,7 +98,10 @@ def sample(
     if steps:
         drawing["n_steps"] = steps
     if suffix == ".png":
-        write_file(out, _sheet(estimator, n, shape, filters, drawing))
+        if file:
+            write_file(out, _columns(model, model.sample(n, **drawing), file, arguments))
+        else:
+            write_file(out, _sheet(estimator, n, shape, filters, drawing))
         tell(f"Wrote {out}.")
         return
     rows = pd.DataFrame(model.sample(n, **drawing))
@@ -156,6 +171,17 @@ def _is_for_prediction(model: Any) -> bool:
     # Bernoulli units give only the two ends of a range that was stretched to fit them.
     is_stretched = stack.visible_units_ == "bernoulli" and stack.scaling_ is not None
     return is_stretched or stack.visible_units_ == "gaussian"
+
+
+def _columns(model: Any, samples: Any, file: Any, arguments: dict[str, Any]) -> bytes:
+    from dbn.data.columns.new_rows import RowReader
+    from dbn.data.opening import read_options
+    from dbn.study.report.sampled_columns import MOST_PANELS, columns_png
+
+    reader = RowReader(model.schema_, list(map(str, model.columns_)))
+    if samples.shape[1] > MOST_PANELS:
+        tell(f"The plot has the first {MOST_PANELS} of {samples.shape[1]:,} columns.")
+    return columns_png(model.schema_, reader.whole(file, read_options(arguments)).features, samples)
 
 
 def _sheet(model: Any, n: int, shape: str | None, filters: bool, drawing: dict[str, Any]) -> bytes:

@@ -57,15 +57,23 @@ def random_forests(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
 def hyperimpute(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     """It has no list of categories, and takes columns with few values for them."""
     from hyperimpute.plugins.imputers import Imputers
+    from xgboost.core import XGBoostError
 
-    model = Imputers().get(
-        "hyperimpute",
-        class_threshold=max(5, int(np.nanmax(X[:, is_category], initial=0)) + 3),
-        n_inner_iter=HYPERIMPUTE_ROUNDS,
-        select_model_by_iteration=False,
-    )
-    with parallel_config("sequential"):
-        return model.fit_transform(pd.DataFrame(X).add_prefix("x")).to_numpy(float)
+    def filled(select_lazy: bool) -> np.ndarray:
+        model = Imputers().get(
+            "hyperimpute",
+            class_threshold=max(5, int(np.nanmax(X[:, is_category], initial=0)) + 3),
+            n_inner_iter=HYPERIMPUTE_ROUNDS,
+            select_model_by_iteration=False,
+            select_lazy=select_lazy,
+        )
+        with parallel_config("sequential"):
+            return model.fit_transform(pd.DataFrame(X.copy()).add_prefix("x")).to_numpy(float)
+
+    try:
+        return filled(select_lazy=True)
+    except XGBoostError:  # it took a model of many classes over for a column of two
+        return filled(select_lazy=False)
 
 
 def forest_flow(X: np.ndarray, is_category: np.ndarray) -> np.ndarray:

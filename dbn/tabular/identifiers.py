@@ -11,6 +11,7 @@ from dbn.data.columns.kinds import CategoryColumn, Column, NumberColumn, Values,
 from .bins import LONG_NUMBER
 
 _FEWEST_VALUES = 10  # a column with fewer sorts its rows into groups
+_MANY_VALUES, _SELDOM = 30, 3  # a few rows for each value are a few for each person
 _LONG_COUNT = 100  # rows
 _UNRELATED = 0.5  # the rank correlation below which long numbers follow no other column
 _EXPECTED_REPEATS = 10
@@ -43,7 +44,8 @@ def is_identifier(column: Column, cells: pd.Series, numbers: pd.DataFrame) -> bo
         counts = column.counts(cells)
         is_named |= n_values >= _FEWEST_VALUES and bool(_NAME_OF_A_PERSON.fullmatch(name))
         is_personal = 2 * counts[_are_personal(column)].sum() > counts.sum()
-        return is_named or is_personal or column.is_free_text(cells)
+        is_seldom = n_values >= _MANY_VALUES and 2 * counts[counts <= _SELDOM].sum() > counts.sum()
+        return is_named or is_personal or is_seldom or column.is_free_text(cells)
     if not isinstance(column, NumberColumn) or ((known := values[~np.isnan(values)]) % 1).any():
         return False
     if is_named or (_NAME_OF_AN_ID.fullmatch(name) and column.origin + known.min() >= LONG_NUMBER):

@@ -67,6 +67,11 @@ def test_identifiers_are_neither_stored_nor_given_out(n_each, rng, tmp_path):
         assert model.transform(frame.assign(**{name: None}))[name].isna().all()
 
 
+def test_nor_is_any_text_that_few_rows_share(rng):
+    frame = pd.DataFrame({"who": [f"N{n // 2}JB" for n in range(200)], "kg": rng.random(200)})
+    assert list(TableRBM(**QUICK).fit(frame).sample()) == ["kg"]
+
+
 def test_quantities_and_kinds_are_no_identifiers(rng):
     size = rng.uniform(1, 9, 300)
     frame = pd.DataFrame(

@@ -118,6 +118,18 @@ def test_a_broken_one_makes_an_outlier(model, column, spoil):
     assert (model.surprises(rows)[column] > 3).all()
 
 
+def test_cells_that_are_to_be_empty_settle_nothing(rng):
+    smokes = rng.random(400) < 0.3
+    t = pd.DataFrame({"smokes": np.where(smokes, "yes", "no"), "age": rng.integers(18, 80, 400)})
+    t["brand"] = pd.Series(rng.choice(["a", "b"], 400)).where(smokes)
+    t["shop"] = t.brand.map({"a": "kiosk", "b": "mall"}).fillna("none")
+    model = TableRBM(32, random_state=0).fit(t)
+    for rows in (model.sample(400), model.impute(t.assign(smokes=None))):
+        assert (rows.smokes == "yes").mean() == pytest.approx(smokes.mean(), abs=0.03)
+        assert (rows.shop == "none").mean() == pytest.approx(1 - smokes.mean(), abs=0.03)
+        assert not model.broken_rules(rows).any(axis=None)
+
+
 def test_a_pipeline_gets_no_empty_cell():
     assert RBMImputer(8, n_updates=20).fit_transform(orders(100, 0)).notna().all(axis=None)
 

@@ -2,12 +2,17 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 from commands import dbn, prose
+from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
 from pyarrow import parquet
 from table_cases import CASES
 from test_table_rbm import pets, with_gaps
+
+from dbn import load
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +80,19 @@ def test_samples_with_given_columns():
     assert samples["kg"].median() > 20
 
 
+@pytest.mark.parametrize("name", ["mixed-gaps", "long-integers"])
+def test_real_columns_are_drawn_beside_sampled_ones(tmp_path, name, monkeypatch):
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda f, *a, **k: (figures.append(f), save(f, *a, **k)))
+    model, path = modelled(CASES / f"{name}.csv", tmp_path).split()
+    assert dbn(f"sample {model} --beside {path} --out", tmp_path / "a.png").exit_code == 0
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert len(figures[0].axes) == len(load(model).schema_.columns)
+    steps = [p for axes in figures[0].axes for p in axes.patches if isinstance(p, StepPatch)]
+    assert len(steps) >= 4
+    np.testing.assert_allclose([step.get_data().values.sum() for step in steps], 1)
+
+
 def test_a_classifiers_samples_come_with_a_warning(tmp_path):
     dbn("fit pets.csv --target home --layers 4 --cd-epochs 1 --epochs 1 --out", tmp_path / "c.dbn")
     assert "dbn fit --joint" in prose(dbn("sample", tmp_path / "c.dbn").stderr)
@@ -88,6 +106,8 @@ def test_a_classifiers_samples_come_with_a_warning(tmp_path):
         ("sample pets.dbn --given kind=fox", "Use one of: cat, Dog"),
         ("sample pets.dbn --given sex=F", "Use one of: kind, kg"),
         ("fit pets.csv --joint --target kind --out b.dbn", "takes no --target"),
+        ("sample pets.dbn --beside pets.csv", "such as columns.png"),
+        ("sample pets.dbn --out a.png", "pass --beside"),
         ("impute pets.csv pets.dbn", "The model comes first"),
         ("impute pets.dbn pets.csv --out pets.csv --overwrite", "is an input"),
         ("impute pets.dbn commas.csv --out pets.csv", "pass --overwrite"),

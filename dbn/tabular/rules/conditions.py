@@ -104,8 +104,7 @@ class Absence(Rule):
 
 
 def find_lookups(values: Doubles, schema: Sequence[Column]) -> Iterator[Lookup]:
-    alike = [_n_alike(column) for column in values.T]
-    n_present, said = (~np.isnan(values)).sum(axis=0), dict[tuple[int, int], bool]()
+    said = dict[tuple[int, int], bool]()
     for cause, keys, order, starts in _causes(values, schema):
         rows = values[order]
         lowest, highest = np.fmin.reduceat(rows, starts), np.fmax.reduceat(rows, starts)
@@ -118,10 +117,14 @@ def find_lookups(values: Doubles, schema: Sequence[Column]) -> Iterator[Lookup]:
             fixed, n = is_fixed[:, j], counts[:, j]
             if j == cause or ((j, cause) in said and (len(keys) == 2 or said[j, cause])):
                 continue
-            n_alike = np.maximum(n, np.nan_to_num(_looked_up(lowest[:, j], *alike[j])))
-            by_chance = (n - 1)[fixed] @ np.log(n_alike[fixed] / n_present[j])
+            # Among the rows that have both cells: an empty cause may say something by itself.
+            distinct, n_each = _n_alike(values[~np.isnan(values[:, cause]), j])
+            if len(distinct) < 2:
+                continue
+            n_alike = np.maximum(n, np.nan_to_num(_looked_up(lowest[:, j], distinct, n_each)))
+            by_chance = (n - 1)[fixed] @ np.log(n_alike[fixed] / n_each.sum())
             if not (is_whole[j] and by_chance < _NO_ACCIDENT_OF_MANY and n.sum() >= 2 * len(keys)):
-                is_sure = log_chance(n, n_alike, n_present[j]) < _NO_ACCIDENT_OF_MANY
+                is_sure = log_chance(n, n_alike, n_each.sum()) < _NO_ACCIDENT_OF_MANY
                 fixed = fixed & is_sure & (n >= FEWEST_ROWS)
             if fixed.any():
                 said[cause, j] = fixed.all()

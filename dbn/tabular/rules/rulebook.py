@@ -67,10 +67,13 @@ class Rulebook:
         )
 
     def deduced(self, values: Doubles, units: Sequence[Any]) -> Doubles:
-        values, n_missing = values.copy(), -1
+        values, is_missing, n_missing = values.copy(), np.isnan(values), -1
         while n_missing != (n_missing := np.isnan(values).sum()):
             for rule in self.rules:
                 rule.deduce(values, units)
+                for absence in self.absences:  # nothing is certain of a cell that may be empty
+                    may_apply = absence.applies(values) | np.isnan(values[:, absence.cause])
+                    values[may_apply & is_missing[:, absence.column], absence.column] = np.nan
         return values
 
     def from_differences(self, values: Doubles, is_free: Mask, units: Sequence[Any]) -> Doubles:
@@ -95,13 +98,17 @@ class Rulebook:
         """Only free cells change, so known ones that contradict a rule go on doing so."""
         values, rows = values.copy(), np.flatnonzero(is_free.any(axis=1))
         for attempt in range(_ATTEMPTS if self.rules else 0):
-            part, free = values[rows], is_free[rows]
+            free = is_free[rows]
+            part = np.where(is_empty := self.absent(values[rows]) & free, np.nan, values[rows])
             for rule in self.rules:
                 rule.mend(part, free, units, attempt)
-            values[rows], is_open = part, np.zeros(len(rows), bool)
+            values[rows] = part = np.where(is_empty, values[rows], part)
+            part, is_open = (
+                np.where(self.absent(part) & free, np.nan, part),
+                np.zeros(len(rows), bool),
+            )
             for rule in self.rules:
-                is_broken = rule.is_broken(part) & free[:, rule.columns].any(axis=1)
-                is_open |= is_broken & ~(isinstance(rule, Absence) & free[:, rule.columns[0]])
+                is_open |= rule.is_broken(part) & free[:, rule.columns].any(axis=1)
             if not len(rows := rows[is_open]):
                 break
         return values
