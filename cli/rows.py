@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from dbn.stack.table_model import TableModel
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
-_UNUSUAL, _MOST_NAMED = 3.0, 3  # nats, and cells of a row
+_UNUSUAL, _NOTABLE = 3.0, 1.0  # nats: of any cell that is named, and of an outlier's first
+_MOST_NAMED = 3  # cells of a row
 
 
 @click.command()
@@ -210,7 +211,7 @@ def score(
     is_outlier, names = scores < model.offset_, np.array(list(map(str, surprisals.columns)))
     order = np.argsort(-surprisals.to_numpy(), axis=1)[:, :_MOST_NAMED]
     is_named = np.take_along_axis(surprisals.to_numpy(), order, axis=1) > _UNUSUAL
-    is_named[:, 0] |= is_outlier
+    is_named[:, 0] |= is_outlier & (surprisals.max(axis=1).to_numpy() > _NOTABLE)
     found = {
         str(rows.features.index.name): rows.features.index,
         "score": scores.round(2),

@@ -2,12 +2,13 @@
 
     pip install missforest hyperimpute forestdiffusion arfpy pyod "numpy<2" "pandas<2.3" \
         "scikit-learn<1.6"
-    python -m benchmarks.peers.table_models FOLDER [PATTERN [PEER ...]]
+    OMP_NUM_THREADS=1 python -m benchmarks.peers.table_models FOLDER [PATTERN [PEER ...]]
 
-The folder has a task in each TABLE.JOB.npz, which `benchmarks.quality.tables` writes. Each peer's
+The folder has a task in each TABLE.JOB.npz, from `benchmarks.quality.tables`. Each peer's
 answer goes beside it, with its CPU seconds, and is never computed twice. Categories are codes.
 """
 
+import os
 import sys
 import time
 import warnings
@@ -19,7 +20,7 @@ import pandas as pd
 from joblib import parallel_config
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-# Its defaults are 50 and 100, which take twenty minutes a table.
+# Its defaults are 50 and 100, for seventeen times as many rows to learn.
 FLOW_LEVELS, FLOW_COPIES = 15, 20
 # Its default is up to 40 rounds, each with a new choice of models.
 HYPERIMPUTE_ROUNDS = 4
@@ -115,6 +116,7 @@ PEERS = {"random": IMPUTERS, "dependent": IMPUTERS, "samples": GENERATORS}
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, pattern, *chosen = *sys.argv[1:], *["*"] * (len(sys.argv) < 3)
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # which LightGBM takes for its threads
     for module in ("arfpy.arf", "ForestDiffusion", "hyperimpute.plugins.imputers", "missforest"):
         import_module(module)  # before any clock runs
     for task in sorted(Path(folder).glob(f"{pattern}.npz"), key=lambda path: path.stat().st_size):

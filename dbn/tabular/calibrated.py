@@ -14,6 +14,7 @@ from .rules.rulebook import Rulebook
 from .surprisal import is_far, joint_surprisals
 from .trend import Trend
 
+_LAST_BIN = 0.2  # deviations past the range, up to which the last bin still stands for a time
 _BROKEN = 10.0  # nats, for each cell of a broken rule
 
 
@@ -70,5 +71,5 @@ class CalibratedModel:
         wide = self.rules.with_differences(self.without_codes(values))
         for i, bins in self.model.numeric:
             ahead = wide[:, i] - bins.edges[-1]
-            wide[(ahead > 0) & (ahead <= self.horizons.get(i, 0)), i] = np.nan
+            wide[(ahead > _LAST_BIN * bins.scale) & (ahead <= self.horizons.get(i, 0)), i] = np.nan
         return wide

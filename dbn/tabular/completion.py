@@ -38,8 +38,7 @@ class Completion:
             for i, bins in numeric[: len(numeric) - len(rules.close_orders)]:
                 (far,) = np.nonzero(bins.beyond(values[:, i]) > bins.span)
                 values[far[look_like_codes(values[far, i], i in fitted.horizons)], i] = np.nan
-            for rule in rules.absences:
-                rule.read_emptiness(values)
+            values = rules.told_by_emptiness(values, fitted.model.columns)
         wide = rules.with_differences(known := rules.deduced(values, fitted.model.columns))
         possible = fitted.trend.shifts(wide, numeric)[1]
         for i, bins in numeric if are_rows else []:

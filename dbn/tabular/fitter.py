@@ -41,7 +41,7 @@ _FEWEST_MISSES, _LEVELS = 50, 201
 _FEWEST_TRIED, _SCARCE = 30, 200  # rows
 _PRIOR_SIZE = 2.0  # squared differences between the opinions, before which the usual share holds
 _FEWEST_TRIMMED, _MOST_CORE_UPDATES = 50, 3000
-_DECADE = 3653.0  # days
+DECADE = 3653.0  # days
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Fitter:
         for i, (column, own) in enumerate(zip(self.schema, self.values.T, strict=True)):
             span = float(np.nanmax(own) - np.nanmin(own))
             if isinstance(column, TimeColumn):
-                found[i] = max(span, _DECADE)
+                found[i] = max(span, DECADE)
             elif runs_with_time(column, own):
                 found[i] = 10 * span
         return found

@@ -24,7 +24,7 @@ _NAME_OF_AN_ID = re.compile(
     rf"?(number|num|no|nr|key|code))( (number|num|no|nr))?( ?\d)?|name"
 )
 _NAME_OF_A_PERSON = re.compile(_PERSON)
-_NAME_OF_A_TIME = re.compile(r"time|date|epoch|stamp|\b(ts|at|year|yr|day|week)$")
+_NAME_OF_A_TIME = re.compile(r"\b(time|date|epoch)|stamp|\b(ts|at|year|yr|day|week)$")
 _PERSONAL = re.compile(
     r"[^@\s]@[\w-]+\.\w"  # an e-mail address
     r"|\+\d[\d ()./-]{7,}\d|\b\d{3}\)?[ .-]\d{2,4}[ .-]\d{4}\b|\b0\d{2,4}[ /-]\d[\d ]{5,}"  # phones
@@ -50,9 +50,11 @@ def is_identifier(column: Column, cells: pd.Series, numbers: pd.DataFrame) -> bo
         return False
     if is_named or (_NAME_OF_AN_ID.fullmatch(name) and column.origin + known.min() >= LONG_NUMBER):
         return True
+    if _NAME_OF_A_TIME.search(name):
+        return False
     if never_recur(known) and _counts_rows(known, column.origin):
         return True
-    if _NAME_OF_A_TIME.search(name) or not _are_long_codes(known, column.origin):
+    if not _are_long_codes(known, column.origin):
         return False
     others = numbers.drop(columns=[column.name]).rank()
     with np.errstate(all="ignore"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dbn.backends.interface import Mask
-from dbn.data.columns.cells import is_declared, is_text, to_numbers
+from dbn.data.columns.cells import MISSING_SPELLINGS, is_declared, is_text, to_numbers
 from dbn.data.columns.kinds import Column, NumberColumn, Values
 
 _MOST_DIGITS = 17  # that a float keeps
@@ -22,7 +22,7 @@ def with_values(
         new = column.cells_like(values, cells.cat.categories.to_series(), decimal)
         cells = cells.cat.add_categories([c for c in new.unique() if c not in cells.cat.categories])
     else:
-        new = column.cells_like(values, present, decimal)
+        new = column.cells_like(values, _examples(present), decimal)
         if cells.dtype.kind in "iuf" and new.infer_objects().dtype.kind in "iuf":
             new = new.infer_objects()
             new = (new if cells.dtype.kind == "f" else new.round()).astype(cells.dtype)
@@ -34,6 +34,12 @@ def with_values(
     return cells
 
 
+def _examples(cells: pd.Series) -> pd.Series:
+    """Without those that a rule leaves empty."""
+    cells = cells.dropna()
+    return cells[~cells.str.strip().isin(MISSING_SPELLINGS)] if is_text(cells) else cells
+
+
 def _in_arrow(
     column: Column, cells: pd.Series, is_missing: Mask, values: Values, decimal: str
 ) -> pd.Series:
@@ -42,7 +48,9 @@ def _in_arrow(
     if pa.types.is_dictionary(kind):
         plain = kind.value_type
     present = pa.chunked_array(pa.array(cells[~is_missing])).cast(plain)
-    new = pa.array(column.cells_like(values, present.to_pandas(), decimal), from_pandas=True)
+    new = pa.array(
+        column.cells_like(values, _examples(present.to_pandas()), decimal), from_pandas=True
+    )
     try:
         new = new.cast(plain, safe=not pa.types.is_floating(plain))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

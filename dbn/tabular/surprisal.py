@@ -11,11 +11,13 @@ from dbn.units import LINEAR
 
 from .bins import Bins
 from .model import JointModel
+from .residuals import Residuals
 
 _MEAN_FIELD_STEPS = 4
 _NOISE = 0.01  # variance, so that a hair's breadth off an exact relation is no alarm
 _TRIMMED, _TRIMMINGS, _LARGEST_SQUARE = 0.18, 3, 25
 _CORES_SHARE = 0.25
+_GUILTY, _MOST_CULPRITS = 8.0, 3  # nats, and cells of a row
 _FURTHEST = 1e6  # standard deviations
 
 
@@ -56,6 +58,21 @@ def is_far(model: JointModel, values: Doubles) -> np.ndarray:
     return found
 
 
+def _blamed(residuals: Residuals, departures: Doubles) -> Doubles:
+    """Beside one wild cell, all others look wrong. It gets what they lose once it is set aside."""
+    found, departures = residuals.surprisals(departures, _NOISE), departures.copy()
+    for _ in range(min(_MOST_CULPRITS, departures.shape[1] - 1)):
+        suspects = np.where(np.isnan(departures), 0, found)
+        (rows,) = np.nonzero(suspects.max(axis=1) > _GUILTY)
+        culprits = suspects[rows].argmax(axis=1)
+        departures[rows, culprits] = np.nan
+        again = residuals.surprisals(departures[rows], _NOISE)
+        relief = np.where(np.isnan(departures[rows]), 0, found[rows] - again).clip(0)
+        found[rows] -= relief
+        found[rows, culprits] += relief.sum(axis=1)
+    return found
+
+
 def _of(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
     layout, machine = model.layout, model.machine
     weights, bias, _ = vars(model.parameters).values()
@@ -78,9 +95,7 @@ def _of(backend: Backend, model: JointModel, values: Doubles) -> Doubles:
         if not isinstance(column := model.columns[i], Bins):
             result[values[:, i] == UNKNOWN, i] = column.surprisal_of_unknown
     departures = model.departures(layout.split(means), values).clip(-_FURTHEST, _FURTHEST)
-    for own, (i, bins) in zip(
-        model.residuals.surprisals(departures, _NOISE).T, model.numeric, strict=True
-    ):
+    for own, (i, bins) in zip(_blamed(model.residuals, departures).T, model.numeric, strict=True):
         outside = np.minimum(bins.beyond(values[:, i]) / bins.scale, _FURTHEST)
         result[:, i] += bins.log_widths()[codes[:, i]] + own + outside * (outside + 2)
     return np.where(np.isnan(values), np.nan, result)

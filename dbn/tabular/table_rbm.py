@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +16,15 @@ from dbn.config import rules
 from dbn.config.docstrings import documented
 from dbn.data.columns.cells import to_text
 from dbn.data.columns.kinds import CategoryColumn, Column
+from dbn.data.columns.time_kinds import TimeColumn
 from dbn.errors import DataWarning, InputError
 from dbn.estimator import Data
-from dbn.io.model_files import storable
+from dbn.io.model_files import Stored, storable, upgrades
 from dbn.memory import memory_available
 from dbn.seeds import Branch
 from dbn.text import listed
 
-from .fitter import n_categories
+from .fitter import DECADE, n_categories
 from .joint_estimator import JOINT_STATE, JointEstimator, like, pick
 from .quotas import representative_rows
 
@@ -406,6 +407,14 @@ class TableRBM(OutlierMixin, JointEstimator):
         columns = {i: self.schema_.columns[i] for i in chosen}
         cells = {c.name: _cells(c, values[:, i]) for i, c in columns.items()}
         return pd.DataFrame(cells, pd.RangeIndex(len(values))).set_axis(index)
+
+
+@upgrades("TableRBM", from_format=1)
+def _with_later_dates_as_ordinary(stored: Stored) -> None:
+    fitted, columns = stored.fitted["model_"], stored.fitted["schema_"].columns
+    dates = [i for i, column in enumerate(columns) if isinstance(column, TimeColumn)]
+    horizons = {i: max(fitted.model.columns[i].span, DECADE) for i in dates}
+    stored.fitted["model_"] = replace(fitted, horizons=horizons)
 
 
 def _cells(column: Column, values: Doubles) -> pd.Series:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import dbn
+from paths import STORED
 from sklearn.metrics import roc_auc_score
 from table_cases import CASES
 
@@ -65,6 +66,13 @@ def test_identifiers_are_neither_stored_nor_given_out(n_each, rng, tmp_path):
         RBMImputer(**QUICK).fit(frame).save(tmp_path / "m.dbn")
         assert (model := load(tmp_path / "m.dbn")).schema_.names == ["kg"], name
         assert model.transform(frame.assign(**{name: None}))[name].isna().all()
+
+
+def test_nor_does_a_files_type_for_categories_keep_them(rng, tmp_path):
+    mails = pd.Categorical([f"user{n % 20}@example.org" for n in range(100)])
+    pd.DataFrame({"to": mails, "kg": rng.random(100)}).to_parquet(path := tmp_path / "a.parquet")
+    dbn("fit --joint --n-updates 5", path, "--out", tmp_path / "m.dbn")
+    assert dbn("sample", tmp_path / "m.dbn").stdout.startswith("kg\n")
 
 
 def test_nor_is_any_text_that_few_rows_share(rng):
@@ -154,6 +162,11 @@ def test_later_rows_are_ordinary(joint):
     assert 1 <= joint("later-rows")("score", "later-rows-new")["outlier"].sum() <= 12
 
 
+def test_so_they_are_for_a_stored_model():
+    model, rows = load(STORED / "f658260/table.dbn"), pd.read_csv(STORED / "f658260/new.csv")
+    assert model.surprises(rows.assign(seen="2021-06-01T12:00:00+02:00"))["seen"].max() == 0
+
+
 def test_a_mistyped_century_is_not():
     model, new = TableRBM(**QUICK).fit(case("later-rows")), case("later-rows-new")[:1]
     assert model.predict(new.assign(logged="2203-02-07 16:00:00")).tolist() == [-1]
@@ -162,7 +175,9 @@ def test_a_mistyped_century_is_not():
 @pytest.mark.parametrize("scale", [1, 1000])
 def test_the_usual_zero_is_no_unusual_cell(rng, scale, tmp_path):
     frame = pd.DataFrame(rng.normal(size=(1200, 3)).round(2), columns=list("abc"))
-    frame["gain"] = (scale * rng.lognormal(1, 1, 1200)).round() * (rng.random(1200) < 0.07)
+    has_gain = frame["a"] + rng.normal(size=1200) > 2.1
+    frame["gain"] = (scale * rng.lognormal(1, 1, 1200)).round() * has_gain
+    frame.loc[1150:, "a"] = -80  # beside which any other cell looks odd
     frame[:600].to_csv(tmp_path / "a.csv", index=False)
     frame[600:].to_csv(tmp_path / "b.csv", index=False)
     dbn("fit --joint", tmp_path / "a.csv", "--out", tmp_path / "m.dbn")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from paths import STORED
 
 from dbn import RBMImputer, TableRBM, load
 from dbn.errors import DataWarning
@@ -128,6 +129,26 @@ def test_cells_that_are_to_be_empty_settle_nothing(rng):
         assert (rows.smokes == "yes").mean() == pytest.approx(smokes.mean(), abs=0.03)
         assert (rows.shop == "none").mean() == pytest.approx(1 - smokes.mean(), abs=0.03)
         assert not model.broken_rules(rows).any(axis=None)
+    assert model.impute(t.assign(smokes=None, brand=None)).smokes.tolist() == t.smokes.tolist()
+
+
+def test_fills_are_spelt_like_the_cells_that_are_not_empty(rng):
+    is_open = np.arange(90) % 3 == 0
+    days = pd.Series(pd.date_range("2020-01-13", periods=90)).dt.strftime("%d.%m.%Y")
+    t = pd.DataFrame({"open": is_open, "closed": days.mask(is_open)})
+    t["fee"] = pd.Series([f"{fee:.2f}" for fee in rng.random(90)]).mask(is_open, "")
+    model = TableRBM(8, n_updates=5).fit(t)
+    t.loc[1, ["closed", "fee"]] = None
+    closed, fee = model.impute(t).loc[1, ["closed", "fee"]]
+    assert (len(closed), closed[-5:], len(fee)) == (10, ".2020", 4)
+
+
+def test_a_stored_model_with_rules_answers_as_it_did():
+    model, stored = load(STORED / "models-2" / "rules.dbn"), STORED / "models-2" / "rules.csv"
+    rows = pd.read_csv(stored)
+    assert len(model.rules_) == 7
+    np.testing.assert_allclose(model.score_samples(rows), rows["score"], atol=1e-3)
+    np.testing.assert_allclose(model.impute(rows)["total"], rows["filled"], rtol=0.05)
 
 
 def test_a_pipeline_gets_no_empty_cell():

@@ -239,7 +239,7 @@ def read_whole_table(path: Source, roles: Roles, options: ReadOptions) -> WholeT
         kept = [name for name in names if name not in dropped]
         cells, schema, _ = _learned(raw, kept, categorical, roles.missing)
         cells = pd.concat([cells, raw.frame[sorted(dropped)]], axis=1)[names]
-        return WholeTable(cells, schema, sorted(dropped), sorted(categorical | raw.nominal), notes)
+        return WholeTable(cells, schema, sorted(dropped), sorted(categorical), notes)
 
 
 def _read(path: Source, options: ReadOptions) -> RawTable:

@@ -19,8 +19,8 @@ from .style import COLOURS, TWO_COLUMNS, add_legend, for_print, panel_grid, shor
 
 MOST_PANELS = 48
 _BINS, _MOST_BARS, _FEW_VALUES = 20, 7, 25
-_REAL = {"color": "0.75"}
-_SAMPLED = {"edgecolor": COLOURS[0], "fill": False, "linewidth": 1.1}
+_REAL: dict[str, Any] = {"color": "0.75"}
+_SAMPLED: dict[str, Any] = {"edgecolor": COLOURS[0], "fill": False, "linewidth": 1.1}
 _SECONDS = {TimeColumn: DAY, ClockColumn: 3600, DurationColumn: DAY}
 
 

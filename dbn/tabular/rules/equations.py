@@ -129,14 +129,21 @@ def _search(
     unexplained = dict(zip(pool, np.diag(np.linalg.inv(normal.covariance)) ** -0.5, strict=True))
     slack = np.sqrt(20 / (len(data) + 20))  # which the prior leaves even of an exact relation
     for subject in sorted(pool, key=lambda i: -bins[i].scale):
-        if subject in subjects or unexplained[subject] > _WORTH_A_SEARCH + slack:
+        if subject not in pool or subject in subjects:
+            continue
+        if unexplained[subject] > _WORTH_A_SEARCH + slack:
             continue
         if not _varies(data[:, subject], _FEWEST_OFF_THE_MODE):
             continue
         others = [i for i in pool if i != subject]
         for terms in _pursuit(scaled, completed, subject, others, is_product):
             if equation := _exact(values, data, subject, terms, bins, is_product):
-                pool.remove(subject)
+                # total = net + fee reads better than net = total - fee, and keeps parts positive.
+                added = [t for t, w in zip(equation.terms, equation.weights, strict=True) if w > 0]
+                if len(added) == 1 < len(terms) and added[0] not in subjects:
+                    parts = [i for i in equation.columns if i != added[0]]
+                    equation = _exact(values, data, added[0], parts, bins, is_product) or equation
+                pool.remove(equation.subject)
                 yield equation
                 break
 

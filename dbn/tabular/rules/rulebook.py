@@ -76,6 +76,16 @@ class Rulebook:
                     values[may_apply & is_missing[:, absence.column], absence.column] = np.nan
         return values
 
+    def told_by_emptiness(self, values: Doubles, units: Sequence[Any]) -> Doubles:
+        """An empty cell tells its missing cause, unless the row's other cells speak against it."""
+        lenient = Rulebook([_inexact(r) if isinstance(r, Absence) else r for r in self.rules])
+        for absence in self.absences:
+            absence.read_emptiness(told := values.copy())
+            (rows,) = np.nonzero(np.isnan(values[:, absence.cause]) & absence.applies(told))
+            rows = rows[~lenient.broken(self.deduced(told[rows], units)).any(axis=1)]
+            values[rows] = told[rows]
+        return values
+
     def from_differences(self, values: Doubles, is_free: Mask, units: Sequence[Any]) -> Doubles:
         """The inverse of `with_differences`. Free cells follow a known one, or else the first."""
         width = values.shape[1] - len(orders := self.close_orders)
