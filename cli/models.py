@@ -151,7 +151,7 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
         else:
             targets = y.where(y.notna(), np.nan).to_numpy()
             model.fit(table.features, targets, table.encoding, **table.ties.for_fit)
-    tell(*describe_network(model.estimator_))
+    tell(*describe_network(model))
     if not is_a_choice:  # whose sweep has warned already
         warn_of_idle_in_fit(chosen, model.estimator_)
     return model

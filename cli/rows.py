@@ -290,7 +290,9 @@ def _apply_to_pieces(
     tally.warn_of_empty_columns()
     tally.warn_of_unknown_categories()
     if far:
-        message = f"{listed(map(repr, far))}: some values lie far beyond the training data."
+        message = (
+            f"{listed(map(repr, far))}: some values lie far beyond the usual ones in training."
+        )
         warnings.warn(message, ResultWarning, stacklevel=1)
 
 

@@ -247,7 +247,8 @@ class StackSettings(LayerSettings):
     )
     robust: bool = _input(
         True, FLAG,
-        "Before measurements are standardised, clip wild cells and take logarithms of long tails.",
+        "Before measurements are standardised, clip wild cells and take logarithms of long tails. "
+        "Leave out wild targets, and keep a positive one positive.",
         paper=False, generative=False,
     )
 

@@ -103,6 +103,8 @@ class Operator(nn.Module):
         self.operator, self.attributes = operation.operator, dict(operation.attributes)
         if self.operator not in _OPERATORS:
             raise InputError(f"to_torch knows {', '.join(_OPERATORS)}, but not {self.operator}.")
+        if other := self.attributes.keys() - {"strides", "kernel_shape"}:
+            raise InputError(f"to_torch does not know {self.operator}'s attribute {min(other)}.")
         for number, constant in enumerate(operation.constants):
             self.register_buffer(f"constant_{number}", torch.tensor(np.array(constant)))
 

@@ -1,11 +1,12 @@
 """What a fit has built, in a few sentences."""
 
-import numpy as np
+from dbn.text import listed
 
-from .supervised import SupervisedDBN
+from .table_model import TableModel
 
 
-def describe_network(model: SupervisedDBN) -> list[str]:
+def describe_network(whole: TableModel) -> list[str]:
+    model = whole.estimator_
     sizes = [len(model.coefs_[0]), *(weights.shape[1] for weights in model.coefs_)]
     n_hidden, n_pretrained = len(sizes) - 2, len(model.rbms_)
     pretrained = {0: "none", n_hidden: "all"}.get(n_pretrained, n_pretrained)
@@ -15,8 +16,10 @@ def describe_network(model: SupervisedDBN) -> list[str]:
         f"{pretrained}."
     ]
     if model.scaling_ and model.scaling_.bend:
-        n_long = np.size(model.scaling_.bend.features)
-        lines.append(f"Long-tailed features, which it takes on a logarithmic scale: {n_long:,}.")
+        long = dict.fromkeys(whole.owners()[model.scaling_.bend.features])
+        lines.append(f"Long tails, which it takes on a logarithmic scale: {listed(long)}.")
+    if wild := getattr(whole, "wild_columns_", None):
+        lines.append(f"Wild cells, which it clips: {listed(wild)}.")
     if getattr(model, "log_shift_", None) is not None:
         lines.append("The target is positive and skewed, so it learns its logarithm.")
     if model.linear_path_:
@@ -24,7 +27,7 @@ def describe_network(model: SupervisedDBN) -> list[str]:
         lines.append(
             f"Held-out rows gave it a weight of {share:.0%}, and a logistic regression the rest."
             if hasattr(model, "classes_")
-            else f"It corrects a ridge regression, with a weight of {share:.0%} from held-out rows."
+            else f"A ridge regression predicts, plus {share:.0%} of the network's correction."
         )
     if model._settings().self_training:
         lines.append(

@@ -25,8 +25,8 @@ from dbn.io.model_files import storable
 from dbn.row_weights import magnitude, normalised, row_weights
 
 from .scaling import linear_scaling
-from .skewed_targets import ROOM, log_shift
 from .supervised import NETWORK_STATE, SupervisedDBN
+from .targets import ROOM, are_tame, floor_of, log_shift
 
 
 @storable(*NETWORK_STATE, "target_mean_", "target_scale_", "target_limits_", "log_shift_")
@@ -115,6 +115,8 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
         X = self._training_data(X)
         y, labelled = self._labelled(X, y)
         y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        if settings.robust and not (is_tame := are_tame(y)).all():
+            y, labelled = y[is_tame], np.arange(X.shape[0])[labelled][is_tame]
         weights = row_weights(X, sample_weight, labelled)
         ties, unit = Ties.of(X.shape[0], groups, times), magnitude(y)
         is_choosing = settings.l2 == "auto" and settings.linear_path and len(y) >= FEWEST_ROWS
@@ -123,8 +125,7 @@ class DBNRegressor(MultiOutputMixin, RegressorMixin, SupervisedDBN):
             rows = Rows(X, None, None if isinstance(labelled, slice) else labelled)
             examples = Examples(rows, Targets(y, normalised(weights)), ties.select(labelled))
             shift = log_shift(np.ravel(y / unit), partial(self._held_out, examples, settings))
-        # Under paper, the outputs are as the network gives them.
-        floor = np.where(settings.robust & (y.min(axis=0) >= 0), 0, -np.inf)
+        floor = np.where(settings.robust, floor_of(y), -np.inf)
         ceiling = np.full_like(floor, np.inf if shift is None else ROOM * y.max())
         self.log_shift_ = None if shift is None else shift * unit.item()
         self.target_limits_ = np.array([floor, ceiling])

@@ -132,5 +132,5 @@ class SeriesModel(TableModel):
         )
         return self.recipe_.latest(log, self.recipe_.targets(log, self.encoding_)) + float(origin)
 
-    def _owners(self) -> NDArray[np.object_]:
+    def owners(self) -> NDArray[np.object_]:
         return np.array(self.owners_, object)

@@ -23,7 +23,7 @@ from .supervised import torch_network
 _FAR = 300  # after scaling, which is some hundred standard deviations
 
 
-@storable("encoding_", "estimator_")
+@storable("encoding_", "estimator_", "wild_columns_")
 class TableModel(Saveable, BaseEstimator):
     """Takes a DataFrame, whose columns it matches by name, or an array of the features in order.
 
@@ -42,7 +42,8 @@ class TableModel(Saveable, BaseEstimator):
     def fit(self, X: Data, y: Any, encoding: Encoding | None = None, **ties: Any) -> Self:
         """A file's reader has already learned the `encoding`. `ties` are `groups` and `times`."""
         self.encoding_, estimator = encoding or Encoding.fit(X), clone(self.estimator)
-        self.estimator_ = estimator.fit(self.encoding_.apply_compactly(X), y, **ties)
+        self.estimator_ = estimator.fit(features := self.encoding_.apply_compactly(X), y, **ties)
+        self.wild_columns_ = self.far_columns(features)
         return self
 
     def predict(self, X: Data, **options: Any) -> NDArray[Any]:
@@ -75,7 +76,7 @@ class TableModel(Saveable, BaseEstimator):
 
     def far_columns(self, features: Data) -> list[str]:
         """Those with an `encoded` value far beyond training's, where outputs mean little."""
-        names = self._owners()
+        names = self.owners()
         scaling = self.estimator_.scaling_
         if scaling is None or scaling.columns is not None:
             return []
@@ -86,7 +87,7 @@ class TableModel(Saveable, BaseEstimator):
         is_far = (scaled[0] < limits[0]) | (scaled[1] > limits[1])
         return list(dict.fromkeys(names[is_far]))
 
-    def _owners(self) -> NDArray[np.object_]:
+    def owners(self) -> NDArray[np.object_]:
         """The name of each feature's column."""
         return np.repeat(self.feature_names_in_, [c.width for c in self.encoding_.columns])
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from dbn.backends.rows import Bend, Rows, Scaling
+from dbn.data.columns.strays import are_wild
 from dbn.ranges import inverse
 
 Doubles = NDArray[np.float64]
@@ -17,6 +18,7 @@ _FEWEST_VALUES = 8  # distinct ones; a column with fewer is left as it is
 _TRIMMED = 0.01  # of the distinct values, at each end
 _MOST_WILD = 0.02  # of the rows; what is commoner than that is not wild
 _FENCE = 3  # times the trimmed range, beyond it: room for a trend to go on
+_NEAR_FENCE = 0.1  # times the range, on a side that has wild cells
 _LEVELS = (np.arange(25) + 0.5) / 25
 _CLEARLY_BETTER = 0.04  # in the correlation with normal scores; a log-normal's σ is then 0.7
 
@@ -68,9 +70,17 @@ def _fences(values: Doubles, ranks: NDArray[np.intp]) -> Doubles:
     n_wild = min(max(1, int(_MOST_WILD * len(values))), len(values) - 1)
     with np.errstate(over="ignore"):
         room = _FENCE * (high - low)
-        return np.array(
+        fences = np.array(
             [np.minimum(low - room, values[n_wild]), np.maximum(high + room, values[-1 - n_wild])]
         )
+        # At so far a fence, a wild cell would still have great leverage.
+        for column in np.flatnonzero((values[0] < fences[0]) | (values[-1] > fences[1])):
+            is_wild = are_wild(values[:, column])
+            tame = values[~is_wild, column][[0, -1]]
+            near = tame + _NEAR_FENCE * np.diff(tame) * [-1, 1]
+            near = near.clip(*fences[:, column])
+            fences[:, column] = np.where(is_wild[[0, -1]], near, fences[:, column])
+    return fences
 
 
 def _straightest(quantiles: Doubles) -> Doubles:

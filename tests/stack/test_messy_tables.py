@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from commands import dbn, runs_of
+from commands import dbn, prose, runs_of
 from paths import ROOT
 from scipy.signal import lfilter
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import RidgeCV
 
-from dbn import DBNClassifier, DBNRegressor
+from dbn import DBNClassifier, DBNRegressor, load
 from dbn.data.named.loader import load_named
 from dbn.data.pixels import look_like_images
+from dbn.errors import DataWarning
 
 
 def held_out_score(model, X, y):
@@ -74,6 +75,38 @@ def test_a_positive_and_skewed_target_stays_positive_and_unbiased(has_zeros):
     far = model.predict(50 * X)
     assert far.min() >= 0
     assert far.max() <= 3 * y[:400].max()
+
+
+@pytest.mark.parametrize(("wild", "n_wild"), [(999_999, 1), (1e300, 2), (-999, 12)])
+def test_wild_targets_are_not_learned(wild, n_wild):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = 4000 + 500 * X[:, 0]
+    y[:n_wild] = wild
+    with pytest.warns(DataWarning, match="far from its other values"):
+        assert held_out_score(DBNRegressor((10,), random_state=0), X, y) > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_power_law_is_followed_at_every_magnitude(seed):
+    rng = np.random.default_rng(seed)
+    body = np.exp(rng.uniform(-5, 8, (80, 1)))
+    brain = 10 * body[:, 0] ** 0.75 * np.exp(0.6 * rng.normal(size=80))
+    predicted = DBNRegressor((10,), random_state=0).fit(body[:50], brain[:50]).predict(body[50:])
+    assert predicted.min() > 0
+    assert np.median(np.abs(np.log(predicted / brain[50:]))) < 1
+
+
+def test_commands_name_wild_cells_and_codes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(np.random.default_rng(0).normal(70, 9, (90, 3)), columns=["kg", "cm", "y"])
+    table.loc[0, "kg"], table.loc[1:6, "cm"] = 123_456, -999
+    table.to_csv("t.csv", index=False)
+    told = prose(dbn("fit t.csv --layers 7 --out m.dbn").stderr)
+    assert "Wild cells, which it clips: kg." in told
+    assert "In 'cm', -999 stands apart" in told
+    table[["kg", "y"]][:8].mul(50).round().to_csv("tiny.csv", index=False)
+    dbn("fit tiny.csv --layers 7 --out tiny.dbn")
+    assert isinstance(load("tiny.dbn").estimator_, DBNRegressor)
 
 
 def test_a_target_with_negative_values_has_no_floor():
@@ -142,7 +175,7 @@ def test_fit_says_what_it_built_and_predict_takes_a_threshold(tmp_path, monkeypa
         "t.csv", index=False
     )
     told = dbn("fit t.csv --layers 7 --out m.dbn").stderr
-    for words in ("1-7-3 units", "logarithmic scale: 1", "logistic regression"):
+    for words in ("1-7-3 units", "logarithmic scale: x", "logistic regression"):
         assert words in told
     assert set(dbn("predict m.dbn t.csv --threshold 2=1e-30").stdout.split()[1:]) == {"2"}
     assert "must name one of the classes" in dbn("predict m.dbn t.csv --threshold 0.2").stderr

@@ -14,12 +14,16 @@ from dbn.text import listed
 from .cells import to_text, with_text
 from .leaks import giveaways, hidden_groups
 from .one_hot import block_around
+from .strays import are_strays, codes_among
+
+_ROWS_SEEN, _COLUMNS_SEEN = 20_000, 200
 
 
 def doubts_about(
     raw: RawTable, features: pd.DataFrame, y: pd.Series, is_regression: bool, missing: Sequence[str]
 ) -> Iterator[Warning]:
     yield from map(DataWarning, _counters(features))
+    yield from map(DataWarning, _codes(features, y if is_regression else None))
     block = []
     if not is_regression:
         yield from map(DataWarning, _markers(raw, y, missing))
@@ -46,8 +50,8 @@ def doubts_about_groups(
     if not (name := next(hidden_groups(unused, features, y, is_regression), None)):
         return []
     message = (
-        f"Rows with the same {name!r} are alike, so a test among them flatters. To test on new "
-        f"ones, pass --group {shlex.quote(name)}."
+        f"Rows with the same {name!r} are alike, so held-out rows among them flatter. To hold "
+        f"out new ones, pass --group {shlex.quote(name)}."
     )
     return [ResultWarning(message)]
 
@@ -62,6 +66,23 @@ def _markers(raw: RawTable, y: pd.Series, missing: Sequence[str]) -> Iterator[st
         unlabelled = to_text(with_text(raw, [name := str(y.name)])[name][y.isna()])
         if (unlabelled == "NA").any():
             yield f"'NA' counts as no label. If it is a class, pass --categorical {name!r}."
+
+
+def _codes(features: pd.DataFrame, quantity: pd.Series | None) -> Iterator[str]:
+    """A wild target is named too, since it spoils the score of any test that has it."""
+    numeric = features.iloc[:_ROWS_SEEN, :_COLUMNS_SEEN].select_dtypes("number")
+    found = {
+        name: codes_among(column.to_numpy(float, na_value=np.nan), are_days=False)
+        for name, column in numeric.items()
+    }
+    if quantity is not None:
+        found[quantity.name] = (y := quantity.to_numpy(float))[are_strays(y)]
+    if found := {name: values for name, values in found.items() if len(values)}:
+        codes = [f"{code:.15g}" for code in np.unique(np.concatenate([*found.values()]))[:8]]
+        yield (
+            f"In {listed(map(repr, found))}, {listed(codes)} stands apart from the other values. "
+            f"If that marks a missing value, pass --missing {','.join(codes)}."
+        )
 
 
 def _counters(features: pd.DataFrame) -> Iterator[str]:

@@ -54,3 +54,8 @@ def are_wild(numbers: Doubles) -> Mask:
         if ends.tolist() == [low, high]:
             return (numbers < ordered[low]) | (numbers > ordered[high])
         low, high = ends
+
+
+def are_strays(numbers: Doubles) -> Mask:
+    is_code = np.isin(numbers, codes_among(numbers, are_days=False))
+    return is_code | are_wild(np.where(is_code, np.nan, numbers))

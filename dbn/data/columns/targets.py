@@ -46,7 +46,11 @@ def is_quantity(
     values, counts = np.unique(y[~np.isnan(y)], return_counts=True)
     if (values % 1).any():
         return True
-    if len(values) <= _FEW_VALUES or has_leading_zeros(with_text(raw, [name])[name]):
+    # Classes recur, or in a tiny table are at least numbered.
+    are_scattered = len(values) > max(3, counts.sum() / 2) and np.ptp(values) > 2 * len(values)
+    if len(values) <= _FEW_VALUES and not are_scattered:
+        return False
+    if has_leading_zeros(with_text(raw, [name])[name]):
         return False
     if not inputs or len(values) > min(_MANY_VALUES, counts.sum() / 5):
         return True
