@@ -25,8 +25,11 @@ if TYPE_CHECKING:
     from dbn import TableRBM
     from dbn.stack.table_model import TableModel
     from dbn.study.planning.selection import Choice
+    from dbn.tabular.in_time import SeriesRBM
 
 _SHOWN_RULES = 30
+_ROLES_OF_JOINT = ["drop", "categorical", "missing", "group", "time", "shuffle"]
+_ROLES_OF_JOINT += ["window", "stride", "horizon"]
 _OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", "n_updates")}
 
 
@@ -159,32 +162,38 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
 
 def _fit_joint(
     file: Path, seed: int, jobs: int | None, device: str, **arguments: Any
-) -> "TableRBM":
+) -> "TableRBM | SeriesRBM":
     import numpy as np
 
     from dbn import TableRBM
     from dbn.data.columns.description import describe_kinds
-    from dbn.data.columns.user_tables import about, read_whole_table
+    from dbn.data.columns.user_tables import about, read_whole_table, ties_of
     from dbn.data.opening import read_options, roles_of
+
+    from .series import model_in_time
 
     roles, reading = roles_of(arguments), read_options(arguments)
     has_rules = not arguments.pop("no_rules", False)
-    if other := arguments.keys() - {"drop", "categorical", "missing", *vars(reading), *_OF_JOINT}:
+    if other := arguments.keys() - {*_ROLES_OF_JOINT, *vars(reading), *_OF_JOINT}:
         flags = {parameter.name: parameter.opts[0] for parameter in fit.params}
         raise click.UsageError(
             f"--joint models all columns alike, and takes no {flags[min(other)]}. Its settings are "
             "--layers, --alpha, --l2 and --n-updates."
         )
     lists = {_OF_JOINT[n]: np.ravel(v).tolist() for n, v in take(arguments, _OF_JOINT).items()}
-    if any(len(values) > 1 for values in lists.values()):
+    if any(len(values) > 1 for values in (*lists.values(), arguments.get("window", []))):
         raise click.UsageError("--joint takes one layer, and one value for each setting.")
     table = read_whole_table(file, roles, reading)
     n_rows, width = table.cells.shape
     tell(f"Read {file}: {n_rows:,} rows of {width:,} columns.", *table.notes)
     model = TableRBM(drop=table.dropped, categorical=table.categorical, missing=roles.missing)
     model.set_params(random_state=seed, n_threads=jobs, device=device, rules=has_rules)
+    model.set_params(**{name: values[0] for name, values in lists.items()})
     with about(file):
-        model.set_params(**{name: values[0] for name, values in lists.items()}).fit(table.cells)
+        if any(roles.of_windows):
+            return model_in_time(model, table, roles)
+        tell(*(ties := ties_of(table, roles)).notes())
+        model.fit(table.cells, **ties.for_fit)
     model.schema_ = replace(table.schema, columns=model.schema_.columns)  # with the file's marks
     tell(*describe_kinds(model.schema_), *(f"Rule: {r}." for r in model.rules_[:_SHOWN_RULES]))
     if (n_more := len(model.rules_) - _SHOWN_RULES) > 0:

@@ -304,8 +304,14 @@ def _model_and_table(
     from dbn.data.columns.new_rows import RowReader
     from dbn.data.columns.user_tables import about
     from dbn.data.opening import read_options
+    from dbn.tabular.in_time import SeriesRBM
 
-    if not isinstance(model := _load(model_file, file, device), TableRBM):
+    from .series import departures
+
+    if isinstance(model := _load(model_file, file, device), SeriesRBM):
+        rows = departures(model, file, reading)
+        return model.estimator_.set_params(device=device, n_threads=jobs), rows
+    if not isinstance(model, TableRBM):
         raise click.UsageError(
             f"{model_file} is no model of a whole table. Make one with dbn fit --joint."
         )

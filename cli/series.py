@@ -1,8 +1,9 @@
-"""What predict, transform and score do with a model of windows. They read the whole log."""
+"""What the commands do with a model of windows. They read the whole log."""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import click
@@ -15,7 +16,7 @@ from dbn.data.columns.description import RowTally
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.new_rows import NewRows, RowReader
 from dbn.data.columns.order import as_periods
-from dbn.data.columns.user_tables import about
+from dbn.data.columns.user_tables import Roles, WholeTable, about, pick_column
 from dbn.data.opening import read_options
 from dbn.data.series.examples import irregularities
 from dbn.data.series.log import Log
@@ -23,8 +24,11 @@ from dbn.data.series.new_rows import log_of, read_log, with_future
 from dbn.data.series.recipe import WindowRecipe
 from dbn.errors import ResultWarning
 from dbn.stack.series_model import SeriesModel
+from dbn.stack.windows import Windows
 from dbn.study.running_score import ClassTally, ErrorTally
+from dbn.tabular.in_time import SeriesRBM
 from dbn.tabular.spelling import with_values
+from dbn.tabular.table_rbm import TableRBM
 from dbn.text import listed
 
 from .messages import tell
@@ -52,7 +56,7 @@ class LogFile:
         tally.warn_of_empty_columns()
         tally.warn_of_unknown_categories()
         if n_short := int(np.sum(~recipe.is_full(log))):
-            tell(f"Rows too early for a whole window, as their history shows: {n_short:,}.")
+            tell(f"Rows too early for a whole window: {n_short:,}.")
         if looks_ahead:
             log, lasts = with_future(log, recipe, encoding)
             tell(f"Forecasts beyond the file's rows, which come last: {len(lasts):,}.")
@@ -99,6 +103,38 @@ def transform(model: SeriesModel, arguments: Mapping[str, Any]) -> None:
     found.columns = [f"feature_{number + 1}" for number in found.columns]
     with destination.writing() as write:
         write(file.around(found, arguments["keep"]))
+
+
+def model_in_time(estimator: TableRBM, table: WholeTable, roles: Roles) -> SeriesRBM:
+    if roles.shuffle or not roles.window:
+        raise click.UsageError("Anomalies in time take --window, and no --shuffle.")
+    names = list(table.cells)
+    time, group = (
+        given and pick_column(given, names, flag)
+        for given, flag in [(roles.time, "--time"), (roles.group, "--group")]
+    )
+    windows = Windows(roles.window, horizon=roles.horizon or 1, stride=roles.stride)
+    windows.set_params(time=time, group=group)
+    used = [name for name in names if name in {*table.schema.names, time, group}]
+    declared = [name for name in table.categorical if name in used]
+    cells = table.cells[used].astype(dict.fromkeys(declared, "category"))
+    estimator.set_params(drop=[], categorical=[], missing=[], rules=False)
+    model = SeriesRBM(windows, estimator, names).fit(cells)
+    marks = {"missing": table.schema.missing, "decimal": table.schema.decimal}
+    model.windows_.encoding_ = replace(model.windows_.encoding_, **marks)
+    return model
+
+
+def departures(model: SeriesRBM, file: Path, reading: Mapping[str, Any]) -> NewRows:
+    """The file's rows, with the table that the model's RBM scores in place of their features."""
+    if click.get_current_context().info_name != "score":
+        raise click.UsageError(
+            "A model from --joint --window only scores. Fit one without windows."
+        )
+    recipe, encoding = model.windows_.recipe_, model.windows_.encoding_
+    reader = RowReader(encoding, model.columns or encoding.names)
+    found = LogFile.read(reader, recipe, encoding, {**reading, "file": file})
+    return replace(found.rows, features=model.departures(found.log))
 
 
 def _file(model: SeriesModel, arguments: Mapping[str, Any], looks_ahead: bool) -> LogFile:

@@ -49,7 +49,7 @@ def hold_out(
     groups, times = ties
     if times is not None and _latest(ties, share, 0):
         return _latest(ties, share, fold)
-    if groups is None or not np.ptp(groups):
+    if groups is None or not np.ptp(groups) or are_classes_whole_groups(groups, classes):
         groups = np.arange(n_rows)
     _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
     order = np.random.default_rng(seed).permutation(n := len(firsts))
@@ -60,6 +60,11 @@ def hold_out(
         return None
     is_held = np.isin(groups, order[np.arange(n_held) * n // n_held + fold])
     return Parts(np.flatnonzero(~is_held), np.flatnonzero(is_held))
+
+
+def are_classes_whole_groups(groups: Numbers, classes: NDArray[Any] | None) -> bool:
+    """If most classes have one group, holding one out would ask for a class that is unknown."""
+    return classes is not None and pd.Series(groups).groupby(classes).nunique().median() < 1.5
 
 
 def _latest(ties: Ties, share: float, fold: int) -> Parts | None:

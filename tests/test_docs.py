@@ -7,12 +7,14 @@ import pytest
 from commands import dbn
 from paths import ROOT
 
+GUIDES_WITH_COMMANDS = ("tutorial", "sweeps", "tables", "series")
+
 
 @pytest.mark.parametrize(
     ("page", "languages"),
     [
         ("README.md", "python"),
-        *((f"docs/guides/{name}.md", "python|sh") for name in ("tutorial", "sweeps", "tables")),
+        *((f"docs/guides/{name}.md", "python|sh") for name in GUIDES_WITH_COMMANDS),
         *((f"docs/guides/{name}.md", "python") for name in ("python", "generative", "semi", "csm")),
         ("docs/reference/extending.md", "python"),
         ("docs/reference/export.md", "python|sh"),

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.signal import lfilter
 from sklearn.datasets import dump_svmlight_file
 
 TRAINING = "--layers 50 --cd-epochs 1 --top-epochs 2 --epochs 2 --l2 0.1"
@@ -56,9 +57,18 @@ def predictions(folder: Path, rng: np.random.Generator) -> None:
         measure(f"`predict --keep --proba`, {n_rows:,} such rows, to `.{out}`", line, folder)
 
 
+def windows(folder: Path, rng: np.random.Generator) -> None:
+    values = lfilter([1], [1, -0.95], rng.normal(size=(10**6, 10)), axis=0)
+    times = pd.date_range("2020", periods=len(values), freq="min", name="time")
+    pd.DataFrame(values.round(3), times).add_prefix("s").to_csv(folder / "log.csv")
+    title = "`fit --window 100 --horizon 1`, 1,000,000 rows of 10 columns and a time"
+    measure(title, "fit log.csv --window 100 --horizon 1 --out log.dbn", folder)
+    measure("`predict` of the same", "predict log.dbn log.csv --out out.parquet", folder)
+
+
 if __name__ == "__main__":
     print("| command | peak MB | CPU seconds |\n| --- | --- | --- |")
-    for part in (predictions, categories, libsvm):
+    for part in (predictions, categories, libsvm, windows):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as name:
                 part(Path(name), np.random.default_rng(0))

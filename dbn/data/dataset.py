@@ -67,6 +67,10 @@ class Dataset:
         """The inverse of `targets`."""
         return outputs
 
+    def usual_layers(self, recipe: str) -> tuple[int, ...] | None:
+        """None is the recipe's own."""
+        return None
+
     def with_window(self, window: int | None) -> Self:
         return self
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from dbn.data.columns.cells import place
 from dbn.data.columns.user_tables import UserTable
 from dbn.data.dataset import RowNumbers
-from dbn.data.series.examples import examples_of, floor_of, ties_in
+from dbn.data.series.examples import examples_of, floor_of, for_a_fit, layers_for, ties_in
 from dbn.data.series.log import Log
 from dbn.data.series.new_rows import cells_named, log_of, with_future
 from dbn.data.series.recipe import Floats, codes_of
@@ -47,8 +47,14 @@ class SeriesModel(TableModel):
         if recipe.horizon and table.is_regression:
             self.floor_, targets = floor_of(targets), targets - self._latest(log)
         ties = ties_in(recipe, log, rows, "shuffle" in table.roles)
+        ties = for_a_fit(ties, log.steps[rows], None if table.is_regression else targets[rows])
         X = recipe.features(log, table.encoding, rows)
-        self.estimator_ = clone(self.estimator).fit(X, targets[rows], **ties)
+        estimator = clone(self.estimator)
+        if estimator.hidden_layer_sizes == "auto":
+            estimator.hidden_layer_sizes = (
+                layers_for(estimator.recipe, table.is_regression) or "auto"
+            )
+        self.estimator_ = estimator.fit(X, targets[rows], **ties)
         return self
 
     def predict(self, X: Data, **options: Any) -> NDArray[Any]:
@@ -83,7 +89,7 @@ class SeriesModel(TableModel):
         return float(measure(y[rows].tolist(), predicted[rows].tolist(), sample_weight=weights))
 
     def sample(self, n_samples: int = 1, **options: Any) -> Any:
-        raise InputError("A model of windows draws no rows. Make one with dbn fit --joint.")
+        raise InputError("A model of windows draws no rows. Fit one without --window.")
 
     def to_torch(self) -> Any:
         raise InputError("A torch module cannot cut windows. Its network is estimator_.to_torch().")

@@ -1,13 +1,14 @@
 """From a raw log to predictions."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from commands import QUICK, dbn, prose, runs_of
 
-from dbn import load, sweep
+from dbn import TableRBM, load, sweep
 
 SMALL = f"--layers 8 {QUICK}"
 
@@ -32,6 +33,37 @@ def output_of(line):
     result = dbn(line)
     assert result.exit_code == 0, result.stderr
     return pd.read_csv(io.StringIO(result.stdout)) if result.stdout else None
+
+
+def test_a_forecast_follows_a_trend_and_stands_beside_persistence(log):
+    ours, theirs = runs_of("run load.csv --window 24 --horizon 6 --layers 16 --out results")
+    errors = log.mw.diff(6)[-theirs["n_test"] :]
+    assert theirs["model"] == "persistence"
+    assert theirs["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert ours["rmse"] < 0.5
+    assert dbn("report results").exit_code == 0
+    with np.load(f"results/predictions/{ours['id']}.npz") as drawn:
+        np.testing.assert_array_equal(drawn["truth"], log.mw[-ours["n_test"] :])
+    assert "Predictions and the truth" in Path("results/report.html").read_text("utf-8")
+
+
+def test_predict_answers_every_row_in_order_and_goes_past_the_end(log):
+    log[:500].to_csv("past.csv", index=False)
+    output_of("fit past.csv --window 24 --horizon 6 --layers 16 --out m.dbn")
+    (new := log[450:594].sample(frac=1, random_state=0)).to_csv("new.csv", index=False)
+    found = output_of("predict m.dbn new.csv --keep wind")
+    assert list(found) == ["at", "wind", "prediction", "history"]
+    assert found["at"].tolist() == [*new["at"], *log["at"][594:]]
+    steps = np.append(new.index, range(594, 600)) - 450
+    np.testing.assert_array_equal(found.history, (steps - 5).clip(0, 24))
+    np.testing.assert_array_equal(found.prediction.isna(), steps < 6)
+    errors = found.prediction - log.mw[450 + steps].to_numpy()
+    assert errors[found.history == 24].abs().max() < 1.5
+    model = load("m.dbn")
+    np.testing.assert_allclose(model.predict(new), found.prediction[:144], rtol=1e-6)
+    np.testing.assert_allclose(model.forecast(new).prediction, found.prediction[144:], rtol=1e-6)
+    assert model.score(new, new.mw) > 0.99
+    assert output_of("transform m.dbn new.csv").shape == (144, 18)
 
 
 def test_rows_that_await_their_target_are_the_future(log):
@@ -133,3 +165,33 @@ def test_what_cannot_cut_windows_says_so(log):
     assert "lacks 'at'" in dbn("predict m.dbn timeless.csv").stderr
     assert "draws no rows" in dbn("sample m.dbn").stderr
     assert dbn("export m.dbn --out m.onnx").exit_code == 2
+
+
+def test_anomalies_in_time_are_found_and_a_trend_is_none(log):
+    log[:400].to_csv("past.csv", index=False)
+    output_of("fit past.csv --joint --window 24 --n-updates 1000 --out m.dbn")
+    new = log[400:].reset_index(drop=True)
+    new.loc[176, "mw"] = new.mw[164]  # an ordinary value, half a day late
+    new.loc[190:, "wind"] = new.wind[189]
+    new.to_csv("new.csv", index=False)
+    found = output_of("score m.dbn new.csv --keep at")
+    assert found["at"].tolist() == new["at"].tolist()
+    assert found.outlier[:24].sum() == 0 and found.outlier[24:176].mean() < 0.15
+    assert found.outlier[176] and "mw" in found.unusual_cells[176]
+    assert found.outlier[198] and "movement of wind" in found.unusual_cells[198]
+    np.testing.assert_array_equal(load("m.dbn").predict(new) < 0, found.outlier)
+    assert "only scores" in dbn("impute m.dbn new.csv").stderr
+    assert "draws no rows" in dbn("sample m.dbn").stderr
+
+
+def test_the_model_of_a_table_is_calibrated_on_later_rows_or_other_groups(log, monkeypatch):
+    seen, fit = [], TableRBM.fit
+    monkeypatch.setattr(
+        TableRBM, "fit", lambda m, X, **ties: seen.append(ties) or fit(m, X, **ties)
+    )
+    log[99::-1].assign(unit=np.arange(100) % 10).to_csv("log.csv", index=False)
+    for options in ("", "--group unit", "--shuffle"):
+        output_of(f"fit log.csv --joint --n-updates 20 {options} --out m.dbn")
+    assert (np.diff(seen[0]["times"]) == -3600).all()
+    assert seen[1]["groups"].tolist() == [*range(10)] * 10 and seen[1]["times"] is None
+    assert seen[2] == {"groups": None, "times": None}

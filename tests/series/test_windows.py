@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from dbn import Windows, load
 from dbn.data.opening import open_data
 from dbn.errors import DataWarning, InputError
+from dbn.holding_out import Ties, hold_out
 from dbn.stack.windows import log_for
 from dbn.study.planning.folds import folds_of
 from dbn.study.planning.splits import SplitCode
@@ -172,3 +173,13 @@ def test_too_many_windows_are_thinned_but_labels_are_kept(fleet, monkeypatch):
     data = opened(fleet)
     assert len(data.y) == 15 and 50 < len(data.X) < 64
     assert len(opened(fleet, stride=1).X) == 141
+
+
+def test_with_one_recording_of_each_class_a_fit_chooses_on_the_end_of_each(fleet):
+    data = opened(fleet.assign(y=fleet.unit))
+    ties = Ties.of(n := len(data.y), **data.ties(np.arange(n)))
+    parts = hold_out(n, 0.2, 0, classes=data.y, ties=ties)
+    training, held = (fleet.iloc[data.X[rows]].groupby("unit").t for rows in parts)
+    assert (held.min() - training.max()).tolist() == [1, 1, 1]
+    _, held = hold_out(n, 0.2, 0, classes=data.y, ties=ties._replace(times=None))
+    assert set(data.y[held]) == {0, 1, 2}

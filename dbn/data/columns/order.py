@@ -141,7 +141,8 @@ def _candidates(table: pd.DataFrame) -> Iterator[tuple[Column, Values]]:
         is_named = _NAME_OF_A_TIME.fullmatch(str(name)) or _NAME_OF_A_STEP.fullmatch(str(name))
         if is_block(cells) or _NAME_OF_A_BIRTH.search(str(name)):
             continue
-        if cells.dtype.kind in "iuf" and not is_named and not cells.iloc[0] > 19_000_000:
+        is_number = cells.dtype.kind in "iuf" and not is_named
+        if is_number and not (pd.notna(first := cells.iloc[0]) and float(first) > 19_000_000):
             continue  # much sooner, for wide tables
         with suppress(InputError):  # of a column that the user has dropped
             cells = with_days(cells)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .copies import Codes, joined, originals
-from .order import Order, found_order
+from .order import Order
 
 
 class TableTies(NamedTuple):
@@ -46,8 +46,3 @@ class TableTies(NamedTuple):
             cause = f"are ordered in time by {column.name!r}" if column else "drift as a log's do"
             notes.append(f"The rows {cause}, so later ones are held out. --shuffle draws any.")
         return notes
-
-
-def ties_of(cells: pd.DataFrame) -> dict[str, Any]:
-    """The `groups` and `times` of a fit on a table that has no target."""
-    return TableTies.of(cells, None, None, found_order(cells, cells)).for_fit

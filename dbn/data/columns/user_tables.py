@@ -242,6 +242,18 @@ def read_whole_table(path: Source, roles: Roles, options: ReadOptions) -> WholeT
         return WholeTable(cells, schema, sorted(dropped), sorted(categorical), notes)
 
 
+def ties_of(table: WholeTable, roles: Roles) -> TableTies:
+    cells, names = table.cells, list(table.cells)
+    features = cells[table.schema.names]
+    groups = as_groups(cells[pick_column(roles.group, names, "--group")]) if roles.group else None
+    if roles.shuffle:
+        return TableTies.of(features, None, groups, None)
+    if not roles.time:
+        return TableTies.of(features, None, groups, found_order(cells, features))
+    times = cells[pick_column(roles.time, names, "--time")]
+    return TableTies.of(features, None, groups, declared_order(times, (), "."))
+
+
 def _read(path: Source, options: ReadOptions) -> RawTable:
     raw = tidy(read_whole(TableFile(path, options)) if isinstance(path, Path) else from_frame(path))
     if raw.frame.empty:

@@ -16,7 +16,7 @@ from dbn.data.columns.user_tables import UserTable
 from dbn.data.dataset import Course, Dataset, RowNumbers
 from dbn.errors import DataWarning, InputError
 
-from .examples import examples_of, floor_of, ties_in
+from .examples import examples_of, floor_of, for_a_fit, layers_for, ties_in
 from .log import Log
 from .recipe import WindowRecipe
 
@@ -39,12 +39,19 @@ class SeriesDataset(Dataset):
             self._shorter[window] = replace(self, recipe=replace(self.recipe, window=window))
         return self._shorter[window]
 
+    def usual_layers(self, recipe: str) -> tuple[int, ...] | None:
+        return layers_for(recipe, self.is_regression)
+
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
         return self.recipe.features(self.log, self._encoding(fitted_on), self.X[rows])
 
     def feature_groups(self, fitted_on: RowNumbers) -> dict[str, RowNumbers]:
         owners = self.recipe.owners(self.log, self._encoding(fitted_on))
         return {name: np.flatnonzero(owners == name) for name in dict.fromkeys(owners)}
+
+    def ties(self, rows: RowNumbers) -> dict[str, Any]:
+        classes = None if self.is_regression else pd.Series(self.y).reindex(rows).to_numpy()
+        return for_a_fit(super().ties(rows), self.log.steps[self.X[rows]], classes)
 
     def persistence(self, rows: RowNumbers) -> NDArray[Any]:
         assert self.latest is not None

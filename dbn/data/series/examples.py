@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from dbn.data.columns.encoding import Encoding
 from dbn.data.dataset import RowNumbers
 from dbn.errors import InputError
+from dbn.holding_out import are_classes_whole_groups
 from dbn.text import listed, printable
 
-from .log import Log
+from .log import Log, Steps
 from .recipe import WindowRecipe
 
 _log = logging.getLogger(__name__)
@@ -59,6 +60,18 @@ def ties_in(recipe: WindowRecipe, log: Log, rows: RowNumbers, shuffles: bool) ->
     groups = log.groups[rows] if recipe.group else None
     is_ordered = not shuffles and (recipe.horizon or groups is None)
     return {"groups": groups, "times": log.steps[rows] if is_ordered else None}
+
+
+def for_a_fit(ties: dict[str, Any], steps: Steps, classes: NDArray[Any] | None) -> dict[str, Any]:
+    """With one recording of each class, a fit can only choose on the end of each."""
+    groups = ties.get("groups")
+    is_stuck = groups is not None and are_classes_whole_groups(groups, classes)
+    return ties | {"times": steps} if is_stuck else ties
+
+
+def layers_for(recipe: str, is_regression: bool) -> tuple[int, ...] | None:
+    """None is the recipe's own. Windows overlap, so they hold less to learn than their number."""
+    return (64,) if is_regression and recipe == "standard" else None
 
 
 def floor_of(y: Any) -> float:

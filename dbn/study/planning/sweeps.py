@@ -197,7 +197,9 @@ def _runs(
     # Not by `data.width`, which counts the test rows' categories too.
     networks = [
         {
-            recipe: hidden_layers(network, recipe, data.n_numbers, data.are_images)
+            recipe: hidden_layers(
+                network or data.usual_layers(recipe), recipe, data.n_numbers, data.are_images
+            )
             for recipe in recipes
         }
         for network in request.networks
