@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import QUICK, dbn, prose, runs_of
+from paths import STORED
 
 from dbn import TableRBM, load, sweep
 
@@ -148,6 +149,7 @@ def test_windows_are_compared_on_the_same_rows_and_chosen(log):
         (lambda t: t, "--window 600", "too few windows"),
         (lambda t: t, "--window 4 --horizon 400", "shorter --horizon"),
         (lambda t: t, "--window 999999", "100,000 steps at most"),
+        (lambda t: t.assign(wind=3), "--window 4", "pass --horizon 1"),
         (lambda t: t, "--spectrum", "goes with --window"),
         (lambda t: t, "--window 4 --baselines persistence", "needs a --horizon"),
         (lambda t: t, "--time mw", "is the target"),
@@ -195,3 +197,14 @@ def test_the_model_of_a_table_is_calibrated_on_later_rows_or_other_groups(log, m
     assert (np.diff(seen[0]["times"]) == -3600).all()
     assert seen[1]["groups"].tolist() == [*range(10)] * 10 and seen[1]["times"] is None
     assert seen[2] == {"groups": None, "times": None}
+
+
+@pytest.mark.parametrize(("command", "name"), [("predict", "forecast"), ("score", "anomalies")])
+def test_stored_models_of_windows_answer_as_they_did(command, name):
+    folder = STORED / "series-2"
+    found = pd.read_csv(
+        io.StringIO(dbn(command, folder / f"{name}.dbn", folder / "log.csv").stdout)
+    )
+    stored = pd.read_csv(folder / f"{name}.csv")
+    names = stored.columns.difference(["rank", "unusual_cells"])  # which rounding may reorder
+    pd.testing.assert_frame_equal(found[names], stored[names], rtol=1e-4, atol=0.011)

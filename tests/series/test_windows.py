@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dbn import Windows, load
+from dbn.data.columns.times import read_times
 from dbn.data.opening import open_data
 from dbn.errors import DataWarning, InputError
 from dbn.holding_out import Ties, hold_out
@@ -183,3 +184,11 @@ def test_with_one_recording_of_each_class_a_fit_chooses_on_the_end_of_each(fleet
     assert (held.min() - training.max()).tolist() == [1, 1, 1]
     _, held = hold_out(n, 0.2, 0, classes=data.y, ties=ties._replace(times=None))
     assert set(data.y[held]) == {0, 1, 2}
+
+
+def test_a_long_column_of_times_is_read_like_a_short_one():
+    texts = pd.Series(pd.date_range("2024-02-28", periods=1500, freq="97500ms").astype(str))
+    parts = [read_times(part).seconds for part in (texts[:800], texts[800:])]
+    np.testing.assert_array_equal(read_times(texts).seconds, np.concatenate(parts))
+    with pytest.raises(InputError, match="Row 7 has"):
+        read_times(texts.mask(texts.index == 7, "2024-02-30 00:00:00"))

@@ -146,6 +146,8 @@ def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> Use
             order = found_order(others, features, y, table.is_regression)
         table.ties = TableTies.of(features, y, table.groups, None if roles.shuffle else order)
         table.notes += table.ties.notes()
+        if order and order.column and table.encoding.names == [order.column.name]:
+            table.notes.append("To predict the target from its own past, pass --horizon 1.")
         if not picked.group:
             unused = raw.frame[sorted(picked.dropped)]
             table.doubts += doubts_about_groups(unused, features, y, table.is_regression)
@@ -177,6 +179,11 @@ def _series(raw: RawTable, roles: Roles, picked: _Picked) -> UserTable:
         asked, table.encoding, table.features, groups, order, picked.target,
         time not in picked.dropped,
     )  # fmt: skip
+    if not (table.recipe.views or asked.horizon):
+        raise InputError(
+            "No feature changes within a series, so a window adds nothing. To predict the target "
+            "from its own past, pass --horizon 1."
+        )
     settled = asked._replace(window=table.recipe.window, summary=bool(table.recipe.summarised))
     table.roles |= {name: value for name, value in settled._asdict().items() if value}
     return table
