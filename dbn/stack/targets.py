@@ -30,7 +30,7 @@ def are_tame(y: Doubles) -> Mask:
             DataWarning,
             stacklevel=3,
         )
-    return ~is_stray.any(axis=1)
+    return np.asarray(~is_stray.any(axis=1))
 
 
 def floor_of(y: Doubles) -> Doubles:
