@@ -8,11 +8,15 @@ from .rules import check_layers
 from .settings import LayerSettings, Settings
 
 USUAL_PENALTY = 0.1
+USUAL_PACE = {"learning_rate": 0.25, "momentum": 0.5}
 
 FEWEST_PIXELS = 256
 
 _WIDE = range(FEWEST_PIXELS, 10_000)  # features; beyond them a first layer takes gigabytes
-_EPOCHS = 40
+_BRISK_PACE = {"learning_rate": 0.9, "momentum": 0.0}
+_EPOCHS, _BRISK_EPOCHS = 40, 30
+_FEWEST_BRISK_ROWS = 4000  # fewer take the fewest updates anyway
+_MOST_BRISK_FEATURES = 1000  # with more, such steps overshoot
 _INPUT_DROPOUT = 0.2
 _EASY_LOSS = 0.015
 _FEWEST_UPDATES, _MOST_UPDATES = 2500, 50_000  # for each layer
@@ -31,15 +35,21 @@ def hidden_layers(given: Any, recipe: str, n_features: int, are_images: bool) ->
 
 
 def resolved(
-    asked: Settings, n_rows: int, are_images: bool, visible_units: str, has_classes: bool
+    asked: Settings, shape: tuple[int, int], are_images: bool, visible_units: str, has_classes: bool
 ) -> Settings:
     """With a value for each "auto". `l2` and `temperature` may be left to fine-tuning."""
+    n_rows, n_features = shape
     # Images have features to spare, and their classes are seldom noisy.
     is_for_images = visible_units == "bernoulli" and are_images
     is_binary, is_gaussian = asked.hidden_units == "bernoulli", visible_units == "gaussian"
     keeps_the_start = is_for_images or asked.radius is not None
+    # Persistent chains mix the better for long steps, if no momentum smooths those.
+    has_chains = asked.pretrain == "rbm" and is_binary and bool(asked.persistent)
+    is_brisk = is_for_images and has_chains and asked.learning_rate == asked.momentum == "auto"
+    is_brisk &= n_rows >= _FEWEST_BRISK_ROWS and n_features <= _MOST_BRISK_FEATURES
     automatic: dict[str, Any] = {
-        "cd_epochs": epochs("auto", asked, n_rows),
+        **(_BRISK_PACE if is_brisk else USUAL_PACE),
+        "cd_epochs": epochs("auto", asked, n_rows, _BRISK_EPOCHS if is_brisk else _EPOCHS),
         "weight_decay": weight_decay("auto", n_rows),
         "persistent": is_binary and not is_gaussian,  # on measurements the chains wander off
         "easy_loss": _EASY_LOSS * (is_for_images and has_classes),
@@ -52,14 +62,14 @@ def resolved(
     return replace(asked, visible_units=visible_units, is_for_images=is_for_images, **chosen)
 
 
-def epochs(given: int | str, settings: LayerSettings, n_rows: int) -> int:
+def epochs(given: int | str, settings: LayerSettings, n_rows: int, usual: int = _EPOCHS) -> int:
     """Pretraining on few rows needs more passes."""
     if not isinstance(given, str):
         return given
     n_batches = math.ceil(n_rows / settings.batch_size)
     if settings.n_updates:
         return math.ceil(settings.n_updates / max(n_batches, _FEWEST_BATCHES))
-    return math.ceil(min(max(_FEWEST_UPDATES, _EPOCHS * n_batches), _MOST_UPDATES) / n_batches)
+    return math.ceil(min(max(_FEWEST_UPDATES, usual * n_batches), _MOST_UPDATES) / n_batches)
 
 
 def weight_decay(given: float | str, n_rows: int) -> float:

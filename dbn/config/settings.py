@@ -123,10 +123,12 @@ class LayerSettings:
         "that leave about 25 units on. Otherwise weights are N(0, 0.1²), and biases 0.",
         paper=False,
     )
-    learning_rate: float = _pretraining(
-        0.25, rules.positive(0.1),
-        "Pretraining's learning rate, the α of Rusiecki & Kordos. Gaussian and rectified units "
-        "divide it by max(10, hidden units / 8), since nothing bounds them, and spins by 4.",
+    learning_rate: float | str = _pretraining(
+        "auto", rules.positive(0.1).or_auto(),
+        "Pretraining's learning rate, the α of Rusiecki & Kordos. auto is 0.25, or 0.9 for "
+        "persistent chains on 4,000 or more images of up to 1,000 pixels, if the momentum is auto "
+        "too. Gaussian and rectified units divide it by max(10, hidden units / 8), since nothing "
+        "bounds them, and spins by 4.",
         flag="--alpha", key="alpha", paper=0.1, generative=0.05,
     )
     learning_rate_decay: bool = _pretraining(
@@ -138,9 +140,11 @@ class LayerSettings:
         "variance in any direction. More keeps the units nearer to the principal components.",
         paper=0.0, generative=0.0,
     )
-    momentum: float = _pretraining(
-        0.5, rules.share(0.5), "The share of pretraining's last update that is added to the next.",
-        paper=0.5,
+    momentum: float | str = _pretraining(
+        "auto", rules.share(0.5).or_auto(),
+        "The share of pretraining's last update that is added to the next. auto is 0.5, or 0 where "
+        "the learning rate's auto is 0.9.",
+        paper=0.5, generative=0.5,
     )
     weight_decay: float | str = _pretraining(
         "auto", rules.not_negative(0.001).or_auto(),
@@ -211,8 +215,8 @@ class StackSettings(LayerSettings):
     )
     cd_epochs: int | str = _pretraining(
         "auto", rules.repetitions(0, 300).or_auto(),
-        "Epochs of pretraining for each layer. auto is 40, or as many as make from 2,500 to 50,000 "
-        "updates.",
+        "Epochs of pretraining for each layer. auto is 40, or 30 where the learning rate's auto is "
+        "0.9, or as many as make from 2,500 to 50,000 updates.",
         paper=300,
     )
     pretrain: str = _pretraining(
@@ -301,8 +305,8 @@ class TuningSettings:
     easy_loss: float | str = _fine_tuning(
         "auto", rules.not_negative(0.015).or_auto(),
         "Rprop visits a row whose loss is a k-th of this only in every k-th epoch, up to every "
-        "tenth, and counts it k times. auto is 0.015 for classes of 256 or more Bernoulli units, "
-        "and otherwise 0, which like csm visits all rows.",
+        "tenth, and counts it k times. auto is 0.015 for classes of images, and otherwise 0, "
+        "which like csm visits all rows.",
         _RPROP, paper=0.0,
     )
     fine_tuning_rate: float | None = _fine_tuning(

@@ -79,7 +79,7 @@ def step_settings(
     return built_from(
         vars(settings),
         CDSettings,
-        learning_rate=settings.learning_rate / slowdown,
+        learning_rate=float(settings.learning_rate) / slowdown,
         weight_decay=defaults.weight_decay(settings.weight_decay, len(rows)),
         binarise=settings.binarise and units == BERNOULLI,
         visible=visible,

@@ -291,7 +291,7 @@ class TiedLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, La
     def _check_arguments(self) -> None:
         is_stacked = self.visible_units == "relu"  # on the rectified units of a layer below
         check_values(vars(self) | {"visible_units": "gaussian"} if is_stacked else vars(self))
-        for name in ("visible_units", "persistent"):
+        for name in ("visible_units", "persistent", "learning_rate", "momentum"):
             if getattr(self, name, None) == "auto":
                 raise InputError(
                     f"{name}='auto' is for a stack. Use a value of its own for one layer."

@@ -249,7 +249,7 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
         def resolved(asked: Settings) -> Settings:
             settings = defaults.resolved(
-                asked, len(rows), are_images and not fixed, units, has_classes
+                asked, (len(rows), rows.width), are_images and not fixed, units, has_classes
             )
             if done and len(done) == len(trained):  # these were trained on other rows
                 theirs = getattr(given, "settings_", {})

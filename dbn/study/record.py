@@ -14,6 +14,7 @@ _FIRST_STANDARD = {"alpha": 0.1, "weight_decay": 0.0002, "batch_size": 20, "cd_e
 _FIRST_STANDARD |= {"persistent": False}
 _EARLIER_RECIPES: dict[int, dict[str, dict[str, Any]]] = {
     0: {"standard": _FIRST_STANDARD | {"epochs": 200}, "semi": _FIRST_STANDARD},
+    4: {recipe: {"alpha": 0.25, "momentum": 0.5} for recipe in ("standard", "semi")},
 }
 
 

@@ -37,6 +37,8 @@ SPECIAL_VALUES = {"min_step": 0.02, "max_step": 0.005, "visible_units": "bernoul
 SPECIAL_VALUES |= {
     "persistent": True,
     "n_updates": 40,
+    "learning_rate": 0.3,
+    "momentum": 0.6,
     "weight_decay": 0.01,
     "temperature": 3.0,
     "easy_loss": 5.0,

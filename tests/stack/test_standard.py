@@ -88,8 +88,8 @@ def test_default_layers_follow_the_width(recipe, width, layers):
 
 @pytest.mark.parametrize(("n_rows", "epochs"), [(10, 2500), (7500, 40), (10**6, 3), (10**8, 1)])
 def test_pretraining_is_neither_too_short_for_few_rows_nor_endless_for_many(n_rows, epochs):
-    assert resolved(resolve({}), n_rows, False, "gaussian", True).cd_epochs == epochs
-    assert resolved(resolve({"cd_epochs": 7}), n_rows, False, "gaussian", True).cd_epochs == 7
+    assert resolved(resolve({}), (n_rows, 9), False, "gaussian", True).cd_epochs == epochs
+    assert resolved(resolve({"cd_epochs": 7}), (n_rows, 9), False, "gaussian", True).cd_epochs == 7
 
 
 def test_a_rectified_rbm_learns_and_says_that_it_has_no_energy():
@@ -162,3 +162,24 @@ def test_the_ranges_of_sparse_input_take_no_copy_of_it(rng):
     tracemalloc.stop()
     np.testing.assert_array_equal(ranges, [dense.min(axis=0), dense.max(axis=0)])
     assert peak < dense.nbytes
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, (0.9, 0, 30)),
+        ({"momentum": 0.9}, (0.25, 0.9, 40)),
+        ({"learning_rate": 0.1}, (0.1, 0.5, 40)),
+        ({"persistent": False}, (0.25, 0.5, 40)),
+        ({"recipe": "paper"}, (0.1, 0.5, 300)),
+    ],
+    ids=str,
+)
+def test_images_get_long_steps_only_with_chains_and_no_pace_of_the_users(given, expected):
+    found = resolved(resolve(given), (7500, 784), True, "bernoulli", True)
+    assert (found.learning_rate, found.momentum, found.cd_epochs) == expected
+
+
+@pytest.mark.parametrize("shape", [(3000, 784), (7500, 2304)])
+def test_few_or_large_images_keep_the_usual_steps(shape):
+    assert resolved(resolve({}), shape, True, "bernoulli", True).learning_rate == 0.25

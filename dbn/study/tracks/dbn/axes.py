@@ -8,7 +8,7 @@ from dbn.study.record import RunRecord, Runs
 from dbn.study.report.summaries import best_of, grouped
 from dbn.study.store import View
 
-Cell = tuple[str, str, float, tuple[Any, ...]]  # row, layers, α, and all settings
+Cell = tuple[str, str, Any, tuple[Any, ...]]  # row, layers, α, and all settings
 
 
 def dbn_runs(records: Runs) -> list[RunRecord]:
@@ -26,7 +26,7 @@ def row_of(run: RunRecord) -> str:
 
 
 def cell_of(record: RunRecord) -> Cell:
-    return row_of(record), record["layers"], record["alpha"], variant_of(record)
+    return row_of(record), record["layers"], record.settings["alpha"], variant_of(record)
 
 
 def axes_of(records: Runs) -> list[str]:

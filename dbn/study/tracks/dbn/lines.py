@@ -67,7 +67,8 @@ def against_setting(
     values = {value_words(run, key): run.settings[key] for run in dbn_runs(records)}
     numbers = [name for name, value in values.items() if type(value) in (int, float)]
     names = dict.fromkeys([*sorted(numbers, key=values.__getitem__), *values])
-    places = {name: math.log(values[name]) if key == "alpha" else n for n, name in enumerate(names)}
+    is_logarithmic = key == "alpha" and len(numbers) == len(names)
+    places = {name: math.log(values[name]) if is_logarithmic else n for n, name in enumerate(names)}
     axis = Axis(setting_words(key), lambda run: value_words(run, key), places, len(numbers) > 1)
     return _figure(records, metric, width, axis, key)
 

@@ -118,6 +118,8 @@ class DBNRun(SplitRun):
         outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
         outcome |= {key: model.settings_[key] for key in FOLLOW_THE_RUN[1:]}
+        for rbm in model.rbms_[:1]:
+            outcome |= {"alpha": rbm.learning_rate, "momentum": rbm.momentum}
         if self.settings.self_training:
             outcome["self_trained"] = model.self_trained_
         curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}

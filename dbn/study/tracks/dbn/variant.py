@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from dbn.config.defaults import USUAL_PACE
 from dbn.config.recipes import effective, given_values, resolve, values_in, without_self_training
 from dbn.config.settings import SETTINGS, Phase, Settings
 
@@ -35,6 +36,9 @@ def _variant(**asked: Any) -> Variant:
     used = effective(settings := resolve(asked))
     recorded = {setting.key: getattr(settings, name) for name, setting in SETTINGS.items()}
     recorded["asked"] = {key: recorded[key] for key in FOLLOW_THE_RUN}
+    for name, usual in USUAL_PACE.items():  # a run that pretrains then records its own
+        if recorded[key := SETTINGS[name].key] == "auto":
+            recorded["asked"][key], recorded[key] = "auto", usual
     if settings.self_training:
         recorded["fallback"] = _fallback(used)
     tuning, unread = given_values(used), values_in(used, Phase.PRETRAINING).keys() - _ALWAYS_READ
