@@ -55,7 +55,7 @@ def t_interval(
 
     Folds share training rows, so their variance is corrected by the ratio of test rows to
     training rows (Nadeau & Bengio 2003). Seeds that share their test rows share that luck too.
-    The `jackknife` measures it: the mean without each stretch of those rows (Künsch 1989).
+    The `jackknife` measures it: the mean without each stretch of those rows.
     """
     mean, n = statistics.mean(values), len(values)
     deviation = statistics.stdev(values)
