@@ -39,7 +39,7 @@ from dbn.study.report.rendering import Table
 
 IMPUTERS = {"forests": "MissForest", "MissForest": "its package", "HyperImpute": "HyperImpute"}
 GENERATORS = "ARF", "Forest-Flow"
-OUTLIER_SEEDS, DRAWS = (0, 1, 2), 2
+OUTLIER_SEEDS, DRAWS = (0, 1, 2), 1
 OURS = {"random_state": 0, "n_threads": 1}
 
 
@@ -97,6 +97,14 @@ def points(rows: pd.DataFrame, like: pd.DataFrame) -> np.ndarray:
     return pd.get_dummies(rows.assign(**scaled)).to_numpy(float)
 
 
+def rounded_like(samples: pd.DataFrame, real: pd.DataFrame) -> pd.DataFrame:
+    """A peer's fractions in a column of whole numbers would give its samples away."""
+    for name, column in real.select_dtypes(float).items():
+        decimals = next((n for n in range(8) if column.round(n).equals(column)), 8)
+        samples[name] = samples[name].round(decimals).clip(column.min(), column.max())
+    return samples
+
+
 def of_samples(samples: pd.DataFrame, training: pd.DataFrame, real: pd.DataFrame) -> dict:
     """The samples are as many as the training rows. Their last column is the target."""
     made, seen, unseen = (points(rows, training) for rows in (samples, training, real))
@@ -125,7 +133,8 @@ def samples() -> None:
         model = TableRBM(**OURS).fit(training)
         made = {"dbn": [model.sample(n, random_state=s).astype(frame.dtypes) for s in range(DRAWS)]}
         for peer, codes, _ in answers(name, "samples", GENERATORS):
-            made[peer] = [from_codes(codes[k * n : (k + 1) * n], frame) for k in range(DRAWS)]
+            rows = rounded_like(from_codes(codes, frame), training)
+            made[peer] = [rows[k * n : (k + 1) * n] for k in range(DRAWS)]
         made["training rows"] = [training]
         measured = pd.DataFrame(
             {
@@ -203,7 +212,7 @@ def timed(n_rows: int) -> list[str]:
 
 def times() -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        print(rows := [pool.submit(timed, n_rows).result() for n_rows in (3000, 100_000)])
+        print(rows := [pool.submit(timed, n_rows).result() for n_rows in (3000, 30_000)])
     header = ["rows", "seconds to fit", "to fill", "peak MB"]
     fill("tables.md", "times", Table(header, rows).render("markup"))
 
