@@ -1,10 +1,11 @@
 """The peer in JAX (pip install jax): each loop is a `scan` under `jit`."""
 
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax, random
 from jax.nn import sigmoid, softplus
 
@@ -85,18 +86,63 @@ def rprop(X: Array, y: Array, sizes: tuple[int, ...], epochs: int) -> list:
         return jnp.square(values - jnp.eye(sizes[-1])[y]).sum()
 
     def step(state: tuple, _: None) -> tuple:
-        layers, steps, last = state
-        signs = jax.tree.map(jnp.sign, jax.grad(loss)(layers))
-        turns = jax.tree.map(jnp.multiply, signs, last)
-        steps = jax.tree.map(
-            lambda s, t: jnp.clip(s * jnp.where(t < 0, 0.5, 1 + 0.2 * t), 1e-6, 50), steps, turns
-        )
-        signs = jax.tree.map(lambda s, t: s * (t >= 0), signs, turns)
-        return (jax.tree.map(lambda w, s, d: w - s * d, layers, steps, signs), steps, signs), None
+        return _rprop(state, jax.grad(loss)(state[0]), 50), None
 
-    layers = _network(sizes)
-    steps, zeros = (jax.tree.map(partial(jnp.full_like, fill_value=v), layers) for v in (0.0125, 0))
-    return lax.scan(step, (layers, steps, zeros), length=epochs)[0][0]
+    return lax.scan(step, _before_rprop(_network(sizes), 0.0125), length=epochs)[0][0]
+
+
+def _before_rprop(layers: list, first: float) -> tuple:
+    return layers, *(jax.tree.map(partial(jnp.full_like, fill_value=v), layers) for v in (first, 0))
+
+
+def _rprop(state: tuple, gradient: list, most: float) -> tuple:
+    (layers, steps, last), signs = state, jax.tree.map(jnp.sign, gradient)
+    turns = jax.tree.map(jnp.multiply, signs, last)
+    steps = jax.tree.map(
+        lambda s, t: jnp.clip(s * jnp.where(t < 0, 0.5, 1 + 0.2 * t), 1e-6, most), steps, turns
+    )
+    signs = jax.tree.map(lambda s, t: s * (t >= 0), signs, turns)
+    return jax.tree.map(lambda w, s, d: w - s * d, layers, steps, signs), steps, signs
+
+
+@partial(jax.jit, static_argnums=5, donate_argnums=0)
+def _anchored_step(
+    state: tuple, start: list, data: tuple, visit: tuple, epoch: int, rule: tuple
+) -> tuple:
+    (X, y), (rows, factors), (l2, dropout, most) = data, visit, rule
+
+    def loss(layers: list) -> tuple:
+        is_kept = random.bernoulli(random.fold_in(KEY, epoch), 1 - dropout, X[rows].shape)
+        values = X[rows] * is_kept / (1 - dropout)
+        for W, b in layers[:-1]:
+            values = sigmoid(values @ W + b)
+        logs = jax.nn.log_softmax(values @ layers[-1][0] + layers[-1][1])
+        losses = -logs[jnp.arange(len(rows)), y[rows]]
+        moves = jax.tree.leaves(
+            [jax.tree.map(jnp.subtract, layers[:-1], start[:-1]), layers[-1][0]]
+        )
+        return losses @ factors + l2 / 2 * sum(jnp.square(move).sum() for move in moves), losses
+
+    gradient, losses = jax.grad(loss, has_aux=True)(state[0])
+    return _rprop(state, gradient, most), losses
+
+
+def anchored_rprop(
+    arrays: list, X: np.ndarray, y: np.ndarray, l2: float, dropout: float, first: float, most: float
+) -> tuple:
+    """As in plain_torch.py. Rows are padded to a multiple of 128: each shape is compiled."""
+    start, data = jax.tree.map(jnp.array, (arrays, (X, y)))
+    state, numbers = _before_rprop(jax.tree.map(jnp.array, arrays), first), count()
+
+    def epoch(factors: np.ndarray) -> np.ndarray:
+        nonlocal state
+        rows = np.flatnonzero(factors)
+        filling = 0, min(-len(rows) % 128, len(y) - len(rows))
+        visit, rule = (np.pad(rows, filling), np.pad(factors[rows], filling)), (l2, dropout, most)
+        state, losses = _anchored_step(state, start, data, visit, next(numbers), rule)
+        return np.asarray(losses)[: len(rows)]
+
+    return epoch, lambda: jax.tree.map(np.asarray, state[0])
 
 
 def _adam(state: tuple, gradient: list, rate: float) -> tuple:

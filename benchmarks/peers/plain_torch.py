@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot, softplus
@@ -125,6 +126,40 @@ def _rprop(layers: torch.nn.Module, X: Tensor, y: Tensor, epochs: int) -> None:
         optimiser.zero_grad()
         torch.nn.functional.mse_loss(layers(X), targets, reduction="sum").backward()
         optimiser.step()
+
+
+def anchored_rprop(
+    arrays: list, X: np.ndarray, y: np.ndarray, l2: float, dropout: float, first: float, most: float
+) -> tuple:
+    """An epoch, from the rows' factors to the visited ones' losses, and a way to the layers."""
+    rows, labels = torch.tensor(X), torch.tensor(y)
+    values = [torch.tensor(array, requires_grad=True) for layer in arrays for array in layer]
+    anchors = [value.detach().clone() for value in values[:-2]] + [torch.zeros_like(values[-2])]
+    optimiser = torch.optim.Rprop(values, first, step_sizes=(1e-6, most))
+
+    def epoch(factors: np.ndarray) -> np.ndarray:
+        which = torch.from_numpy(np.flatnonzero(factors))
+        sums = rows[which]
+        sums = torch.addmm(
+            values[1],
+            sums.mul_(torch.rand_like(sums).gt_(dropout)),
+            values[0],
+            alpha=1 / (1 - dropout),
+        )
+        for W, b in zip(values[2::2], values[3::2], strict=True):
+            sums = torch.addmm(b, sums.sigmoid_(), W)
+        losses = cross_entropy(sums, labels[which], reduction="none")
+        optimiser.zero_grad()
+        (losses @ torch.from_numpy(factors)[which]).backward()
+        for value, anchor in zip(values, anchors, strict=False):
+            value.grad.add_(value.detach(), alpha=l2).sub_(anchor, alpha=l2)
+        optimiser.step()
+        return losses.detach().numpy()
+
+    return epoch, lambda: [
+        (W.detach().numpy(), b.detach().numpy())
+        for W, b in zip(values[::2], values[1::2], strict=True)
+    ]
 
 
 def cell(

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.performance [training table_1 other_shapes prediction tunings ...]
 
-Run it on an idle machine. The part training needs JAX.
+Run it on an idle machine. The parts training and fine_tuning need JAX.
 """
 
 import json
@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from benchmarks import inputs
 from benchmarks.pages import DOCS, RESULTS, fill
 from benchmarks.speed.conditions import crowded, limit, tunings
+from benchmarks.speed.fine_tuning import fine_tuning
 from benchmarks.speed.growth import growth
 from benchmarks.speed.prediction import prediction
 from benchmarks.speed.races import training
@@ -24,7 +25,7 @@ from dbn import DBNClassifier
 from dbn.study.report.rendering import Table
 
 PARTS = {f.__name__: f for f in (training, table_1, other_shapes, prediction, tunings, crowded)} | {
-    f.__name__: f for f in (growth, reading, startup, limit)
+    f.__name__: f for f in (fine_tuning, growth, reading, startup, limit)
 }
 PAGE, STORED = "performance.md", RESULTS / "speed.json"
 
@@ -64,6 +65,7 @@ def race_table(rows: list[dict], limits: dict[int, float]) -> str:
             "work": row["work"],
             "threads": str(row["threads"]),
             **{name: duration(times.get(name)) for name in ("dbn", "JAX", "torch", "scikit-learn")},
+            "accuracy": " / ".join(f"{a:.1f}" for a in row.get("accuracy", {}).values()),
             "speed-up": f"**{speedup(row):.2f}×**",
             "of the limit": f"{row['flops'] / times['dbn'] / 1e9 / limits[row['threads']]:.0%}"
             if "flops" in row
@@ -134,7 +136,7 @@ def publish(results: dict) -> None:
     rates = " and ".join(f"{rate:.0f} GFLOP/s on {n}" for n, rate in limits.items())
     fill(PAGE, "machine", f"{results['machine']}. A dense product reaches {rates} threads.")
     fill(PAGE, "training", race_table(results["training"] + results["table_1"], limits))
-    for name in ("other_shapes", "prediction"):
+    for name in ("fine_tuning", "other_shapes", "prediction"):
         fill(PAGE, name, race_table(results[name], limits))
     fill(PAGE, "growth", growth_table(results["growth"]))
     fill(PAGE, "reading", reading_table(results["reading"]))

@@ -159,10 +159,14 @@ def timed(work: str, prepare: Callable[[int], Race], n: int) -> dict:
 
 
 def training() -> Iterator[dict]:
+    return in_processes(__spec__.name)
+
+
+def in_processes(module: str) -> Iterator[dict]:
     rows = []
     for n in map(str, THREAD_COUNTS):
         found = subprocess.check_output(
-            [sys.executable, "-m", __spec__.name, n], env=os.environ | {"NPROC": n}
+            [sys.executable, "-m", module, n], env=os.environ | {"NPROC": n}
         )
         rows.append(map(json.loads, found.splitlines()))
     return (row for alike in zip(*rows, strict=True) for row in alike)

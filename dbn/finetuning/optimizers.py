@@ -21,6 +21,7 @@ from dbn.config.recipes import built_from
 from dbn.config.settings import Settings
 from dbn.progress import network_work
 
+from .easy_rows import Visits
 from .held_out import Examples
 from .semi import self_training
 from .semi.neighbours import sample_of
@@ -28,8 +29,6 @@ from .semi.self_training import PseudoLabeller
 
 _RATES = {"sgd": 0.1, "adam": 0.01}
 _SELF_TRAINING_RATES = {"sgd": 0.3, "adam": 0.06}  # its batches are four times as large
-_LONGEST_WAIT = 10  # epochs
-_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _BATCH_SIZE = 32
 _WARM_UP = 50  # steps
 _INPUT_SPREAD = 3.0  # Adam's rate suits inputs whose variances add up to this, squared
@@ -50,25 +49,15 @@ def rprop(
     settings: RpropSettings,
     easy_loss: float,
 ) -> Descent:
-    """A row whose loss is a k-th of `easy_loss` comes in every k-th epoch, and counts k times.
-
-    So the gradient stays right on average, also where many easy rows balance a few hard ones.
-    """
     trainer = backend.rprop_trainer(layers, examples.rows, examples.targets, settings)
     work = network_work(n_rows := len(examples.rows), _sizes(layers))
     if not easy_loss or settings.csm:  # CSM compares fixed groups of rows
         return Descent(trainer, lambda number: trainer.epoch(), work)
-    recent_losses, shares = np.zeros(n_rows), np.ones(n_rows)
-    credits = np.arange(n_rows) * _GOLDEN_RATIO % 1  # so that the rows take turns
+    visits = Visits(n_rows, easy_loss)
 
     def epoch(number: int) -> float:
-        credits[:] += shares
-        is_due = credits >= min(1, credits.max())
-        credits[is_due] -= 1
-        loss = trainer.epoch((is_due / shares).astype(np.float32))
-        # Under dropout, one small loss may be luck.
-        recent_losses[is_due] = np.fmax(trainer.row_losses(), recent_losses / 2)[is_due]
-        shares[:] = np.clip(recent_losses / easy_loss, 1 / _LONGEST_WAIT, 1)
+        loss = trainer.epoch(factors := visits.factors())
+        visits.record(trainer.row_losses()[factors > 0])
         return loss
 
     return Descent(trainer, epoch, work)

@@ -24,14 +24,18 @@ assert simd.PANEL == 32
 """
 
 
-@pytest.mark.parametrize("target", ["baseline", "wide"])
+@pytest.mark.parametrize("target", ["baseline", "other width"])
 def test_kernels_pass_their_tests(target, tmp_path):
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     if target == "baseline":  # SSE2 without fused multiply-add, or NEON
         environment["NUMBA_CPU_NAME"] = "generic"
-    chosen = "odd_shapes or every_variant or autograd or single_rows"
-    arguments = ["-q", "-p", "no:cacheprovider", "test_cd.py", "test_rprop.py", "-k", chosen]
-    script = WIDE_VECTORS * (target == "wide") + f"import pytest; exit(pytest.main({arguments}))"
+    elif "+avx512f" in get_host_cpu_features():
+        environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+    is_widened = target != "baseline" and "NUMBA_CPU_NAME" not in environment
+    chosen = "odd_shapes or every_variant or autograd or single_rows or in_integers or largest_sums"
+    files = "test_cd.py", "test_rprop.py", "test_shorts.py"
+    arguments = ["-q", "-p", "no:cacheprovider", *files, "-k", chosen]
+    script = WIDE_VECTORS * is_widened + f"import pytest; exit(pytest.main({arguments}))"
     result = subprocess.run(
         [sys.executable, "-c", script],
         cwd=Path(__file__).parent,
@@ -95,13 +99,45 @@ def test_a_partial_store_is_not_the_masked_one_that_is_slow_on_zen():
     assert b"maskmov" not in code
 
 
-def test_tiles_are_neon_multiply_adds_on_apple_and_graviton():
+@pytest.fixture
+def arm():
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     try:
-        arm = binding.Target.from_triple("aarch64-linux-gnu")
+        return binding.Target.from_triple("aarch64-linux-gnu")
     except RuntimeError:
         pytest.skip("this llvmlite cannot compile for Arm")
+
+
+SHORT_TILES = """
+from numba import njit
+from dbn.backends.cpu.engine import shorts
+
+shorts._PRODUCT, shorts._LANES = shorts.rounding_product("aarch64-linux-gnu", "")
+kernel = njit(lambda a, shape: shorts.short_tiles(a, a, a, shape, True))
+
+def print_module(library):  # before the host's code generator would refuse it
+    print(library._final_module)
+    raise SystemExit
+
+from numba.core.codegen import CPUCodeLibrary
+finalize = CPUCodeLibrary._finalize_final_module
+CPUCodeLibrary._finalize_final_module = lambda library: (
+    print_module if "sqrdmulh" in str(library._final_module) else finalize
+)(library)
+kernel.compile("UniTuple(intp, 2), UniTuple(intp, 3)")
+"""
+
+
+def test_integer_tiles_are_neon_rounding_products(arm):
+    generic = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    code = subprocess.check_output([sys.executable, "-c", SHORT_TILES], env=generic, text=True)
+    module = binding.parse_assembly(re.sub("^target .*", "", code, flags=re.MULTILINE))
+    assembly = arm.create_target_machine("apple-m1").emit_assembly(module)
+    assert len(re.findall(r"sqrdmulh\s+v\d+\.8h", assembly)) >= 2 * sum(range(13))
+
+
+def test_tiles_are_neon_multiply_adds_on_apple_and_graviton(arm):
     script, generic = f"{TILES}print(module)", os.environ | {"NUMBA_CPU_NAME": "generic"}
     code = subprocess.check_output([sys.executable, "-c", script], env=generic, text=True)
     code = re.sub("^target .*", "", code, flags=re.MULTILINE)
