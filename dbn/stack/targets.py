@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import skew
 
 from dbn.backends.interface import Doubles, Mask
 from dbn.data.columns.strays import are_strays
@@ -60,4 +59,7 @@ def log_shift(y: Doubles, held_out: Callable[[Doubles], Doubles]) -> float | Non
 
 
 def _is_skewed(y: Doubles) -> bool:
-    return bool(y.max() > y.min() + 1e-9 * abs(y.max()) and skew(y / np.abs(y).max()) > _SKEWED)
+    if not y.max() > y.min() + 1e-9 * abs(y.max()):
+        return False
+    centred = (scaled := y / np.abs(y).max()) - scaled.mean()  # scipy.stats is slow to import
+    return bool(np.mean(centred**3) > _SKEWED * centred.std() ** 3)
