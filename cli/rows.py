@@ -208,6 +208,7 @@ def score(
     model, rows = _model_and_table(**arguments)
     model.set_params(false_alarms=false_alarms or model.false_alarms)
     scores, surprisals = model.score_samples(rows.features), model.surprises(rows.features)
+    scores = np.where(rows.is_early, np.nan, scores)
     is_outlier, names = scores < model.offset_, np.array(list(map(str, surprisals.columns)))
     order = np.argsort(-surprisals.to_numpy(), axis=1)[:, :_MOST_NAMED]
     is_named = np.take_along_axis(surprisals.to_numpy(), order, axis=1) > _UNUSUAL
@@ -222,14 +223,18 @@ def score(
     if model.rules_:
         broken = model.broken_rules(rows.features)
         found["broken_rules"] = ["; ".join(compress(broken, row)) for row in broken.to_numpy()]
-    output = _after_kept(rows, keep, pd.DataFrame(found))
+    verdicts, is_judged = pd.DataFrame(found), ~np.isnan(scores)
+    if not is_judged.all():
+        verdicts = verdicts.astype({"rank": "Int64", "outlier": "Int64"})
+        verdicts.loc[~is_judged, verdicts.columns[1:]] = None
+    output = _after_kept(rows, keep, verdicts)
     with destination.writing() as write:
-        write(output.nsmallest(top, "rank") if top else output)
+        write(output[is_judged].nsmallest(top, "rank") if top else output)
     if model.false_alarms * ((n_held_out := len(model.model_.scores)) + 1) < 1:
         message = f"{n_held_out:,} held-out rows are too few to set so low a rate."
         warnings.warn(message, ResultWarning, stacklevel=1)
     tell(
-        f"{is_outlier.sum():,} of {len(scores):,} rows are outliers. Of ordinary new rows, "
+        f"{is_outlier.sum():,} of {is_judged.sum():,} rows are outliers. Of ordinary new rows, "
         f"{100 * model.false_alarms:g}% would be."
     )
 

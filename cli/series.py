@@ -15,14 +15,15 @@ from dbn.data.columns.cells import find_column
 from dbn.data.columns.description import RowTally
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.new_rows import NewRows, RowReader
-from dbn.data.columns.order import as_periods
-from dbn.data.columns.user_tables import Roles, WholeTable, about, pick_column
+from dbn.data.columns.periods import as_periods
+from dbn.data.columns.time_kinds import DAY, ClockColumn, TimeColumn
+from dbn.data.columns.user_tables import Roles, WholeTable, about, pick_column, pick_times
 from dbn.data.opening import read_options
 from dbn.data.series.examples import irregularities
 from dbn.data.series.log import Log
 from dbn.data.series.new_rows import log_of, read_log, with_future
 from dbn.data.series.recipe import WindowRecipe
-from dbn.errors import ResultWarning
+from dbn.errors import InputError, ResultWarning
 from dbn.stack.series_model import SeriesModel
 from dbn.stack.windows import Windows
 from dbn.study.running_score import ClassTally, ErrorTally
@@ -52,7 +53,8 @@ class LogFile:
         rows, cells = read_log(reader, file := arguments["file"], read_options(arguments), recipe)
         with about(file):
             log, lasts = log_of(cells, recipe, encoding), np.empty(0, np.intp)
-        tell(*(tally := RowTally(encoding).add(rows)).describe(str(file)), *irregularities(log))
+        tally = replace(RowTally(encoding).add(rows), n_empty=0)  # such a row is still a step
+        tell(*tally.describe(str(file)), *irregularities(log))
         tally.warn_of_empty_columns()
         tally.warn_of_unknown_categories()
         if n_short := int(np.sum(~recipe.is_full(log))):
@@ -60,6 +62,12 @@ class LogFile:
         if looks_ahead:
             log, lasts = with_future(log, recipe, encoding)
             tell(f"Forecasts beyond the file's rows, which come last: {len(lasts):,}.")
+            counts = np.bincount(log.groups[lasts], minlength=log.groups.max() + 1)
+            if n_waiting := int(np.sum(counts < recipe.horizon)):
+                tell(
+                    f"Series whose last rows have no {recipe.target!r}: {n_waiting:,}. Forecasts "
+                    f"reach {recipe.horizon:,} past the last value, and include those rows."
+                )
         return cls(rows, log, _keys(rows, log, lasts, recipe), recipe.history(log, encoding))
 
     def around(self, found: pd.DataFrame, keep: list[str] | None) -> pd.DataFrame:
@@ -91,7 +99,8 @@ def predict(
         rows = np.flatnonzero(truth.notna())
         if len(rows := rows[model.recipe_.is_full(log)[rows] & pd.notna(predicted[rows])]):
             tally.add(truth.to_numpy()[rows], predicted[rows])
-    pieces = model.pieces(log, np.arange(len(log)))
+    whole = np.flatnonzero(model.recipe_.is_full(log))  # training had no padded windows
+    pieces = model.pieces(log, whole) if len(whole) else ()
     if far := dict.fromkeys(name for piece in pieces for name in model.far_columns(piece)):
         message = f"{listed(map(repr, far))}: some windows lie far beyond the training data."
         warnings.warn(message, ResultWarning, stacklevel=1)
@@ -109,13 +118,11 @@ def model_in_time(estimator: TableRBM, table: WholeTable, roles: Roles) -> Serie
     if roles.shuffle or not roles.window:
         raise click.UsageError("Anomalies in time take --window, and no --shuffle.")
     names = list(table.cells)
-    time, group = (
-        given and pick_column(given, names, flag)
-        for given, flag in [(roles.time, "--time"), (roles.group, "--group")]
-    )
+    times = pick_times(roles.time, names, "--time") if roles.time else []
+    group = roles.group and pick_column(roles.group, names, "--group")
     windows = Windows(roles.window, horizon=roles.horizon or 1, stride=roles.stride)
-    windows.set_params(time=time, group=group)
-    used = [name for name in names if name in {*table.schema.names, time, group}]
+    windows.set_params(time=",".join(times) or None, group=group)
+    used = [name for name in names if name in {*table.schema.names, *times, group}]
     declared = [name for name in table.categorical if name in used]
     cells = table.cells[used].astype(dict.fromkeys(declared, "category"))
     estimator.set_params(drop=[], categorical=[], missing=[], rules=False)
@@ -134,7 +141,12 @@ def departures(model: SeriesRBM, file: Path, reading: Mapping[str, Any]) -> NewR
     recipe, encoding = model.windows_.recipe_, model.windows_.encoding_
     reader = RowReader(encoding, model.columns or encoding.names)
     found = LogFile.read(reader, recipe, encoding, {**reading, "file": file})
-    return replace(found.rows, features=model.departures(found.log))
+    if (is_early := ~recipe.is_full(found.log)).all():
+        raise InputError(
+            f"{file} is too short to score: a row needs the {recipe.lags[-1]:,} steps before it. "
+            "Put earlier rows in front."
+        )
+    return replace(found.rows, features=model.departures(found.log), is_early=is_early)
 
 
 def _file(model: SeriesModel, arguments: Mapping[str, Any], looks_ahead: bool) -> LogFile:
@@ -157,9 +169,14 @@ def _keys(rows: NewRows, log: Log, lasts: NDArray[np.intp], recipe: WindowRecipe
     if not time:
         return pd.DataFrame({**keys, "step": recipe.clock.cells(log.times)})
     cells = keys[time.name] = written(time.name)
+    times, is_future = log.times[n_rows:], np.arange(len(log)) >= n_rows
+    if name := recipe.clock.time_of_day:
+        keys[name], seconds, times = written(name), times % DAY, times // DAY * DAY
+        if len(lasts):
+            keys[name] = with_values(ClockColumn(name), keys[name], is_future, seconds)
     if len(lasts):
-        future, is_future = recipe.clock.cells(log.times[n_rows:]), np.arange(len(log)) >= n_rows
-        if (periods := as_periods(future, cells[0])) is not None:
+        future = recipe.clock.cells(times)
+        if isinstance(time, TimeColumn) and (periods := as_periods(future, cells)) is not None:
             keys[time.name] = pd.concat([cells[:n_rows].astype(object), periods], ignore_index=True)
         else:
             keys[time.name] = with_values(

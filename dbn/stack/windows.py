@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.order import declared_order, order_of_a_log
 from dbn.data.columns.schema import warn_of
-from dbn.data.columns.user_tables import as_groups, pick_column
+from dbn.data.columns.user_tables import as_groups, pick_column, pick_times
 from dbn.data.series.examples import usable_rows
 from dbn.data.series.log import Log
 from dbn.data.series.new_rows import log_of
@@ -100,8 +100,9 @@ class Windows(Saveable, TransformerMixin, BaseEstimator):
         if self.time is None:
             order = order_of_a_log(cells, codes_of(groups, len(cells)))
         else:
-            order = declared_order(cells[pick_column(str(self.time), list(cells), "time")], (), ".")
-        cells = cells.drop(columns=order.column.name if order and order.column else [])
+            order = declared_order(cells[pick_times(str(self.time), list(cells), "time")], (), ".")
+        if order and order.column:
+            cells = cells.drop(columns=[*filter(None, [order.column.name, order.time_of_day])])
         self.encoding_, notes = Encoding.learn(cells)
         warn_of(notes)
         self.recipe_ = WindowRecipe.of(asked, self.encoding_, cells, groups, order, None)

@@ -9,7 +9,7 @@ from table_cases import CASES, read, said
 from dbn import DBNRegressor, load
 from dbn.data.columns.copies import originals
 from dbn.data.opening import open_data
-from dbn.errors import ResultWarning
+from dbn.errors import InputError, ResultWarning
 from dbn.study.planning.folds import folds_of
 from dbn.study.planning.splits import SplitCode
 from dbn.study.record import RunRecord
@@ -128,10 +128,64 @@ def test_rows_that_coincide_are_no_copies(rng):
     assert table.duplicated().any() and originals(table, table.sum(axis=1) % 2) is None
 
 
-def test_a_test_file_with_copies_draws_a_warning():
+def test_copies_of_training_rows_do_not_test():
     table = pd.read_csv(CASES / "duplicates.csv").drop_duplicates()
     with pytest.warns(ResultWarning, match="copies of training rows: 20"):
-        opened(table[:100], table[80:])
+        assert opened(table[:100], table[80:]).n_separate_test == len(table) - 100
+    with pytest.raises(InputError, match="Every row"):
+        opened(table[:100], table[80:100])
+
+
+@pytest.fixture
+def noise(rng):
+    times = pd.date_range("2024", periods=400, freq="h")
+    return pd.DataFrame({"time": times, "x": rng.normal(size=400), "y": rng.normal(size=400)})
+
+
+def test_a_test_file_may_not_overlap_the_training_log(noise):
+    with pytest.warns(ResultWarning, match="training rows: 200"):
+        assert opened(noise[:300], noise[100:]).n_separate_test == 100
+    for options in ({"horizon": 1}, {"window": 3}):
+        with pytest.raises(InputError, match="starts at 2024-01-05 04:00"):
+            opened(noise[:300], noise[100:], **options)
+    counted = noise.assign(time=range(400))
+    with pytest.raises(InputError, match="repeats 200 rows"):
+        opened(counted[:300], counted[100:], horizon=1)
+    assert opened(noise[:300], noise[300:], horizon=1).n_separate_test == 100
+
+
+@pytest.mark.parametrize("is_unix", [False, True])
+def test_series_on_one_clock_are_parted_at_one_moment(noise, is_unix):
+    noise["time"] = 1_700_000_000 + 3600 * np.arange(400) if is_unix else noise.time
+    spans = [(0, 400), (50, 280), (0, 200)]
+    sites = pd.concat([noise[a:b].assign(site=f"s{b}") for a, b in spans])
+    data = opened(sites, target="y", group="site", horizon=3)
+    for split in [USUAL.rows(data, 0), *(FOLDED.rows(data, 0, fold=f) for f in folds_of(2))]:
+        _, training, test = (sites.index[data.X[rows]] for rows in split)
+        assert test.min() - training.max() == 3
+    assert "groups" not in data.ties(split.supervised)
+
+
+def test_what_grows_with_time_gives_nothing_away(rng):
+    y = np.sin(np.arange(500) / 30) + rng.normal(0, 0.01, 500)
+    table = pd.DataFrame({"people": rng.random(500).cumsum(), "y": y})
+    assert not read(table).doubts
+    for leak in (
+        table.assign(people=2 * y),
+        table.assign(y=(up := y + table.people), people=2 * up),
+    ):
+        assert "gives away" in str(read(leak).doubts)
+
+
+def test_a_dated_table_that_is_sorted_by_class_asks_what_it_is(noise, tmp_path):
+    table = noise[:150].assign(y=np.repeat(list("abc"), 50))
+    with pytest.raises(InputError, match="--shuffle"):
+        opened(table)
+    assert opened(table, shuffle=True).times is None
+    table.to_csv(tmp_path / "sorted.csv", index=False)
+    result = dbn(f"run {QUICK} --layers 4 --time time", tmp_path / "sorted.csv")
+    assert "chance is 33.33%" in prose(result.stdout)
+    assert "The latest rows test, and --shuffle" in prose(result.stderr)
 
 
 def test_a_column_of_patients_asks_for_group():

@@ -73,6 +73,10 @@ def test_rows_that_await_their_target_are_the_future(log):
     log[:54].assign(mw=log.mw[:50]).to_csv("blank.csv", index=False)
     short, blank = (output_of(f"predict m.dbn {name}.csv") for name in ("short", "blank"))
     pd.testing.assert_frame_equal(short, blank)
+    log[:54].assign(mw=log.mw[:50], wind=log.wind[:50]).to_csv("blank.csv", index=False)
+    told = prose(dbn("predict m.dbn blank.csv").stderr)
+    assert "last rows have no 'mw': 1" in told and "without any value" not in told
+    assert "last rows" not in dbn("predict m.dbn short.csv").stderr
 
 
 @pytest.mark.parametrize("header", [True, False])
@@ -124,6 +128,7 @@ def test_spectra_tell_tones_apart(rng):
     output_of(f"fit {line} --out m.dbn")
     found = output_of("predict m.dbn log.csv")
     assert found.prediction.notna().all() and np.mean(found.prediction == table.tone) > 0.9
+    assert "far beyond" not in prose(dbn("predict m.dbn log.csv").stderr)
 
 
 def test_windows_are_compared_on_the_same_rows_and_chosen(log):
@@ -178,10 +183,17 @@ def test_anomalies_in_time_are_found_and_a_trend_is_none(log):
     new.to_csv("new.csv", index=False)
     found = output_of("score m.dbn new.csv --keep at")
     assert found["at"].tolist() == new["at"].tolist()
-    assert found.outlier[:24].sum() == 0 and found.outlier[24:176].mean() < 0.15
+    assert found.iloc[:24, 2:].isna().all(axis=None) and found.outlier[24:176].mean() < 0.15
     assert found.outlier[176] and "mw" in found.unusual_cells[176]
     assert found.outlier[198] and "movement of wind" in found.unusual_cells[198]
-    np.testing.assert_array_equal(load("m.dbn").predict(new) < 0, found.outlier)
+    np.testing.assert_array_equal(load("m.dbn").predict(new) < 0, found.outlier == 1)
+    new.loc[100, "mw"] = 5000
+    new.to_csv("wild.csv", index=False)
+    wild = output_of("score m.dbn wild.csv")
+    assert wild["rank"][100] == 1 and wild.outlier.sum() <= found.outlier.sum() + 4
+    assert len(output_of("score m.dbn wild.csv --top 500")) == 176
+    new[:20].to_csv("short.csv", index=False)
+    assert "too short to score" in dbn("score m.dbn short.csv").stderr
     assert "only scores" in dbn("impute m.dbn new.csv").stderr
     assert "draws no rows" in dbn("sample m.dbn").stderr
 
@@ -207,4 +219,10 @@ def test_stored_models_of_windows_answer_as_they_did(command, name):
     )
     stored = pd.read_csv(folder / f"{name}.csv")
     names = stored.columns.difference(["rank", "unusual_cells"])  # which rounding may reorder
+    if command == "score":  # rows too early for a window get none
+        assert found.score.count() > 0.7 * len(found)
+        found, stored = (
+            found[found.score.notna()].astype({"outlier": int}),
+            stored[found.score.notna()],
+        )
     pd.testing.assert_frame_equal(found[names], stored[names], rtol=1e-4, atol=0.011)

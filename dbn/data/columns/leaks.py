@@ -14,6 +14,7 @@ from .copies import originals
 _MOST_ROWS, _FEWEST_ROWS = 3000, 20
 _FEWEST_SURPRISES = 10  # that chance would give; with fewer, a clean split may be luck
 _UNEXPLAINED = 0.02
+_STEADY = 0.9  # a rank correlation
 _FEWEST_GROUPS = 5
 _ALIKE = 0.3  # the correlation between rows of one group
 _NAME_OF_A_GROUP = re.compile(
@@ -54,8 +55,20 @@ def giveaways(features: pd.DataFrame, y: pd.Series, is_regression: bool) -> Iter
             and by_chance * len(found) >= _FEWEST_SURPRISES + 2 * excused
             and found.sum() - excused <= _UNEXPLAINED * by_chance * len(found)
             for found, excused in tests
-        ):
+        ) and not (is_ordered and _merely_runs_along(column, y, is_regression)):
             yield name
+
+
+def _merely_runs_along(column: pd.Series, y: pd.Series, is_regression: bool) -> bool:
+    """What grows with time sorts a log's rows as they came, and so puts like targets together."""
+    targets = y.to_numpy(float) if is_regression else pd.factorize(y)[0]
+    pairs = pd.DataFrame({"x": column.to_numpy(float, na_value=np.nan), "y": targets})
+    pairs = pairs[y.notna().to_numpy()].dropna()
+    if pairs.y.is_monotonic_increasing or pairs.y.is_monotonic_decreasing:
+        return False  # a table that is sorted by its target
+    along = pairs.assign(y=np.arange(len(pairs))).corr("spearman").to_numpy()[0, 1]
+    together = pairs.diff().corr("spearman").to_numpy()[0, 1]
+    return bool(abs(along) > _STEADY and not abs(together) > _STEADY)
 
 
 def hidden_groups(

@@ -32,6 +32,7 @@ class NewRows:
     target: pd.Series | None
     raw: RawTable
     sources: dict[str, str]  # `raw`'s columns. Without a header, by their names in training
+    is_early: Any = False  # for each row of a log, whether it lacks a whole window
 
     def written(self, references: Sequence[str] | None = None) -> pd.DataFrame:
         """These columns, or all, as the file has them."""

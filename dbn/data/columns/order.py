@@ -11,30 +11,44 @@ import pandas as pd
 from dbn.data.formats.blocks import is_block
 from dbn.errors import InputError
 
-from .cells import is_declared, place, without_codes
+from .cells import place, without_codes
 from .copies import Codes
 from .kinds import Column, NumberColumn, Values
-from .time_kinds import ClockColumn, DurationColumn, TimeColumn
-from .times import is_mostly_times, present_texts, read_times
+from .periods import with_days
+from .time_kinds import DAY, ClockColumn, DurationColumn, TimeColumn
+from .times import is_mostly_times, read_times
 
 _KINDS: tuple[type[Column], ...] = (DurationColumn, TimeColumn, ClockColumn, NumberColumn)
 _FEWEST_TIMES = 10
 _MOSTLY = 0.9
 _ALIKE, _VERY_ALIKE = 0.3, 0.8  # correlations between neighbouring rows
 _NAME_OF_A_TIME = re.compile(r"(.*[ _.-])?(time|timestamp|datetime|date|year)([ _.(-].*)?", re.I)
-_NAME_OF_A_STEP = re.compile(r"t|ts|step|cycle|tick|epoch|period|day|week|month|hour", re.I)
+_NAME_OF_A_STEP = re.compile(
+    r"t|step|cycle|tick|period|day|week|month|hour|yyyymm|(ts|epoch|unix)([ _].*|time)?|.*_at", re.I
+)
 _NAME_OF_A_BIRTH = re.compile(r"birth|born|dob", re.I)
-_PERIOD = r"^(\d{4})(?:[-/M](\d\d)|[- ]?Q([1-4]))$"
+_NAME_OF_A_COUNTDOWN = re.compile(r"[ _.-](to|until|left)([ _.(-]|$)|remain", re.I)
 
 
 class Order(NamedTuple):
     column: Column | None  # None is the order of the rows
     times: Values  # seconds, or the column's own numbers
+    time_of_day: str | None = None  # the column that has it, beside one of days
 
 
-def declared_order(cells: pd.Series, missing: Sequence[str], decimal: str) -> Order:
-    """By the column that the user named."""
-    cells = with_days(without_codes(cells, missing, decimal))
+def declared_order(named: pd.DataFrame, missing: Sequence[str], decimal: str) -> Order:
+    """By the column that the user named, or by one of days and one of the time of day."""
+    if len(named.columns) > 1:
+        column, days, _ = declared_order(named.iloc[:, :1], missing, decimal)
+        clock = without_codes(named.iloc[:, 1], missing, decimal)
+        are_days = isinstance(column, TimeColumn) and not column.has_clock
+        if len(named.columns) > 2 or not (are_days and ClockColumn.accept(clock.name, clock, ".")):
+            raise InputError(
+                "--time takes one column, or days and then times of day such as 14:35. Join other "
+                "parts of a date in one column."
+            )
+        return Order(column, days + seconds_of_the_day(clock), str(clock.name))
+    cells = with_days(without_codes(named.iloc[:, 0], missing, decimal))
     if is_mostly_times(cells):
         read_times(cells)  # which says so, if day and month cannot be told apart
     for kind in _KINDS:
@@ -47,7 +61,8 @@ def declared_order(cells: pd.Series, missing: Sequence[str], decimal: str) -> Or
 
 
 def all_times(column: Column, cells: pd.Series) -> Values:
-    if np.isnan(times := _instants(column, with_days(cells))).any():
+    cells = with_days(cells) if isinstance(column, TimeColumn) else cells
+    if np.isnan(times := _instants(column, cells)).any():
         raise InputError(
             f"{place(cells[np.isnan(times)])} has no {column.name!r}, so its place in time is "
             "unknown. Give it one, or leave it out with --skip-lines."
@@ -89,39 +104,69 @@ def found_order(
 def order_of_a_log(cells: pd.DataFrame, groups: Codes) -> Order | None:
     """Dates that change within a series, the finest if there are several. Or else a counter."""
     found = []
-    for column, times in _candidates(cells):
-        steps, is_date = (
-            pd.Series(times).groupby(groups).diff().dropna(),
-            type(column) is TimeColumn,
-        )
-        if (steps != 0).any() and (is_date or (steps > 0).all()):
-            found.append((is_date, len(np.unique(times)), column, times))
+    for column, times in _candidates(cells, fewest=1):
+        order = _with_a_time_of_day(Order(column, times), cells, groups)
+        steps, is_date = _steps(order.times, groups), type(column) is TimeColumn
+        n_times = len(np.unique(order.times))
+        if n_times >= _FEWEST_TIMES and steps.any() and (is_date or _counts(column, times, groups)):
+            found.append((is_date, n_times, bool(steps.sum() > 0), order))
     if not found:
+        for _, texts in cells.items():
+            if texts.dtype.kind == "O" and is_mostly_times(texts) and texts.nunique() > 2:
+                read_times(texts)  # which says so, if day and month cannot be told apart
         return None
-    *_, column, times = max(found, key=lambda entry: entry[:2])
-    return Order(column, all_times(column, cells[column.name]) if np.isnan(times).any() else times)
+    *_, order = max(found, key=lambda entry: entry[:3])
+    if order.column and np.isnan(order.times).any():
+        all_times(order.column, cells[order.column.name])  # which names the line
+    return order
 
 
-def with_days(cells: pd.Series) -> pd.Series:
-    """A month or a quarter, as in 2024-03 or 2024Q1, stands for its first day."""
+def refuse_newest_first(cells: pd.DataFrame, groups: Codes) -> None:
+    """For a log that is taken in the file's order, though a column may say that it runs back."""
+    names = [name for name in cells if not _NAME_OF_A_COUNTDOWN.search(str(name))]
+    rising = {
+        column.name: np.mean(steps[steps != 0] > 0)
+        for column, times in _candidates(cells[names], fewest=2)
+        if isinstance(column, TimeColumn) or _NAME_OF_A_TIME.fullmatch(str(column.name))
+        if len(steps := _steps(times, groups)) >= _FEWEST_TIMES and steps.any()
+    }
+    if rising and min(rising.values()) <= 1 - _MOSTLY and max(rising.values()) < _MOSTLY:
+        raise InputError(
+            f"{min(rising, key=rising.__getitem__)!r} falls, so the newest rows seem to come "
+            "first. Sort the file oldest first, or train with a --time that tells all rows apart."
+        )
 
-    def first_day(match: re.Match[str]) -> str:
-        return f"{match[1]}-{int(match[2] or 3 * int(match[3]) - 2):02}-01"
 
-    cells = cells.astype(object) if is_declared(cells) else cells
-    first = cells.dropna().iloc[:1]
-    if cells.dtype.kind != "O" or not present_texts(first).str.match(_PERIOD).any():
-        return cells
-    return present_texts(cells).str.replace(_PERIOD, first_day, regex=True)
+def seconds_of_the_day(cells: pd.Series) -> Values:
+    return all_times(ClockColumn(cells.name), cells)
 
 
-def as_periods(days: pd.Series, example: object) -> pd.Series | None:
-    """The inverse of `with_days`, if the example is a month or a quarter."""
-    if not (match := re.match(_PERIOD, text := str(example).strip())):
-        return None
-    if match[2]:
-        return days.dt.strftime(f"%Y{text[4]}%m")
-    return days.dt.strftime(f"%Y{text[4:-1]}") + days.dt.quarter.astype(str)
+def _with_a_time_of_day(order: Order, cells: pd.DataFrame, groups: Codes) -> Order:
+    """Where days repeat, a column such as 14:35 may tell their rows apart."""
+    column, days = order.column, order.times
+    if not isinstance(column, TimeColumn) or column.has_clock:
+        return order
+    if pd.DataFrame({"group": groups, "day": days}).duplicated().mean() < 1 / 3:
+        return order
+    for name, texts in cells.items():
+        is_clock = not is_block(texts) and ClockColumn.accept(name, texts, ".")
+        if is_clock and (seconds := seconds_of_the_day(texts)).max() <= DAY:
+            return Order(column, days + seconds, name)
+    return order
+
+
+def _steps(times: Values, groups: Codes) -> Values:
+    return pd.Series(times).groupby(groups).diff().dropna().to_numpy()
+
+
+def _counts(column: Column, times: Values, groups: Codes) -> bool:
+    """Up, or down in a file that has its newest rows first. A time may have a few slips."""
+    steps, name = _steps(times, groups), str(column.name)
+    forward = max(np.mean(steps > 0), np.mean(steps < 0) * (not _NAME_OF_A_COUNTDOWN.search(name)))
+    if forward < 1 and isinstance(column, NumberColumn) and _NAME_OF_A_TIME.fullmatch(name):
+        repeated = pd.DataFrame({"group": groups, "time": times}).duplicated().mean()
+        return bool(forward >= _MOSTLY and repeated <= 1 - _MOSTLY)
+    return bool(forward == 1)
 
 
 def _instants(column: Column, cells: pd.Series) -> Values:
@@ -136,7 +181,9 @@ def _instants(column: Column, cells: pd.Series) -> Values:
     return times.seconds.to_numpy(float) - times.offsets
 
 
-def _candidates(table: pd.DataFrame) -> Iterator[tuple[Column, Values]]:
+def _candidates(
+    table: pd.DataFrame, fewest: int = _FEWEST_TIMES
+) -> Iterator[tuple[Column, Values]]:
     for name, cells in table.items():
         is_named = _NAME_OF_A_TIME.fullmatch(str(name)) or _NAME_OF_A_STEP.fullmatch(str(name))
         if is_block(cells) or _NAME_OF_A_BIRTH.search(str(name)):
@@ -149,7 +196,7 @@ def _candidates(table: pd.DataFrame) -> Iterator[tuple[Column, Values]]:
             for kind in _KINDS if is_named else (TimeColumn,):
                 if column := kind.accept(name, cells, "."):
                     known = (times := _instants(column, cells))[~np.isnan(times)]
-                    if len(known) >= _MOSTLY * len(times) and len(set(known)) >= _FEWEST_TIMES:
+                    if len(known) >= _MOSTLY * len(times) and len(set(known)) >= fewest:
                         yield column, times
                     break
 

@@ -26,6 +26,8 @@ _STAMP = re.compile(
 )
 _ENDING = re.compile(rf"(?<=:\d\d)([.,]\d+)?({_ZONE})$")  # a second's fraction, and the zone
 _PLAIN, _MANY = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d+)?)?", 1000
+_FEWEST_STEPS = 7
+_EVEN, _UNEVEN = 4.5, 50  # the longest step over the usual one
 _EPOCH = datetime(1970, 1, 1)
 _ISO = "Write dates as in 2024-03-31"
 
@@ -105,10 +107,12 @@ def read_times(column: pd.Series, day_first: bool | None = None) -> Times:
     if n_by_day != n_by_month:
         day_first = bool(n_by_day > n_by_month)
     elif day_first is None and len(unclear := texts[np.abs(np.diff(readings))[:, 0] > 0]):
-        raise OpenOrderError(
-            f"{place(unclear)} has {unclear.iloc[0]!r} in {column.name!r}, and no date there shows "
-            f"whether the day or the month comes first. {_ISO}."
-        )
+        day_first = _evener_reading(readings)
+        if day_first is None:
+            raise OpenOrderError(
+                f"{place(unclear)} has {unclear.iloc[0]!r} in {column.name!r}, and no date there "
+                f"shows whether the day or the month comes first. {_ISO}."
+            )
     seconds = pd.Series(readings[:, int(bool(day_first))], column.index, name=column.name)
     if len(strays := texts[seconds.isna() & texts.notna()]):
         is_epoch = re.fullmatch(r"\d{12,13}(\.0)?", strays.iloc[0])
@@ -154,6 +158,16 @@ def spell_like(stamps: pd.Series, texts: pd.Series, day_first: bool | None) -> p
     if ":" in offset:
         return spelt + offsets.str[:3] + ":" + offsets.str[3:]
     return spelt + (offsets if len(offset) > 3 else offsets.str.removesuffix("00"))
+
+
+def _evener_reading(readings: NDArray[np.float64]) -> bool | None:
+    """Whether the day comes first, if only one order gives even steps, as with months' firsts."""
+    steps = [np.diff(np.unique(times[np.isfinite(times)])) for times in readings.T]
+    if min(map(len, steps)) < _FEWEST_STEPS:
+        return None
+    by_month, by_day = (some.max() / np.median(some) for some in steps)
+    is_clear = min(by_month, by_day) < _EVEN and max(by_month, by_day) > _UNEVEN
+    return bool(by_day < by_month) if is_clear else None
 
 
 def _all_seconds(texts: pd.Index) -> NDArray[np.float64]:

@@ -76,10 +76,12 @@ def table_dataset(name: str, table: UserTable, test: UserTable | None) -> TableD
     cells, y = settled(table, test)
     n_training, has_label = len(table.target), y.notna().to_numpy()
     is_test = np.arange(len(y)) >= n_training
-    rows = np.concatenate([np.flatnonzero(has_label), np.flatnonzero(~has_label & ~is_test)])
     if test:
         check_groups(table, test)
-        _warn_of_copies(cells, y, n_training)
+        has_label = has_label & ~_left_out_as_copies(cells, y, n_training)
+    else:
+        _refuse_sorted_classes(table)
+    rows = np.concatenate([np.flatnonzero(has_label), np.flatnonzero(~has_label & ~is_test)])
 
     def arranged(values: Any) -> Any:
         """Each row of a test file gets a value of its own, after the training rows'."""
@@ -93,6 +95,8 @@ def table_dataset(name: str, table: UserTable, test: UserTable | None) -> TableD
         distinct, times = np.unique(order.times, return_inverse=True)
         instants = Clock(order.column).as_shown(distinct + (not order.column))
         roles |= order_roles(order.column, is_tested_by_it=not test)
+        if order.time_of_day:
+            roles["time"] += f",{order.time_of_day}"
     if firsts is not None:
         _, places, codes = np.unique(arranged(firsts), return_index=True, return_inverse=True)
         firsts = places[codes]
@@ -100,7 +104,7 @@ def table_dataset(name: str, table: UserTable, test: UserTable | None) -> TableD
     return TableDataset(
         name,
         cells if is_in_order else cells.iloc[rows].reset_index(drop=True),
-        **targets_of(y.dropna(), table.is_regression),
+        **targets_of(y[has_label], table.is_regression),
         largest=None,
         roles=roles,
         n_separate_test=int(np.sum(has_label & is_test)),
@@ -147,9 +151,36 @@ def check_groups(table: UserTable, test: UserTable) -> None:
             )
 
 
-def _warn_of_copies(cells: pd.DataFrame, y: pd.Series, n_training: int) -> None:
-    firsts = originals(cells, y)
-    n_seen = 0 if firsts is None else int(np.sum(firsts[n_training:] < n_training))
-    if 0 < n_seen < n_training:  # or it is the training file, which has its own warning
-        message = f"Rows of the --test file that are copies of training rows: {n_seen:,}."
-        warnings.warn(f"{message} They flatter the scores.", ResultWarning, stacklevel=2)
+def copies_of_training_rows(cells: pd.DataFrame, y: pd.Series, n_training: int) -> NDArray[Any]:
+    """Marks labelled rows of the test file. A measured target is evidence like any column."""
+    is_copy = np.zeros(len(y), bool)
+    whole = pd.concat([cells, y], axis=1, ignore_index=True)
+    if (firsts := originals(whole) if y.dtype.kind == "f" else originals(cells, y)) is not None:
+        is_copy[n_training:] = firsts[n_training:] < n_training
+    return is_copy & y.notna().to_numpy()
+
+
+def _left_out_as_copies(cells: pd.DataFrame, y: pd.Series, n_training: int) -> NDArray[Any]:
+    n_copies = (is_copy := copies_of_training_rows(cells, y, n_training)).sum()
+    if not n_copies or y[:n_training].equals(y[n_training:].reset_index(drop=True)):
+        return np.zeros(len(y), bool)  # the training file itself has its own warning
+    if n_copies == y[n_training:].count():
+        raise InputError("Every row of the --test file is a training row. Test on other rows.")
+    message = f"Rows of the --test file that are copies of training rows: {n_copies:,}."
+    warnings.warn(f"{message} They are left out of the test.", ResultWarning, stacklevel=2)
+    return is_copy
+
+
+def _refuse_sorted_classes(table: UserTable) -> None:
+    """Such a table may be a log, which a random split would flatter. Only its owner knows."""
+    order = table.ties.order
+    if not order or not order.column or table.is_regression or "time" in table.roles:
+        return
+    y = table.target.iloc[np.argsort(order.times, kind="stable")].dropna()
+    if np.count_nonzero(np.diff(pd.factorize(y)[0])) < y.nunique():
+        name = order.column.name
+        raise InputError(
+            f"The classes follow one another along {name!r}, so the latest rows cannot test them "
+            f"all. If the file is merely sorted by class, pass --shuffle --drop {name!r}. To test "
+            f"on the latest rows anyway, pass --time {name!r}."
+        )

@@ -33,7 +33,7 @@ from .cells import (
 from .doubts import doubts_about, doubts_about_groups
 from .encoding import Encoding
 from .kinds import LONG_INTEGER
-from .order import Order, declared_order, found_order, order_of_a_log
+from .order import Order, declared_order, found_order, order_of_a_log, refuse_newest_first
 from .schema import LEFT_OUT, Note, Schema, learn_schema, sentences
 from .targets import NO_LABEL, check_target, is_quantity, read_target
 from .ties import TableTies
@@ -105,7 +105,7 @@ class _Picked(NamedTuple):
 
     targets: list[str]
     group: str | None
-    time: str | None
+    times: list[str]
     dropped: set[str]
     categorical: set[str]
     kept: list[str]
@@ -114,14 +114,14 @@ class _Picked(NamedTuple):
     def of(cls, raw: RawTable, roles: Roles) -> Self:
         names = list(raw.frame.columns)
         group = pick_column(roles.group, names, "--group") if roles.group else None
-        time = pick_column(roles.time, names, "--time") if roles.time else None
+        times = pick_times(roles.time, names, "--time") if roles.time else []
         dropped, categorical = _dropped_and_categorical(roles, names)
         targets = _targets(raw, roles.target, dropped)
-        if clash := next((name for name in targets if name in {group, time, *dropped}), None):
+        if clash := next((name for name in targets if name in {group, *times, *dropped}), None):
             raise InputError(f"{clash!r} is the target. Name another with --target.")
         unused = {group, *targets, *dropped, *raw.ignored}
         kept = [name for name in names if name not in unused]
-        return cls(targets, group, time, dropped, categorical, kept)
+        return cls(targets, group, times, dropped, categorical, kept)
 
     @property
     def target(self) -> str:
@@ -135,12 +135,14 @@ def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> Use
         if SPARSE in raw.frame and not _may_stay_sparse(raw, roles):
             raw = spread(raw)
         picked = _Picked.of(raw, roles)
-        is_alone = not picked.dropped and set(picked.kept) <= {picked.time}
+        is_alone = not picked.dropped and set(picked.kept) <= set(picked.times)
         if any(asked) or (is_alone and _is_a_measurement(raw, picked.target)):
             return _series(raw, roles, picked)
         table = _table(raw, roles, picked)
         features, y = table.features[table.encoding.names], table.target
-        order = _declared_order(raw, picked.time, roles)
+        order = _declared_order(raw, picked.times, roles)
+        if order and not (picked.group or roles.shuffle):
+            table.roles["time"] = picked.times[0]
         if not (order or picked.group or roles.shuffle):
             others = raw.frame.drop(columns=picked.targets)
             order = found_order(others, features, y, table.is_regression)
@@ -158,17 +160,19 @@ def _is_a_measurement(raw: RawTable, name: str) -> bool:
     return name in raw.frame and is_mostly_numbers(raw.frame[name], raw.decimal)
 
 
-def _declared_order(raw: RawTable, name: str | None, roles: Roles) -> Order | None:
-    return declared_order(raw.frame[name], roles.missing, raw.decimal) if name else None
+def _declared_order(raw: RawTable, names: list[str], roles: Roles) -> Order | None:
+    return declared_order(raw.frame[names], roles.missing, raw.decimal) if names else None
 
 
 def _series(raw: RawTable, roles: Roles, picked: _Picked) -> UserTable:
     """With nothing else to go by, the target is forecast from its own past."""
     groups = read_groups(raw, picked.group) if picked.group else None
-    order = _declared_order(raw, picked.time, roles)
-    order = order or order_of_a_log(raw.frame[picked.kept], codes_of(groups, len(raw.frame)))
+    order, codes = _declared_order(raw, picked.times, roles), codes_of(groups, len(raw.frame))
+    if not (order := order or order_of_a_log(raw.frame[picked.kept], codes)):
+        refuse_newest_first(raw.frame[[*picked.kept, *sorted(picked.dropped)]], codes)
     time = order.column.name if order and order.column else None
-    picked = picked._replace(kept=[name for name in picked.kept if name != time])
+    times = {time, order.time_of_day if order else None}
+    picked = picked._replace(kept=[name for name in picked.kept if name not in times])
     asked = roles.of_windows._replace(horizon=roles.horizon or int(not picked.kept))
     if asked.horizon and picked.targets[1:]:
         raise InputError("A forecast takes one column as its --target.")
@@ -257,7 +261,7 @@ def ties_of(table: WholeTable, roles: Roles) -> TableTies:
         return TableTies.of(features, None, groups, None)
     if not roles.time:
         return TableTies.of(features, None, groups, found_order(cells, features))
-    times = cells[pick_column(roles.time, names, "--time")]
+    times = cells[pick_times(roles.time, names, "--time")]
     return TableTies.of(features, None, groups, declared_order(times, (), "."))
 
 
@@ -356,6 +360,11 @@ def pick_column(reference: str, names: list[str], option: str) -> str:
         f"{option} {reference} is not a column. Give a position from 1 to {len(names)}, or one "
         f"of: {listed(dict.fromkeys([*likely, *names]))}."
     )
+
+
+def pick_times(reference: str, names: list[str], option: str) -> list[str]:
+    parts = [reference] if find_column(reference, names) else reference.split(",")
+    return [pick_column(part.strip(), names, option) for part in parts]
 
 
 def read_groups(raw: RawTable, name: str) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dbn.data.columns.copies import Codes
-from dbn.data.columns.kinds import Column, Values
+from dbn.data.columns.kinds import Column, NumberColumn, Values
 from dbn.data.columns.order import Order
 from dbn.data.columns.time_kinds import DAY, THURSDAY, TimeColumn
 from dbn.data.columns.times import from_seconds, in_zone, read_times
@@ -20,6 +20,7 @@ _MONTH = YEAR / 12
 _JITTER = 0.2  # of a step
 _MOSTLY = 0.8
 _LONGEST_GAP = 2**20  # steps; no window reaches across that
+_FIRST_YEAR = 1500  # numbers that start later are years or Unix times, and not ages
 _FEWEST_INTERVALS = 10  # that tell a log's pace
 
 
@@ -32,13 +33,14 @@ class Clock:
     is_even: bool = True  # if not, each row is a step, whatever time has passed
     skips_weekends: bool = False
     seasons: list[float] = field(default_factory=list)  # that the log has seen twice, in seconds
+    time_of_day: str | None = None  # the column that has it, beside one of days
 
     @classmethod
     def of(cls, order: Order | None, groups: Codes) -> Self:
         if not order or not (column := order.column):
             return cls()
         if not len(intervals := _intervals(order.times, groups)):
-            return cls(column)
+            return cls(column, time_of_day=order.time_of_day)
         step = float(f"{np.quantile(intervals, 0.5, method='lower'):.9g}")
         seasons, skips_weekends, span = list[float](), False, np.ptp(order.times)
         if isinstance(column, TimeColumn):
@@ -49,7 +51,7 @@ class Clock:
         steps = intervals / step
         n_steps = np.maximum(1, steps.round())
         is_even = np.mean(np.abs(steps - n_steps) < _JITTER) >= _MOSTLY and n_steps.mean() <= 2
-        return cls(column, step, bool(is_even), bool(skips_weekends), seasons)
+        return cls(column, step, bool(is_even), bool(skips_weekends), seasons, order.time_of_day)
 
     def steps_between(self, times: Values) -> NDArray[np.int64]:
         """From each of these sorted times to the next."""
@@ -60,6 +62,19 @@ class Clock:
         else:
             steps = (intervals / self.step).round() if self.is_even else np.ones(len(intervals))
         return (steps.clip(1, _LONGEST_GAP) * (intervals != 0)).astype(np.int64)
+
+    def is_shared(self, times: Values) -> bool:
+        """Whether equal times of two series are the same moment, unlike two engines' cycles."""
+        if isinstance(self.column, TimeColumn):
+            return True
+        return isinstance(self.column, NumberColumn) and (
+            times.min() + float(self.column.origin) >= _FIRST_YEAR
+        )
+
+    def steps_from_the_first(self, times: Values) -> NDArray[np.int64]:
+        if self.skips_weekends:
+            return np.busday_count((days := self._days(times)).min(), days).astype(np.int64)
+        return ((times - times.min()) / self.step).round().astype(np.int64)
 
     def check_pace(self, times: Values, groups: Codes) -> None:
         """Of new rows. A window of them must span what one of the training rows did."""

@@ -11,7 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dbn.data.columns.encoding import Encoding
-from dbn.data.columns.user_dataset import check_groups, order_roles, settled, targets_of
+from dbn.data.columns.user_dataset import (
+    check_groups,
+    copies_of_training_rows,
+    order_roles,
+    settled,
+    targets_of,
+)
 from dbn.data.columns.user_tables import UserTable
 from dbn.data.dataset import Course, Dataset, RowNumbers
 from dbn.errors import DataWarning, InputError
@@ -19,6 +25,8 @@ from dbn.errors import DataWarning, InputError
 from .examples import examples_of, floor_of, for_a_fit, layers_for, ties_in
 from .log import Log
 from .recipe import WindowRecipe
+
+_MOST_COPIES = 0.05  # of a test file's rows; a few alone share no window with training
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -105,6 +113,8 @@ def series_dataset(name: str, table: UserTable, test: UserTable | None) -> Serie
     cells.index = parts[0].features.index.append([part.features.index for part in parts[1:]])
     groups, names = _series_of(table, test)
     times = np.concatenate([p.order.times for p in parts if p.order]) if table.order else None
+    if test:
+        _refuse_an_overlap(recipe, cells, y, times, n_training)
     log, has_label = Log.of(cells, groups, times, recipe.clock), y.notna().to_numpy()
     rows = examples_of(recipe, log, Encoding.fit(cells.iloc[:n_training]), has_label)
     labelled = rows[has_label[rows]]
@@ -119,6 +129,8 @@ def series_dataset(name: str, table: UserTable, test: UserTable | None) -> Serie
         latest = np.nan_to_num(recipe.latest(log, np.where(has_label, codes, np.nan))).astype(int)
     ties = ties_in(recipe, log, rows, "shuffle" in table.roles)
     roles = table.roles | order_roles(recipe.clock.column, ties["times"] is not None and not test)
+    if recipe.clock.time_of_day:
+        roles["time"] += f",{recipe.clock.time_of_day}"
     return SeriesDataset(
         name,
         rows,
@@ -133,6 +145,28 @@ def series_dataset(name: str, table: UserTable, test: UserTable | None) -> Serie
         floor=floor_of(table.target) if table.is_regression else 0,
         names=names,
     )
+
+
+def _refuse_an_overlap(
+    recipe: WindowRecipe, cells: pd.DataFrame, y: pd.Series, times: Any, n_training: int
+) -> None:
+    """Only whole groups without a horizon may be tested on the times of training."""
+    remedy = "Split the log at one time: a later file goes on with it, and needs no history."
+    if times is not None and recipe.clock.is_shared(times) and (recipe.horizon or not recipe.group):
+        ours, theirs = times[:n_training], times[n_training:]
+        if theirs.min() <= ours.max() and ours.min() <= theirs.max():
+            end, start = recipe.clock.cells(np.array([ours.max(), theirs.min()]))
+            raise InputError(
+                f"The --test file starts at {start}, and training runs until {end}, so the model "
+                f"would have seen the times that test it. {remedy}"
+            )
+    cells = cells.drop(columns=recipe.target or []).reset_index(drop=True)
+    if times is not None and recipe.clock.column:
+        cells[recipe.clock.column.name] = times
+    if (is_copy := copies_of_training_rows(cells, y, n_training)).sum() > _MOST_COPIES * (
+        len(y) - n_training
+    ):
+        raise InputError(f"The --test file repeats {is_copy.sum():,} rows of training. {remedy}")
 
 
 def _series_of(table: UserTable, test: UserTable | None) -> tuple[RowNumbers, NDArray[np.str_]]:

@@ -56,8 +56,11 @@ def examples_of(
 
 
 def ties_in(recipe: WindowRecipe, log: Log, rows: RowNumbers, shuffles: bool) -> dict[str, Any]:
-    """Groups are held out whole, except in a forecast, where each one's latest rows are."""
+    """Groups are held out whole, except in a forecast, where the latest rows are."""
     groups = log.groups[rows] if recipe.group else None
+    if recipe.group and recipe.horizon and not shuffles and recipe.clock.is_shared(log.times):
+        # What befalls one series at a time may befall all, so one moment parts them all.
+        return {"groups": None, "times": recipe.clock.steps_from_the_first(log.times)[rows]}
     is_ordered = not shuffles and (recipe.horizon or groups is None)
     return {"groups": groups, "times": log.steps[rows] if is_ordered else None}
 
@@ -88,7 +91,7 @@ def irregularities(log: Log) -> list[str]:
 
 
 def _tell(recipe: WindowRecipe, log: Log) -> None:
-    clock, step = recipe.clock, "a row, in the file's order"
+    clock, step = recipe.clock, "a row, in the file's order, with the oldest first"
     if clock.column:
         step = f"{clock.in_words(clock.step)} of {clock.column.name!r}"
         step = step if clock.is_even else f"a row, since times are uneven: usually {step}"

@@ -13,6 +13,7 @@ from dbn.data.columns.copies import Codes
 from dbn.data.columns.kinds import Values
 from dbn.data.dataset import RowNumbers
 from dbn.errors import InputError
+from dbn.text import listed
 
 from .clock import Clock
 
@@ -20,6 +21,9 @@ Steps = NDArray[np.int64]
 
 _SPAN = 2**38  # steps that each series has to itself, so that all lie on one line
 _MOST_DISPUTED = 0.02  # of the rows; the end of summer time repeats an hour a year
+_MOST_STRAYS = 0.02  # of a series' rows, at either end
+_FAR = 100  # steps
+_FEWEST_ROWS = 20  # of a series, to tell a stray
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Log:
             times = 1.0 + pd.Series(groups).groupby(groups).cumcount().to_numpy()
         order = np.lexsort((times, groups))
         is_first = np.diff(groups[order], prepend=-1) != 0
+        if clock.column:
+            _refuse_strays(cells, groups, times, order, clock)
         jumps = np.where(is_first, 0, np.append(0, clock.steps_between(times[order])))
         totals, steps = jumps.cumsum(), np.empty(len(order), np.int64)
         steps[order] = totals - np.maximum.accumulate(np.where(is_first, totals, 0))
@@ -82,6 +88,34 @@ class Log:
     @cached_property
     def _line(self) -> Steps:
         return self.groups[self.in_order] * _SPAN + self.steps[self.in_order]
+
+
+def _refuse_strays(
+    cells: pd.DataFrame, groups: Codes, times: Values, order: RowNumbers, clock: Clock
+) -> None:
+    """A mistyped year would become the series' end, from which forecasts start."""
+    ordered, sizes, far = times[order], np.bincount(groups), _FAR * clock.step
+    if not (is_wide := np.diff(ordered) > far).any():
+        return
+    n_outer, ends = np.ceil(_MOST_STRAYS * sizes).astype(int), sizes.cumsum()
+    low, high = (
+        ordered.take(places, mode="clip")[groups]
+        for places in (ends - sizes + n_outer, ends - 1 - n_outer)
+    )
+    is_stray = np.maximum(low - times, times - high) > np.maximum(high - low, far)
+    # A nearer one shows by its place in the file: between two rows that belong together.
+    is_apart, is_alone = is_wide | (np.diff(groups[order]) != 0), np.empty(len(times), bool)
+    is_alone[order] = np.append(True, is_apart) & np.append(is_apart, True)
+    within = pd.Series(times).groupby(groups)
+    is_between = (within.shift(1) - within.shift(-1)).abs().to_numpy() <= 3 * clock.step
+    is_stray |= is_alone & is_between & clock.is_even
+    if clock.column and len(rows := np.flatnonzero(is_stray & (sizes[groups] >= _FEWEST_ROWS))):
+        others = f" Others like it: {listed(map(str, cells.index[rows[1:]]))}." * (len(rows) > 1)
+        raise InputError(
+            f"{place(cells.iloc[rows, 0])} has a {clock.column.name!r} far from the rest of its "
+            f"series: {clock.cells(times[rows[:1]]).iloc[0]}.{others} Correct it, or leave it out "
+            "with --skip-lines."
+        )
 
 
 def _refuse_many_repeats(

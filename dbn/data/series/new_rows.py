@@ -10,7 +10,7 @@ from dbn.data.columns.cells import find_column, with_text
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.kinds import NumberColumn, Values
 from dbn.data.columns.new_rows import NewRows, RowReader
-from dbn.data.columns.order import all_times
+from dbn.data.columns.order import all_times, refuse_newest_first, seconds_of_the_day
 from dbn.data.columns.user_tables import Source, as_groups
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.errors import DataWarning, InputError
@@ -37,6 +37,8 @@ def read_log(
         cells = rows.raw.frame[source]
         is_number = isinstance(time, NumberColumn)
         keys[time.name] = time.parsed(cells, rows.raw.decimal) if is_number else cells
+    if (name := recipe.clock.time_of_day) and (source := reader.locate(name)):
+        keys[name] = rows.raw.frame[source]
     return rows, rows.features.assign(**keys)
 
 
@@ -49,9 +51,12 @@ def keys_in(table: pd.DataFrame, recipe: WindowRecipe) -> tuple[pd.Series | None
         message = f"There is no column {recipe.group!r}, so all rows count as one series."
         warnings.warn(message, DataWarning, stacklevel=2)
     if time := recipe.clock.column:
-        if (cells := cells_named(table, time.name)) is None:
-            raise InputError(f"The table lacks {time.name!r}, which places its rows in time.")
-        recipe.clock.check_pace(times := all_times(time, cells), codes_of(groups, len(table)))
+        times = all_times(time, _cells_of_a_time(table, time.name))
+        if name := recipe.clock.time_of_day:
+            times = times + seconds_of_the_day(_cells_of_a_time(table, name))
+        recipe.clock.check_pace(times, codes_of(groups, len(table)))
+    else:
+        refuse_newest_first(table, codes_of(groups, len(table)))
     return groups, times
 
 
@@ -79,6 +84,12 @@ def with_future(log: Log, recipe: WindowRecipe, encoding: Encoding) -> tuple[Log
     steps = np.append(log.steps, log.steps[lasts] + ahead)
     rows = np.append(rows, np.arange(len(log), len(cells)))
     return Log(cells, groups, times, steps, rows[np.lexsort((steps[rows], groups[rows]))]), lasts
+
+
+def _cells_of_a_time(table: pd.DataFrame, name: str) -> pd.Series:
+    if (cells := cells_named(table, name)) is None:
+        raise InputError(f"The table lacks {name!r}, which places its rows in time.")
+    return cells
 
 
 def cells_named(table: pd.DataFrame, name: str) -> pd.Series | None:

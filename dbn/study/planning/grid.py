@@ -104,10 +104,11 @@ class Grid:
             if not run.fold and len(np.unique(data.y[rows.test])) < data.n_outputs:
                 untested[run.dataset, run.split].add(run.seed)
         for (name, split), seeds in untested.items():
+            is_in_time = bool(split.test) and self.datasets[name].times is not None
             yield (
                 f"{split} leaves a class without test rows, so the scores say nothing of it "
                 f"({name}, seed {', '.join(map(str, sorted(seeds)))})."
-            )
+            ) + " The latest rows test, and --shuffle draws any." * is_in_time
         for split in dict.fromkeys(run.split for run in runs if 0 < run.split.test < 1):
             yield f"{split} tests on under 1% of the rows. Its numbers are percentages."
         for (name, split), seeds in lacking.items():

@@ -45,7 +45,7 @@ def notes_on_classes(view: View) -> list[str]:
         note = always_answering(runs[0]["classes"][counts.true.argmax()], pooled["commonest_share"])
         note += " The DBN does no better." * (pooled["accuracy"] <= pooled["commonest_share"])
         balanced = statistics.mean(run["balanced_accuracy"] for run in runs)
-        chance = 1 / max(2, int(np.count_nonzero(counts.true)))
+        chance = 1 / max(2, len(counts.true))
         return [f"{note} The balanced accuracy{whose} is {balanced:.2%}; chance is {chance:.2%}."]
     n_classes = np.count_nonzero(counts.true)
     n_lacking = sum(np.count_nonzero(run["per_class"]["support"]) < n_classes for run in runs)
