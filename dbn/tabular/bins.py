@@ -129,16 +129,24 @@ class Bins:
             numbers = whole((numbers * 10**self.decimals).round(5)) / 10**self.decimals + 0.0
         return numbers.clip(*self.limits)
 
+    def nearest(self, numbers: Doubles) -> Doubles:
+        """Of a scale's values."""
+        return np.where(np.isnan(numbers), np.nan, self.means[self.encode(numbers)])
+
+    @property
+    def is_a_scale(self) -> bool:
+        """It has a few values, which recur, as marks or rates of postage do."""
+        return bool(self.is_point.all()) and not self.is_continuous
+
     @property
     def limits(self) -> tuple[float, float]:
         """Zero, a full share, the ends of a scale, or an end at which rows pile up."""
         low, high = self.edges[[0, -1]]
-        is_a_scale = self.is_point.all() and not self.is_continuous
         is_pile = self.is_point & (self.counts >= max(3, _POINT_MASS * self.counts.sum()))
         ceiling = min((top for top in _CEILINGS if 0.95 * top <= high <= top), default=np.inf)
         return (
-            low if is_a_scale or is_pile[0] else 0.0 if low >= 0 else -np.inf,
-            high if is_a_scale or is_pile[-1] else ceiling,
+            low if self.is_a_scale or is_pile[0] else 0.0 if low >= 0 else -np.inf,
+            high if self.is_a_scale or is_pile[-1] else ceiling,
         )
 
     @property

@@ -6,49 +6,69 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dbn.data.columns.kinds import CategoryColumn, Column, NumberColumn, Values, never_recur
+from dbn.data.columns.kinds import (
+    BooleanColumn,
+    CategoryColumn,
+    Column,
+    NumberColumn,
+    Values,
+    never_recur,
+)
 
 from .bins import LONG_NUMBER
 
-_FEWEST_VALUES = 10  # a column with fewer sorts its rows into groups
+_FEWEST_VALUES = 10  # fewer may sort rows into groups, if they are spelt like plain answers
+_SHORT = 2  # characters or digits, which name nobody
 _MANY_VALUES, _SELDOM = 30, 3  # a few rows for each value are a few for each person
 _LONG_COUNT = 100  # rows
 _UNRELATED = 0.5  # the rank correlation below which long numbers follow no other column
+_BEYOND_CHANCE = 3.0  # standard errors of a correlation
 _EXPECTED_REPEATS = 10
 
 _PERSON = "first|last|full|given|family|middle|maiden|sur|nick|user|login|contact|customer|client"
 _PERSON += "|patient|employee|student|member|person|owner|author|player|doctor"
+_HELD = "account|card|licen[cs]e|policy|serial|security|mobile|loyalty|membership|badge"
+_NUMBERED = r"( (number|num|no|nr))?( ?\d)?"
 _NAME_OF_AN_ID = re.compile(
-    rf"(.* )?(id|uu?id|guid|(tele|cell)?phone|tel|fax|e ?mail|ssn|iban|mrn|imei|passport|address"
-    rf"|({_PERSON}) ?(name|id)|({_PERSON}|account|card|licen[cs]e|policy|serial|security|mobile) "
-    rf"?(number|num|no|nr|key|code))( (number|num|no|nr))?( ?\d)?|name"
+    rf"(.* )?(uu?id|guid|ssn|iban|mrn|imei|({_PERSON}) ?(name|id)"
+    rf"|({_PERSON}|{_HELD}) ?(number|num|no|nr|id|key|code)){_NUMBERED}|name|id"
 )
-_NAME_OF_A_PERSON = re.compile(_PERSON)
+# These may also head an answer, such as whether there is a phone, or which of three shops.
+_NAME_OF_A_CONTACT = re.compile(
+    rf"(.* )?(id|(tele|cell)?phone|tel|fax|e ?mail|passport|address){_NUMBERED}"
+)
+_NAME_OF_A_PERSON = re.compile(rf"{_PERSON}|(.* )?(kin|spouse|guardian)")
 _NAME_OF_A_TIME = re.compile(r"\b(time|date|epoch)|stamp|\b(ts|at|year|yr|day|week)$")
 _PERSONAL = re.compile(
     r"[^@\s]@[\w-]+\.\w"  # an e-mail address
     r"|\+\d[\d ()./-]{7,}\d|\b\d{3}\)?[ .-]\d{2,4}[ .-]\d{4}\b|\b0\d{2,4}[ /-]\d[\d ]{5,}"  # phones
     r"|\d{9}|\b(\d{4}[ -]){3}"  # accounts and cards
+    r"|[a-z][-_/#:. ]{0,2}\d{5,}(?<!00)(?<!99)(?!\d)"  # LC-34623, but not "under 25000"
     r"|\b[\da-f]{8}-[\da-f]{4}-|\b[\da-f]{24}|^(\d{1,3}\.){3}\d{1,3}$",  # keys and IP addresses
     re.IGNORECASE,
 )
+_PLAIN_ANSWER = re.compile(rf"[a-z ,/-]+|.{{1,{_SHORT}}}|(?i:yes|none|other|unknown)")
+_NAME_OR_NUMBER = re.compile(r"\d{4}|\w[.,]? +[^\W\d_a-z]")  # or a later word with a capital
+_CODE = re.compile(r"(?=.*[a-z])(?=(.*\d){3})[\w/#-]{4,40}|\d{6,}", re.IGNORECASE)
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d{3})")
 _LONGEST_TEXT = 300  # characters that are searched
 
 
 def is_identifier(column: Column, cells: pd.Series, numbers: pd.DataFrame) -> bool:
     """By its name, its spelling or how seldom it recurs. `numbers` has the table's quantities."""
     values, name = column.read(cells), words_of(column.name)
-    n_values = pd.Series(values).nunique()
-    is_named = n_values >= _FEWEST_VALUES and bool(_NAME_OF_AN_ID.fullmatch(name))
-    if isinstance(column, CategoryColumn):
-        counts = column.counts(cells)
-        is_named |= n_values >= _FEWEST_VALUES and bool(_NAME_OF_A_PERSON.fullmatch(name))
-        is_personal = 2 * counts[_are_personal(column)].sum() > counts.sum()
-        is_seldom = n_values >= _MANY_VALUES and 2 * counts[counts <= _SELDOM].sum() > counts.sum()
-        return is_named or is_personal or is_seldom or column.is_free_text(cells)
-    if not isinstance(column, NumberColumn) or ((known := values[~np.isnan(values)]) % 1).any():
+    known = values[~np.isnan(values)]
+    if isinstance(column, BooleanColumn) or (known % 1).any():
         return False
-    if is_named or (_NAME_OF_AN_ID.fullmatch(name) and column.origin + known.min() >= LONG_NUMBER):
+    if _NAME_OF_AN_ID.fullmatch(name):
+        return True
+    if isinstance(column, CategoryColumn):
+        return _is_identifying_text(column, cells, name)
+    if not isinstance(column, NumberColumn):
+        return False
+    n_values = len(np.unique(known))
+    is_answer = n_values < _FEWEST_VALUES and column.origin + known.max() < 10**_SHORT
+    if _NAME_OF_A_CONTACT.fullmatch(name) and not is_answer:
         return True
     if _NAME_OF_A_TIME.search(name):
         return False
@@ -57,14 +77,16 @@ def is_identifier(column: Column, cells: pd.Series, numbers: pd.DataFrame) -> bo
     if not _are_long_codes(known, column.origin):
         return False
     others = numbers.drop(columns=[column.name]).rank()
+    least = max(_UNRELATED, _BEYOND_CHANCE / np.sqrt(n_values))
+    if least >= 1:
+        return True
     with np.errstate(all="ignore"):
-        return not (others.corrwith(numbers[column.name].rank()).abs() > _UNRELATED).any()
+        return not (others.corrwith(numbers[column.name].rank()).abs() > least).any()
 
 
 def without_rare_values(column: CategoryColumn, cells: pd.Series) -> CategoryColumn:
-    """Among common answers, those that are spelt like an ID, or are one of many that occur once."""
-    is_single = column.counts(cells) == 1
-    is_rare = _are_personal(column) | (is_single & (is_single.sum() >= _FEWEST_VALUES))
+    """Among common answers, those that may name someone."""
+    is_rare = _may_name_someone(column, column.counts(cells))
     kept = [category for category, rare in zip(column.categories, is_rare, strict=True) if not rare]
     return replace(column, categories=kept) if is_rare.any() else column
 
@@ -84,8 +106,37 @@ def words_of(name: object) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()
 
 
-def _are_personal(column: CategoryColumn) -> np.ndarray:
-    return np.array([bool(_PERSONAL.search(key[:_LONGEST_TEXT])) for key in column.keys])
+def _is_identifying_text(column: CategoryColumn, cells: pd.Series, name: str) -> bool:
+    counts, texts = column.counts(cells), _texts(column)
+    are_many = len(texts) >= _FEWEST_VALUES
+    is_named = _NAME_OF_A_CONTACT.fullmatch(name) or _NAME_OF_A_PERSON.fullmatch(name)
+    if is_named and (are_many or not all(map(_PLAIN_ANSWER.fullmatch, texts))):
+        return True
+    signs = [_may_name_someone(column, counts)]
+    if len(texts) >= _MANY_VALUES:
+        signs.append(counts <= _SELDOM)
+    if are_many:
+        signs.append(np.array([bool(_CODE.fullmatch(t)) and not _YEAR.search(t) for t in texts]))
+    return 2 * counts[np.any(signs, axis=0)].sum() > counts.sum() or column.is_free_text(cells)
+
+
+def _may_name_someone(column: CategoryColumn, counts: np.ndarray) -> np.ndarray:
+    """Text of one row alone, a name or a number of a few rows, and an address of any number."""
+    has_many_singles = (counts == 1).sum() >= _FEWEST_VALUES
+    return np.array(
+        [
+            bool(
+                (count == 1 and (len(text) > _SHORT or has_many_singles))
+                or (count <= _SELDOM and _NAME_OR_NUMBER.search(text))
+                or _PERSONAL.search(text)
+            )
+            for text, count in zip(_texts(column), counts, strict=True)
+        ]
+    )
+
+
+def _texts(column: CategoryColumn) -> list[str]:
+    return [str(category).strip()[:_LONGEST_TEXT] for category in column.categories]
 
 
 def _counts_rows(known: Values, origin: int) -> bool:
@@ -99,7 +150,8 @@ def _are_long_codes(known: Values, origin: int) -> bool:
     """Mostly of seven digits or more, of one length, far apart, and not rounded as amounts are."""
     distinct = np.unique(known)
     long = distinct[distinct + float(origin) >= LONG_NUMBER]
-    if len(long) < max(3, 0.9 * len(distinct) - 2) or np.ptp(long) < 100 * len(long):
+    fewest = max(min(3, len(distinct)), 0.9 * len(distinct) - 2)
+    if len(long) < fewest or np.ptp(long) < 100 * (len(long) - 1):
         return False
     lengths = np.log10(long + float(origin)).astype(int)
     is_of_one_length = np.bincount(lengths).max() >= 0.85 * len(long) or lengths.min() >= 8

@@ -1,6 +1,7 @@
 """What `TableRBM` and `RBMImputer` share: reading a raw table, fitting it and filling it."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -136,7 +137,7 @@ class JointEstimator(Estimator):
         return notes
 
     def _tell(self, notes: list[Note]) -> None:
-        notes.sort(key=lambda note: self.columns_.index(note.name))
+        notes = sorted(map(_for_python_too, notes), key=lambda n: self.columns_.index(n.name))
         self.notes_ = [sentence for note in notes for sentence in sentences([note])]
         warn_of(notes)
 
@@ -185,6 +186,15 @@ class JointEstimator(Estimator):
                 new, decimal = own[is_missing] * column.unit, schema.decimal or "."
                 result.isetitem(place, with_values(column, cells, is_missing, new, decimal))
         return result
+
+
+def _for_python_too(note: Note) -> Note:
+    """The same fit serves the command line, so a remedy is spelt for both."""
+    text, flag, codes = note.text.partition("--missing ")
+    if not flag:
+        return note
+    items = (c if re.fullmatch(r"-?[\d.]+", c) else repr(c) for c in codes.split(","))
+    return Note(note.name, f"{text}missing=[{', '.join(items)}] in Python, or {flag}{codes}")
 
 
 def like(X: Data, frame: pd.DataFrame) -> Data:

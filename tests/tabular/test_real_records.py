@@ -242,3 +242,42 @@ def test_held_out_rows_respect_groups(rng):
         for groups in (np.repeat(range(40), 10), None)
     ]
     assert alarms[0] < 0.2 < alarms[1]
+
+
+NAMES = [f"{first} Oskin" for first in ("Ana", "Bela", "Cato", "Dora", "Emil", "Fia", "Gus")]
+
+
+@pytest.mark.parametrize("kin", [NAMES, NAMES[:1], NAMES * 2, ["aoskin", "bfarlo"]])
+def test_the_few_names_of_a_nearly_empty_column_go_to_nobody_else(rng, kin):
+    frame = pd.DataFrame({"kg": rng.random(100)}).assign(angehoerige=pd.Series(kin))
+    assert RBMImputer(**QUICK).fit_transform(frame)["angehoerige"].count() == len(kin)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 7])
+def test_a_tiny_table_is_protected_too(rng, n_rows):
+    frame = pd.DataFrame({"name": NAMES, "wer": NAMES, "patient_id": range(7), "phone": 55512})
+    frame = frame.assign(nhs=4_123_456_789 + 1_234_567 * np.arange(7), age=range(30, 37), dx="a")
+    assert list(TableRBM(**QUICK).fit(frame[:n_rows]).sample()) == ["age", "dx"]
+
+
+def test_a_single_remark_is_not_learnt(rng):
+    remarks = ["stable", "follow up"] * 30 + ["daughter Pia Oskin", "acct 12345678", "ask pia"]
+    model = RBMImputer(**QUICK).fit(pd.DataFrame({"remark": remarks, "kg": rng.random(63)}))
+    assert set(model.schema_.columns[0].categories) == {"stable", "follow up"}
+
+
+def test_recurring_codes_are_identifiers_but_periods_and_bands_are_not(rng):
+    n = pd.Series(rng.integers(12, size=300))
+    codes = {"a": n.map(lambda n: f"LC-{34623 + n % 3}"), "b": n.map("C{:03}".format)}
+    kinds = {
+        "quarter": n.map(lambda n: f"{2020 + n // 4}-Q{n % 4 + 1}"),
+        "income": n.map(lambda n: f"under {n + 1}0000"),
+        "customer": n.map(lambda n: ["new", "returning"][n % 2]),
+        "shop_id": n % 3,
+    }
+    assert RBMImputer(**QUICK).fit(pd.DataFrame(codes | kinds)).schema_.names == list(kinds)
+
+
+def test_a_remedy_is_spelt_for_python_too():
+    with pytest.warns(DataWarning, match=r"missing=\[-99(, -98)?\] in Python, or --missing -99"):
+        RBMImputer(**QUICK).fit(case("missing-codes"))

@@ -175,3 +175,48 @@ def test_chance_makes_no_rule(rng, n_rows):
     t = t.join(pd.DataFrame(rng.integers(1, 6, (n_rows, 8))).add_prefix("q"))
     t = t.join(pd.DataFrame(rng.choice(list("aaaaaabbc"), (n_rows, 8))).add_prefix("c"))
     assert TableRBM(8, n_updates=5).fit(t.mask(rng.random(t.shape) < 0.3)).rules_ == []
+
+
+def invoices(n_rows, seed, dearest=90):
+    rng = np.random.default_rng(seed)
+    t = pd.DataFrame({"qty": rng.integers(1, 9, n_rows)})
+    t["price"] = rng.uniform(3, dearest, n_rows).round(2)
+    t["net"] = (t.qty * t.price).round(2)
+    t["vat"], t["post"] = (0.2 * t.net).round(2), rng.choice([0, 3.95, 7.5], n_rows)
+    return t.assign(total=(t.net + t.vat + t.post).round(2))
+
+
+@pytest.mark.parametrize(("dearest", "share"), [(90, 0), (90, 0.1), (9000, 0)])
+def test_an_exact_sum_wins_over_a_rounded_one(dearest, share):
+    rows = with_gaps(invoices(300, 0, dearest), share)
+    assert set(RBMImputer(8, n_updates=5).fit(rows).rules_) == {
+        "net = qty * price",
+        "vat = 0.2 * net",
+        "total = net + vat + post",
+    }
+
+
+def test_so_it_does_among_three_columns():
+    rows = invoices(100, 0)[["net", "vat"]].assign(total=lambda t: (t.net + t.vat).round(2))
+    found = RBMImputer(8, n_updates=5).fit(rows).rules_
+    assert found == ["vat = 0.2 * net", "total = net + vat"]
+
+
+def test_invoices_add_up_to_the_cent():
+    model = TableRBM(32, n_updates=200, random_state=0).fit(invoices(300, 0))
+    truth = invoices(200, 1)
+    factors, gaps = truth.assign(qty=np.nan, price=np.nan), with_gaps(truth, 0.25)
+    drawn = [model.impute_draws(rows, 1)[0] for rows in (factors, gaps)]
+    for t in (model.sample(300), model.impute(factors), model.impute(gaps), *drawn):
+        assert (t.qty * t.price.round(2) - t.net).abs().max() < 1e-6
+        assert (t.net + t.vat + t.post - t.total).abs().max() < 1e-6
+        assert (0.2 * t.net - t.vat).abs().max() < 0.007
+        assert t.post.isin([0, 3.95, 7.5]).all()
+
+
+def test_an_interval_holds_what_a_rounded_rule_leaves_open(rng):
+    t = pd.DataFrame({"kg": rng.normal(75, 12, 200).round(1), "cm": rng.integers(150, 195, 200)})
+    t["bmi"] = (1e4 * t.kg / t.cm**2).round(1)
+    low, high = TableRBM(8, n_updates=5).fit(t).impute_interval(t.assign(kg=np.nan))
+    assert t.kg.between(low.kg, high.kg).all()
+    assert (high.kg - low.kg).max() < 0.7

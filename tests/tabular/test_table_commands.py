@@ -90,7 +90,11 @@ def test_real_columns_are_drawn_beside_sampled_ones(tmp_path, name, monkeypatch)
     assert len(figures[0].axes) == len(load(model).schema_.columns)
     steps = [p for axes in figures[0].axes for p in axes.patches if isinstance(p, StepPatch)]
     assert len(steps) >= 4
-    np.testing.assert_allclose([step.get_data().values.sum() for step in steps], 1)
+    sums = [step.get_data().values.sum() for step in steps]
+    np.testing.assert_allclose(sums[1::2], 1)
+    if name == "mixed-gaps":  # whose empty cells must not look like a match
+        assert min(sums[::2]) < 0.99
+        assert any("% and 0%" in " ".join(a.get_title().split()) for a in figures[0].axes)
 
 
 def test_a_classifiers_samples_come_with_a_warning(tmp_path):
@@ -182,6 +186,11 @@ def test_a_row_for_each_row_under_the_files_own_header(tmp_path):
     header, *rows = dbn(f"impute {arguments}").stdout.split()
     assert (header, [len(row) for row in rows]) == ("a,a", [3, 3, 3])
     assert printed(f"score {arguments}")["line"].tolist() == [2, 3, 4]
+
+
+def test_a_present_phone_number_stays_as_it_was(tmp_path):
+    (path := tmp_path / "a.csv").write_text("to,n\n" + "+44 7700 900123,1\n+1 (555) 010-99,2\n" * 5)
+    assert dbn(f"impute {modelled(path, tmp_path)}").stdout == path.read_text()
 
 
 def test_declared_codes_are_filled(tmp_path):

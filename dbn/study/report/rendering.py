@@ -18,6 +18,7 @@ from .latex import as_latex
 from .typesetting import Content, fitted, with_minus_signs
 
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
+_PHONE = r"\+[0-9][0-9 ().-]{6,}"
 _COLUMNS = 100
 # Beside CommonMark's own: | of tables, ~ of strikethrough, $ of formulas and ^ of footnotes.
 _MARKDOWN = re.compile(r"[\\`*_<&|~$^]|(?<=\])[(\[:]|^[#>]|^[-+](?= )")
@@ -97,7 +98,7 @@ def render_all(tables: Iterable[Table], style: str) -> str:
 def inert(text: str) -> str:
     """Keep a spreadsheet from taking a user's text for a formula. Numbers stay as they are."""
     may_run = text.lstrip().startswith(("=", "+", "-", "@"))
-    is_harmless = re.fullmatch(rf"{_NUMBER}( ± {_NUMBER})?|[-+]+|[-+]\d[\d.,]*", text)
+    is_harmless = re.fullmatch(rf"{_NUMBER}( ± {_NUMBER})?|[-+]+|[-+]\d[\d.,]*|{_PHONE}", text)
     return f"'{text}" if may_run and not is_harmless else text
 
 

@@ -1,6 +1,7 @@
 """The columns of a real table beside those of samples from its model."""
 
 import io
+import math
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,14 @@ from dbn.tabular.strays import Strays
 from .style import COLOURS, TWO_COLUMNS, add_legend, for_print, panel_grid, shortened
 
 MOST_PANELS = 48
-_BINS, _MOST_BARS, _FEW_VALUES = 20, 7, 25
+_BINS, _MOST_BARS, _MOST_DATES, _FEW_VALUES = 20, 7, 3, 25
 _REAL: dict[str, Any] = {"color": "0.75"}
 _SAMPLED: dict[str, Any] = {"edgecolor": COLOURS[0], "fill": False, "linewidth": 1.1}
 _SECONDS = {TimeColumn: DAY, ClockColumn: 3600, DurationColumn: DAY}
 
 
 def columns_png(schema: Schema, real: pd.DataFrame, samples: pd.DataFrame) -> bytes:
-    """A panel for each column, with the shares of its present cells."""
+    """A panel for each column, with shares of all rows, so that empty cells show as a lack."""
     columns = schema.columns[:MOST_PANELS]
     of_real, of_samples = (
         np.column_stack([column.read(cells) / column.unit for column, cells in own.match(table)])
@@ -38,7 +39,7 @@ def columns_png(schema: Schema, real: pd.DataFrame, samples: pd.DataFrame) -> by
         for axes, (column, *both) in zip(panels, pairs, strict=True):
             axes.grid(False)
             draw = _bars if isinstance(column, CategoryColumn) else _histograms
-            draw(axes, column, *(values[~np.isnan(values)] for values in both))
+            draw(axes, column, *both)
         handles = {
             f"{len(real):,} real rows": Patch(color=_REAL["color"]),
             f"{len(samples):,} samples": Patch(edgecolor=COLOURS[0], fill=False),
@@ -50,8 +51,9 @@ def columns_png(schema: Schema, real: pd.DataFrame, samples: pd.DataFrame) -> by
 
 def _title(column: Column, real: Doubles, samples: Doubles) -> str:
     unit = {ClockColumn: " (hours)", DurationColumn: " (days)"}.get(type(column), "")
-    title, empty = shortened(str(column.name), 18) + unit, np.isnan(samples).mean()
-    return f"{title}, empty: {np.isnan(real).mean():.0%} and {empty:.0%}" if empty else title
+    title = shortened(str(column.name), 18) + unit
+    empty = [f"{np.isnan(values).mean():.0%}" for values in (real, samples)]
+    return title if empty == ["0%", "0%"] else f"{title}, empty: {' and '.join(empty)}"
 
 
 def _bars(axes: Any, column: Any, real: Doubles, samples: Doubles) -> None:
@@ -60,7 +62,7 @@ def _bars(axes: Any, column: Any, real: Doubles, samples: Doubles) -> None:
     codes = [np.where((v < 0) | (v >= len(names)), len(names), v) for v in (real, samples)]
     names += ["others"] * any((own == len(names)).any() for own in codes)
     for own, style in zip(codes, (_REAL, _SAMPLED), strict=True):
-        shares = np.bincount(own.astype(int), minlength=len(names)) / max(1, len(own))
+        shares = np.bincount(own[own >= 0].astype(int), minlength=len(names)) / len(own)
         axes.barh(range(len(names)), shares, tick_label=names, **style)
     axes.invert_yaxis()
     _as_shares(axes.xaxis)
@@ -68,17 +70,20 @@ def _bars(axes: Any, column: Any, real: Doubles, samples: Doubles) -> None:
 
 def _histograms(axes: Any, column: Any, real: Doubles, samples: Doubles) -> None:
     real, samples = (v * column.unit / _SECONDS.get(type(column), 1) for v in (real, samples))
-    if not len(both := np.concatenate([real, samples])):
+    both = np.concatenate([real, samples])
+    if not len(both := both[~np.isnan(both)]):
         return
     edges = np.histogram_bin_edges(both, _BINS)
     if not (both % 1).any():  # each bin holds equally many whole numbers
         step = 1 if np.ptp(both) < _FEW_VALUES else np.ceil(np.ptp(both) / _BINS)
         edges = both.min() - 0.5 + step * np.arange(np.ptp(both) // step + 2)
     for own, style in [(real, _REAL | {"fill": True, "linewidth": 0}), (samples, _SAMPLED)]:
-        axes.stairs(np.histogram(own, edges)[0] / max(1, len(own)), edges, **style)
+        axes.stairs(np.histogram(own[~np.isnan(own)], edges)[0] / len(own), edges, **style)
     _as_shares(axes.yaxis)
     if isinstance(column, TimeColumn):
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
+        ticks = axes.get_xticks()
+        axes.set_xticks(ticks[:: max(1, math.ceil(len(ticks) / _MOST_DATES))])
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(3, integer=not (both % 1).any()))

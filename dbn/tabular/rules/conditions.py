@@ -35,7 +35,7 @@ class Lookup(Rule):
     def is_broken(self, values: Doubles) -> Mask:
         return abs(self._wanted(values) - values[:, self.column]) > 0
 
-    def deduce(self, values: Doubles, units: Sequence[Any]) -> None:
+    def deduce(self, values: Doubles, slack: Doubles, units: Sequence[Any]) -> None:
         rows = np.isnan(values[:, self.column])
         values[rows, self.column] = self._wanted(values[rows])
 

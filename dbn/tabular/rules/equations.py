@@ -1,7 +1,8 @@
 """A column that is a weighted sum or a product of others, exactly or up to its rounding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,13 @@ import numpy as np
 from dbn.backends.interface import Doubles, Mask
 from dbn.data.columns.kinds import Column
 from dbn.io.model_files import storable
-from dbn.tabular.bins import Bins
-from dbn.tabular.residuals import Residuals
 
-from .rule import FEWEST_ROWS, Rule
+from .rule import Rule
 
-_MOST_ROWS, _MOST_TERMS, _MOST_FACTORS = 1000, 30, 4  # of the search
-_WORTH_A_SEARCH, _NEARLY_EXACT = 0.45, 0.03  # deviations that the other columns leave unexplained
-_LOOSEST = 0.03  # of a column's mean deviation: beyond it, rounding excuses nothing
-_FEWEST_OFF_THE_MODE = 10
-_PLAIN_ATTEMPTS, _ROUNDED_ATTEMPTS = 2, 40
+_PLAIN_ATTEMPTS, _NEAR_ATTEMPTS, _IN_RANGE_ATTEMPTS, _ROUNDED_ATTEMPTS = 2, 8, 30, 60
+_JUMP = 0.3  # the chance that a later attempt tries another value of a scale
+_OFFSETS = np.array(sorted(range(-20, 21), key=abs))  # from a count, at which factors are sought
+_MARGIN = 0.1  # of a range
 
 
 @storable()
@@ -32,6 +30,7 @@ class Equation(Rule):
     constant: float
     is_product: bool
     tolerance: float = 0.0
+    is_rounded: bool = False
 
     @property
     def columns(self) -> list[int]:
@@ -51,14 +50,32 @@ class Equation(Rule):
                 found = -(self.constant + (others * [*weights.values()]).sum(axis=1)) / own
         return np.where(np.isfinite(found), found, np.nan)
 
-    def deduce(self, values: Doubles, units: Sequence[Any]) -> None:
+    def deduce(self, values: Doubles, slack: Doubles, units: Sequence[Any]) -> None:
         is_missing = np.isnan(values[:, self.columns])
         is_alone = is_missing & (is_missing.sum(axis=1, keepdims=True) == 1)
         for column, rows in zip(self.columns, is_alone.T, strict=True):
-            exact = self.solved(part := values[rows], column)
-            part[:, column] = units[column].tidied(exact)
-            is_cut = self.is_broken(part) & (units[column].decimals != 0 or column == self.subject)
-            values[rows, column] = np.where(is_cut, exact.round(10), part[:, column])
+            exact, bins = self.solved(part := values[rows], column), units[column]
+            part[:, column] = found = bins.tidied(exact)
+            is_cut = self.is_broken(part) & (bins.decimals != 0 or column == self.subject)
+            is_cut &= ~slack[rows][:, [i for i in self.columns if i != column]].any(axis=1)
+            reach = self._reach(part, slack[rows], column)
+            low, high = bins.tidied(exact - reach, np.ceil), bins.tidied(exact + reach, np.floor)
+            if bins.is_a_scale:
+                is_only = (abs(bins.means - exact[:, None]) <= reach[:, None]).sum(axis=1) == 1
+                found[is_only] = low[is_only] = high[is_only] = bins.nearest(exact[is_only])
+            values[rows, column] = np.where(is_cut, exact.round(10), found)
+            off = np.nan_to_num(np.maximum(abs(found - low), abs(high - found)))
+            slack[rows, column] = np.where(reach > 0, off, 0)
+
+    def _reach(self, values: Doubles, slack: Doubles, column: int) -> Doubles:
+        """How far the rule's rounding and the other cells' slack can move this column."""
+        weights, place = np.abs([1, *self.weights]), self.columns.index(column)
+        errors = slack[:, self.columns] * (np.arange(len(weights)) != place)
+        errors[:, 0] += self.tolerance * self.is_rounded
+        if self.is_product:  # where relative errors add up
+            sizes = abs(values[:, self.columns])
+            errors *= sizes[:, [place]] / np.where(sizes > 0, sizes, np.inf)
+        return errors @ weights / weights[place]
 
     def mend(self, values: Doubles, is_free: Mask, units: Sequence[Any], attempt: int) -> None:
         """The subject follows its terms if it can. Else they give way, in proportion to size."""
@@ -71,17 +88,49 @@ class Equation(Rule):
             rows = self.is_broken(values) & is_free[:, self.subject]
             values[rows, self.subject] = exact[rows]
         part = values[rows := self.is_broken(values)]
+        # A scale gives way first, since the other terms must take up what it cannot.
+        order = np.argsort([not units[term].is_a_scale for term in self.terms], kind="stable")
         sizes = np.ones((1, 1)) if self.is_product else abs(part[:, self.terms] * self.weights)
-        sizes = (sizes + 1e-9) * is_free[rows][:, self.terms] * may_move[1:]
+        sizes = ((sizes + 1e-9) * is_free[rows][:, self.terms] * may_move[1:])[:, order]
         shares = sizes / np.maximum(sizes[:, ::-1].cumsum(axis=1)[:, ::-1], 1e-300)
-        for term, share in zip(self.terms, shares.T, strict=True):
+        for term, share in zip(np.array(self.terms)[order].tolist(), shares.T, strict=True):
             moved = part[:, term] + share * np.nan_to_num(self.solved(part, term) - part[:, term])
-            if attempt < _ROUNDED_ATTEMPTS or units[term].decimals == 0:
-                moved = units[term].tidied(moved, whole)
+            bins = units[term]
+            if attempt < _ROUNDED_ATTEMPTS and bins.is_a_scale:
+                moved = bins.nearest(bins.tidied(moved, whole))
+                if attempt >= _NEAR_ATTEMPTS and rng.random() < _JUMP:
+                    moved[share < 1] = rng.choice(bins.means)
+            elif attempt < _ROUNDED_ATTEMPTS or bins.decimals == 0:
+                moved = bins.tidied(moved, whole)
             else:  # the rule counts for more than the column's decimals
-                moved = moved.round(10).clip(*units[term].limits)
+                moved = moved.round(10).clip(*bins.limits)
             part[:, term] = np.where(share > 0, moved, part[:, term])
+        for count, other in permutations(self.columns, 2) if self.is_product else []:
+            if units[count].decimals == 0 and (may_move[0] or self.subject not in (count, other)):
+                is_open = self.is_broken(part) & is_free[rows][:, [count, other]].all(axis=1)
+                if is_open.any():
+                    part[is_open] = self._factored(part[is_open], count, other, units, attempt)
         values[rows] = part
+
+    def _factored(
+        self, values: Doubles, count: int, other: int, units: Sequence[Any], attempt: int
+    ) -> Doubles:
+        """With the nearest count that leaves no remainder: 47.62 is 2 * 23.81, and 6 * nothing."""
+        start, bins, is_open = values.copy(), units[other], np.ones(len(values), bool)
+        furthest = bins.beyond(self.solved(values, other)) + _MARGIN * bins.span
+        for offset in _OFFSETS:
+            counts = start[:, count] + offset
+            (rows,) = np.nonzero(is_open & (counts == units[count].tidied(counts)))
+            if not len(rows):
+                continue
+            tried = start[rows]
+            tried[:, count] = counts[rows]
+            tried[:, other] = bins.tidied(self.solved(tried, other))
+            fits = ~self.is_broken(tried) & ~np.isnan(tried[:, other])
+            if attempt < _IN_RANGE_ATTEMPTS:
+                fits &= bins.beyond(tried[:, other]) <= furthest[rows]
+            values[rows[fits]], is_open[rows[fits]] = tried[fits], False
+        return values
 
     def describe(self, schema: Sequence[Column]) -> str:
         names = [str(schema[term].name) for term in self.terms]
@@ -98,129 +147,3 @@ class Equation(Rule):
             )
         text = text.removeprefix("1 * " if self.is_product else "0 + ")
         return f"{schema[self.subject].name} = {text}"
-
-
-def find_equations(values: Doubles, bins: dict[int, Bins]) -> list[Equation]:
-    """Totals come after their parts. No subject is among the terms of an earlier equation."""
-    found, sample = list[Equation](), values[:: -(-len(values) // _MOST_ROWS)]
-    for is_product in (False, True):
-        data = np.log(np.where(sample > 0, sample, np.nan)) if is_product else sample
-        subjects = [equation.subject for equation in found]
-        # A subject may be a factor, as in total = (price + fee) * number, but is one only once.
-        pool = [i for i in bins if _varies(data[:, i], 3 if is_product else 1)]
-        found += _search(values, data, pool, subjects, bins, is_product)
-    return _parts_first(found)
-
-
-def _search(
-    values: Doubles,
-    data: Doubles,
-    pool: list[int],
-    subjects: list[int],
-    bins: dict[int, Bins],
-    is_product: bool,
-) -> Iterator[Equation]:
-    if len(pool) < 2:
-        return
-    deviations, scaled = np.nanstd(data[:, pool], axis=0), np.full_like(data, np.nan)
-    scaled[:, pool] = (data[:, pool] - np.nanmean(data[:, pool], axis=0)) / deviations
-    normal, completed = Residuals.fit(scaled[:, pool]), np.zeros_like(data)
-    completed[:, pool] = normal.complete(scaled[:, pool])[0]
-    unexplained = dict(zip(pool, np.diag(np.linalg.inv(normal.covariance)) ** -0.5, strict=True))
-    slack = np.sqrt(20 / (len(data) + 20))  # which the prior leaves even of an exact relation
-    for subject in sorted(pool, key=lambda i: -bins[i].scale):
-        if subject not in pool or subject in subjects:
-            continue
-        if unexplained[subject] > _WORTH_A_SEARCH + slack:
-            continue
-        if not _varies(data[:, subject], _FEWEST_OFF_THE_MODE):
-            continue
-        others = [i for i in pool if i != subject]
-        for terms in _pursuit(scaled, completed, subject, others, is_product):
-            if equation := _exact(values, data, subject, terms, bins, is_product):
-                # total = net + fee reads better than net = total - fee, and keeps parts positive.
-                added = [t for t, w in zip(equation.terms, equation.weights, strict=True) if w > 0]
-                if len(added) == 1 < len(terms) and added[0] not in subjects:
-                    parts = [i for i in equation.columns if i != added[0]]
-                    equation = _exact(values, data, added[0], parts, bins, is_product) or equation
-                pool.remove(equation.subject)
-                yield equation
-                break
-
-
-def _pursuit(
-    scaled: Doubles, completed: Doubles, subject: int, others: list[int], is_product: bool
-) -> Iterator[list[int]]:
-    """Forward selection, on the rows that have all chosen cells. It yields near-exact sets."""
-    chosen, rows = list[int](), ~np.isnan(scaled[:, subject])
-    for _ in range(min(len(others), 2 * _MOST_FACTORS if is_product else _MOST_TERMS) + 1):
-        if rows.sum() < FEWEST_ROWS + len(chosen):
-            return
-        table = completed[rows][:, [subject, *others]]
-        known = np.column_stack([np.ones(rows.sum()), scaled[rows][:, chosen]])
-        weights = np.linalg.lstsq(known.T @ known, known.T @ table, rcond=1e-12)[0]
-        left = table - known @ weights
-        if chosen and (size := left[:, 0].std()) < _NEARLY_EXACT:
-            yield [i for i, w in zip(chosen, weights[1:, 0], strict=True) if abs(w) > size + 1e-9]
-        if len(chosen) == len(others):
-            return
-        gains = (left[:, 0] @ left[:, 1:]) ** 2 / ((left[:, 1:] ** 2).sum(axis=0) + 1e-9)
-        gains[np.isin(others, chosen)] = 0
-        if gains.max() < 0.05 * (left[:, 0] ** 2).sum() or not gains.any():
-            return
-        chosen.append(others[gains.argmax()])
-        rows &= ~np.isnan(scaled[:, chosen[-1]])
-
-
-def _exact(
-    values: Doubles,
-    data: Doubles,
-    subject: int,
-    terms: list[int],
-    bins: dict[int, Bins],
-    is_product: bool,
-) -> Equation | None:
-    """With the roundest weights that all rows bear out."""
-    if not terms:
-        return None
-    terms = sorted(terms, key=lambda i: (-bins[i].step, i))  # the finest takes up the rounding
-    known = data[~np.isnan(data[:, [subject, *terms]]).any(axis=1)][:, [subject, *terms]]
-    known = known - known.mean(axis=0)
-    fitted = np.linalg.lstsq(known[:, 1:], known[:, 0], rcond=None)[0]
-    whole = values[~np.isnan(values[:, [subject, *terms]]).any(axis=1)]
-    if not _varies(own := whole[:, subject], _FEWEST_OFF_THE_MODE):
-        return None
-    noise = 1e-6 * bins[subject].scale + 1e-12 * abs(own).max()
-    rounding = bins[subject].step + (not is_product) * abs(fitted) @ [bins[i].step for i in terms]
-    allowed = noise + min(rounding / 2, _LOOSEST * abs(own - np.median(own)).mean())
-    for digits in [1] if is_product else range(1, 12):
-        weights = fitted.round() if is_product else np.array([_round(w, digits) for w in fitted])
-        if not weights.all() or (is_product and (len(terms) > _MOST_FACTORS or weights.max() < 0)):
-            return None
-        plain = Equation(subject, terms, weights.tolist(), float(is_product), is_product)
-        found = np.nan_to_num(plain.solved(whole, subject))
-        best = own.sum() / (found.sum() or np.nan) if is_product else np.median(own - found)
-        for constant in [*[0.0] * (not is_product), *(_round(best, n) for n in range(1, 16))]:
-            miss = abs(own - (found * constant if is_product else found + constant)).max()
-            if miss <= allowed:
-                tolerance = float(noise if miss <= noise else allowed)
-                return replace(plain, constant=constant, tolerance=tolerance)
-    return None
-
-
-def _parts_first(equations: list[Equation]) -> list[Equation]:
-    ordered, waiting = list[Equation](), equations[::-1]
-    while waiting:
-        unsettled = {equation.subject for equation in waiting}
-        ready = [equation for equation in waiting if not unsettled & {*equation.terms}] or waiting
-        ordered, waiting = ordered + ready, [e for e in waiting if e not in ready]
-    return ordered
-
-
-def _varies(numbers: Doubles, n_off_the_mode: int) -> bool:
-    counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)[1]
-    return counts.sum() >= FEWEST_ROWS and counts.sum() - counts.max() >= n_off_the_mode
-
-
-def _round(number: float, digits: int) -> float:
-    return float(f"{number:.{digits}g}")

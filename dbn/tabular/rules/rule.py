@@ -21,8 +21,11 @@ class Rule:
     def is_broken(self, values: Doubles) -> Mask:
         raise NotImplementedError
 
-    def deduce(self, values: Doubles, units: Sequence[Any]) -> None:
-        """Fill in what follows for certain. `units` has each column's `Bins` or `Choices`."""
+    def deduce(self, values: Doubles, slack: Doubles, units: Sequence[Any]) -> None:
+        """Fill in what follows, and in `slack` how far rounding may have put it off.
+
+        `units` has each column's `Bins` or `Choices`.
+        """
 
     def mend(self, values: Doubles, is_free: Mask, units: Sequence[Any], attempt: int) -> None:
         """Change free cells of rows that break it. Where rules conflict, attempts differ."""

@@ -12,7 +12,8 @@ from dbn.io.model_files import storable
 from dbn.tabular.bins import Bins
 
 from .conditions import Absence, find_absences, find_lookups
-from .equations import find_equations
+from .equation_search import find_equations
+from .equations import Equation
 from .orders import Order, find_orders
 from .rule import FEWEST_ROWS, Rule
 
@@ -66,15 +67,24 @@ class Rulebook:
             [values, *(order.differences(values) for order in self.close_orders)]
         )
 
-    def deduced(self, values: Doubles, units: Sequence[Any]) -> Doubles:
-        values, is_missing, n_missing = values.copy(), np.isnan(values), -1
-        while n_missing != (n_missing := np.isnan(values).sum()):
-            for rule in self.rules:
-                rule.deduce(values, units)
+    def deduced(self, values: Doubles, units: Sequence[Any]) -> tuple[Doubles, Doubles]:
+        """With each cell's slack. A rounded rule fills only what the exact ones cannot."""
+        values, is_missing, slack = values.copy(), np.isnan(values), np.zeros(values.shape)
+        rounded = [[rule] for rule in self.rules if _is_rounded(rule)]
+        exact = [rule for rule in self.rules if not _is_rounded(rule)]
+
+        def fills_any(rules: list[Rule]) -> bool:
+            n_missing = np.isnan(values).sum()
+            for rule in rules:
+                rule.deduce(values, slack, units)
                 for absence in self.absences:  # nothing is certain of a cell that may be empty
                     may_apply = absence.applies(values) | np.isnan(values[:, absence.cause])
                     values[may_apply & is_missing[:, absence.column], absence.column] = np.nan
-        return values
+            return bool(np.isnan(values).sum() < n_missing)
+
+        while any(map(fills_any, [exact, *rounded])):
+            pass
+        return values, np.where(np.isnan(values), 0, slack)
 
     def told_by_emptiness(self, values: Doubles, units: Sequence[Any]) -> Doubles:
         """An empty cell tells its missing cause, unless the row's other cells speak against it."""
@@ -82,7 +92,8 @@ class Rulebook:
         for absence in self.absences:
             absence.read_emptiness(told := values.copy())
             (rows,) = np.nonzero(np.isnan(values[:, absence.cause]) & absence.applies(told))
-            rows = rows[~lenient.broken(self.deduced(told[rows], units)).any(axis=1)]
+            found, slack = self.deduced(told[rows], units)
+            rows = rows[~lenient.broken(np.where(slack > 0, np.nan, found)).any(axis=1)]
             values[rows] = told[rows]
         return values
 
@@ -129,6 +140,10 @@ class Rulebook:
         for rule in self.absences:
             found[:, rule.column] |= rule.applies(values)
         return found
+
+
+def _is_rounded(rule: Rule) -> bool:
+    return isinstance(rule, Equation) and rule.is_rounded
 
 
 def _inexact(rule: Any) -> Rule:
