@@ -19,6 +19,7 @@ _PILOT_PENALTY, _PILOT_EPOCHS, _PILOT_ROWS = 3.0, 30, 4000
 _FEWEST_ROWS, _MEASURED_ROWS = 20, 400
 _FLOOR = 0.02  # of the mean relevance, so that a feature can still prove the pilot wrong
 _POWER, _ROUNDS = 0.3, 2
+_LEAST_SPREAD = 0.27  # of the gains' logarithms; below it every feature has its use
 
 
 def input_gains(tuning: FineTuning, examples: Examples) -> Floats | None:
@@ -47,7 +48,7 @@ def input_gains(tuning: FineTuning, examples: Examples) -> Floats | None:
             break
         gains = ((relevance / relevance.mean() + _FLOOR) ** _POWER).astype(np.float32)
         gains *= np.float32(usual / field_deviation(X * gains))
-    return gains
+    return None if gains is None or np.log(gains).std() < _LEAST_SPREAD else gains
 
 
 def _gradients(

@@ -138,7 +138,8 @@ def test_a_study_of_a_file(frame):
     assert (plain["n_unsupervised"], plain["dataset"]) == (0, "table.csv")
     assert pretrained["accuracy"] > 0.9
     assert f"{100 * plain['macro_f1']:.2f}" in dbn(f"{line} --metric macro-f1").stdout
-    frame[:70].iloc[:, ::-1].to_csv("test.csv", index=False)
+    others = frame[:70].assign(id=frame.id + "b", heat=frame.heat + 0.005)
+    others.iloc[:, ::-1].to_csv("test.csv", index=False)
     (run,) = runs_of(f"run table.csv --test test.csv {SMALL}")
     assert (run["n_supervised"], run["n_unsupervised"], run["n_test"]) == (300, 400, 70)
     assert run["accuracy"] > 0.9

@@ -28,6 +28,7 @@ SPECIAL_CONTEXTS = {
     "sampled_inputs": {"persistent": True},
     "restart": {"persistent": True},
     "linear_path": {"l2": "auto"},
+    "relevance": {"l2": "auto"},
     "binarise": {"visible_units": "bernoulli"},
     "n_updates": {"cd_epochs": "auto"},
     "mirrored": {"visible_units": "bernoulli"},
@@ -96,6 +97,8 @@ def test_it_reaches_the_training_and_the_id(name, monkeypatch):
     if name == "robust":  # the digits have neither wild cells nor long tails
         line = line.replace("penbased", str(ROOT / "tests/data/cases/one-sentinel.csv"))
         line = line.replace("S02-U04", "S75-U75")
+    if name == "relevance":  # every coordinate of a pen has its use
+        line = line.replace("penbased", "optdigits8")
     line = line.replace("9-7", "9-16" if name == "mirrored" else "9-7")
     (plain,), (other,) = (runs_of(f"{line} {flags(v)}") for v in (base, base | {name: value}))
     assert other[SETTINGS[name].key] == value != plain[SETTINGS[name].key]
