@@ -22,6 +22,7 @@ from dbn.study.report.rendering import inert
 from .messages import tell
 
 Write = Callable[[pd.DataFrame], None]
+Copied = Mapping[int, Any]  # by a column's place: its name, and the cells that a mask marks
 
 _CELLS_AT_ONCE = 2**18  # as text
 
@@ -61,12 +62,19 @@ class Destination:
         return self.out is not None and self.out.suffix.lower() in PARQUET
 
     @contextmanager
-    def writing(self, decimal: str = ".", float_format: str | None = None) -> Iterator[Write]:
-        """A file appears only once it is whole. CSV with decimal commas has semicolons."""
+    def writing(
+        self, decimal: str = ".", float_format: str | None = None, copied: Copied | None = None
+    ) -> Iterator[Write]:
+        """A file appears only once it is whole. CSV with decimal commas has semicolons.
+
+        Text that is `copied` from the user's file stays as it is, even where it is a formula.
+        """
         style = {"sep": ";" if decimal == "," else ",", "decimal": decimal}
         style |= {"float_format": float_format} if float_format else {}
         if (out := self.out) is None:
-            yield _csv_writer(lambda text: click.echo(text, nl=False, color=True), style)
+            yield _csv_writer(
+                lambda text: click.echo(text, nl=False, color=True), style, copied or {}
+            )
             return
         there = self._columns(out) if self.must_match else None
 
@@ -80,7 +88,7 @@ class Destination:
                 if self.is_typed:
                     write = _parquet_writer(file, closing)
                 else:
-                    write = _csv_writer(lambda text: file.write(text.encode()), style)
+                    write = _csv_writer(lambda text: file.write(text.encode()), style, copied or {})
                 yield checked
         except OSError as error:
             raise StorageError(f"Cannot write {out}: {error.strerror or error}.") from error
@@ -111,15 +119,19 @@ def _exists(out: Path) -> click.UsageError:
     )
 
 
-def _csv_writer(emit: Callable[[str], object], style: dict[str, Any]) -> Write:
+def _csv_writer(emit: Callable[[str], object], style: dict[str, Any], copied: Copied) -> Write:
     is_first, has_told = True, False
 
     def write(rows: pd.DataFrame) -> None:
         nonlocal is_first, has_told
-        rows, step = rows.rename(columns=inert), max(1, _CELLS_AT_ONCE // rows.shape[1])
+        names = [name if place in copied else inert(name) for place, name in enumerate(rows)]
+        rows, step = rows.set_axis(names, axis=1), max(1, _CELLS_AT_ONCE // rows.shape[1])
         for place in [place for place, kind in enumerate(rows.dtypes) if kind.kind in "OU"]:
             texts = rows.iloc[:, place].astype(object).map(str, na_action="ignore")
-            rows.isetitem(place, safe := texts.map(inert, na_action="ignore"))
+            safe = texts.map(inert, na_action="ignore")
+            rows.isetitem(
+                place, safe := safe.mask(copied[place], texts) if place in copied else safe
+            )
             if not has_told and (has_told := not safe.equals(texts)):
                 tell("Text that a spreadsheet would run as a formula gets a ' in front.")
         for start in range(0, len(rows), step):

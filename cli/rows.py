@@ -137,6 +137,7 @@ def impute(
     \b
     dbn impute table.dbn patients.csv --out filled.csv
     """
+    import numpy as np
     import pandas as pd
 
     from dbn.tabular.spelling import typed, with_values
@@ -159,8 +160,11 @@ def impute(
     places = model.schema_.places(written.columns)
     columns = dict(zip(written.columns[places], model.schema_.columns, strict=True))
     missing = {name: column.is_missing(cells[column.name]) for name, column in columns.items()}
-    n_filled = 0
-    with destination.writing(decimal) as write:
+    n_filled, nowhere = 0, np.zeros(len(written), bool)
+    copied = {i: ~missing.get(name, nowhere) for i, name in enumerate(written, int(bool(draws)))}
+    # A typed file's text was never a formula, and must not become one in CSV.
+    is_text_file = rows.raw.as_text and not rows.raw.as_written
+    with destination.writing(decimal, copied=copied if is_text_file else None) as write:
         for number, filled in enumerate(versions, 1):
             table = dict(written.items())
             for name, column in columns.items():

@@ -20,6 +20,7 @@ from .bins import LONG_NUMBER
 _FEWEST_VALUES = 10  # fewer may sort rows into groups, if they are spelt like plain answers
 _SHORT = 2  # characters or digits, which name nobody
 _MANY_VALUES, _SELDOM = 30, 3  # a few rows for each value are a few for each person
+_NEARLY_EMPTY = 0.1  # the share of present cells, up to which a few rows make no category
 _LONG_COUNT = 100  # rows
 _UNRELATED = 0.5  # the rank correlation below which long numbers follow no other column
 _BEYOND_CHANCE = 3.0  # standard errors of a correlation
@@ -38,16 +39,20 @@ _NAME_OF_A_CONTACT = re.compile(
     rf"(.* )?(id|(tele|cell)?phone|tel|fax|e ?mail|passport|address){_NUMBERED}"
 )
 _NAME_OF_A_PERSON = re.compile(rf"{_PERSON}|(.* )?(kin|spouse|guardian)")
+_NAME_OF_A_HOLDING = re.compile(rf"(.* )?({_HELD})")
 _NAME_OF_A_TIME = re.compile(r"\b(time|date|epoch)|stamp|\b(ts|at|year|yr|day|week)$")
 _PERSONAL = re.compile(
     r"[^@\s]@[\w-]+\.\w"  # an e-mail address
     r"|\+\d[\d ()./-]{7,}\d|\b\d{3}\)?[ .-]\d{2,4}[ .-]\d{4}\b|\b0\d{2,4}[ /-]\d[\d ]{5,}"  # phones
     r"|\d{9}|\b(\d{4}[ -]){3}"  # accounts and cards
-    r"|[a-z][-_/#:. ]{0,2}\d{5,}(?<!00)(?<!99)(?!\d)"  # LC-34623, but not "under 25000"
+    # LC-34623 or LC-346-123, but not "under 25000"
+    r"|[a-z]([-_/#:. ]{0,2}\d{5,}|[-_/#]\d{2,3}-\d{3,})(?<!00)(?<!99)(?!\d)"
     r"|\b[\da-f]{8}-[\da-f]{4}-|\b[\da-f]{24}|^(\d{1,3}\.){3}\d{1,3}$",  # keys and IP addresses
     re.IGNORECASE,
 )
-_PLAIN_ANSWER = re.compile(rf"[a-z ,/-]+|.{{1,{_SHORT}}}|(?i:yes|none|other|unknown)")
+# Two Chinese or Korean characters are a full name.
+_TOO_SHORT = re.compile(rf".|[^\u2e80-\U0010ffff]{{1,{_SHORT}}}")
+_PLAIN_ANSWER = re.compile(rf"[a-z ,/-]+|{_TOO_SHORT.pattern}|(?i:yes|none|other|unknown)")
 _NAME_OR_NUMBER = re.compile(r"\d{4}|\w[.,]? +[^\W\d_a-z]")  # or a later word with a capital
 _CODE = re.compile(r"(?=.*[a-z])(?=(.*\d){3})[\w/#-]{4,40}|\d{6,}", re.IGNORECASE)
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d{3})")
@@ -86,7 +91,7 @@ def is_identifier(column: Column, cells: pd.Series, numbers: pd.DataFrame) -> bo
 
 def without_rare_values(column: CategoryColumn, cells: pd.Series) -> CategoryColumn:
     """Among common answers, those that may name someone."""
-    is_rare = _may_name_someone(column, column.counts(cells))
+    is_rare = _may_name_someone(column, column.counts(cells), len(cells))
     kept = [category for category, rare in zip(column.categories, is_rare, strict=True) if not rare]
     return replace(column, categories=kept) if is_rare.any() else column
 
@@ -112,22 +117,25 @@ def _is_identifying_text(column: CategoryColumn, cells: pd.Series, name: str) ->
     is_named = _NAME_OF_A_CONTACT.fullmatch(name) or _NAME_OF_A_PERSON.fullmatch(name)
     if is_named and (are_many or not all(map(_PLAIN_ANSWER.fullmatch, texts))):
         return True
-    signs = [_may_name_someone(column, counts)]
+    signs = [_may_name_someone(column, counts, len(cells))]
     if len(texts) >= _MANY_VALUES:
         signs.append(counts <= _SELDOM)
-    if are_many:
+    if are_many or _NAME_OF_A_HOLDING.fullmatch(name):
         signs.append(np.array([bool(_CODE.fullmatch(t)) and not _YEAR.search(t) for t in texts]))
     return 2 * counts[np.any(signs, axis=0)].sum() > counts.sum() or column.is_free_text(cells)
 
 
-def _may_name_someone(column: CategoryColumn, counts: np.ndarray) -> np.ndarray:
+def _may_name_someone(column: CategoryColumn, counts: np.ndarray, n_rows: int) -> np.ndarray:
     """Text of one row alone, a name or a number of a few rows, and an address of any number."""
     has_many_singles = (counts == 1).sum() >= _FEWEST_VALUES
+    is_nearly_empty = counts.sum() <= _NEARLY_EMPTY * n_rows
+    most_of_a_text, most_of_a_name = (_SELDOM, _FEWEST_VALUES) if is_nearly_empty else (1, _SELDOM)
     return np.array(
         [
             bool(
-                (count == 1 and (len(text) > _SHORT or has_many_singles))
-                or (count <= _SELDOM and _NAME_OR_NUMBER.search(text))
+                (count == 1 and has_many_singles)
+                or (count <= most_of_a_text and not _TOO_SHORT.fullmatch(text))
+                or (count <= most_of_a_name and _NAME_OR_NUMBER.search(text))
                 or _PERSONAL.search(text)
             )
             for text, count in zip(_texts(column), counts, strict=True)

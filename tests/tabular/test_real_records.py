@@ -247,7 +247,9 @@ def test_held_out_rows_respect_groups(rng):
 NAMES = [f"{first} Oskin" for first in ("Ana", "Bela", "Cato", "Dora", "Emil", "Fia", "Gus")]
 
 
-@pytest.mark.parametrize("kin", [NAMES, NAMES[:1], NAMES * 2, ["aoskin", "bfarlo"]])
+@pytest.mark.parametrize(
+    "kin", [NAMES, NAMES[:1], NAMES * 2, NAMES[:1] * 5, ["aoskin", "bfarlo"] * 2, ["王伟", "李娜"]]
+)
 def test_the_few_names_of_a_nearly_empty_column_go_to_nobody_else(rng, kin):
     frame = pd.DataFrame({"kg": rng.random(100)}).assign(angehoerige=pd.Series(kin))
     assert RBMImputer(**QUICK).fit_transform(frame)["angehoerige"].count() == len(kin)
@@ -269,7 +271,10 @@ def test_a_single_remark_is_not_learnt(rng):
 def test_recurring_codes_are_identifiers_but_periods_and_bands_are_not(rng):
     n = pd.Series(rng.integers(12, size=300))
     codes = {"a": n.map(lambda n: f"LC-{34623 + n % 3}"), "b": n.map("C{:03}".format)}
+    codes["c"] = n.map(lambda n: f"LC-346-{123 + n % 3}")
+    codes["loyalty_card"] = n.map(lambda n: f"K{123 + n % 3}")
     kinds = {
+        "card": n.map(lambda n: ["Visa", "Amex"][n % 2]),
         "quarter": n.map(lambda n: f"{2020 + n // 4}-Q{n % 4 + 1}"),
         "income": n.map(lambda n: f"under {n + 1}0000"),
         "customer": n.map(lambda n: ["new", "returning"][n % 2]),

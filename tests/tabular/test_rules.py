@@ -193,6 +193,7 @@ def test_an_exact_sum_wins_over_a_rounded_one(dearest, share):
         "net = qty * price",
         "vat = 0.2 * net",
         "total = net + vat + post",
+        "price is never above total",
     }
 
 
@@ -206,6 +207,7 @@ def test_invoices_add_up_to_the_cent():
     model = TableRBM(32, n_updates=200, random_state=0).fit(invoices(300, 0))
     truth = invoices(200, 1)
     factors, gaps = truth.assign(qty=np.nan, price=np.nan), with_gaps(truth, 0.25)
+    gaps = pd.concat([gaps, truth[["qty", "total"]], truth[["total"]]], ignore_index=True)
     drawn = [model.impute_draws(rows, 1)[0] for rows in (factors, gaps)]
     for t in (model.sample(300), model.impute(factors), model.impute(gaps), *drawn):
         assert (t.qty * t.price.round(2) - t.net).abs().max() < 1e-6

@@ -193,6 +193,22 @@ def test_a_present_phone_number_stays_as_it_was(tmp_path):
     assert dbn(f"impute {modelled(path, tmp_path)}").stdout == path.read_text()
 
 
+@pytest.mark.parametrize("options", ["", "--draws 1"])
+def test_only_new_cells_are_guarded_against_formulas(tmp_path, options):
+    text = "to,-k\n" + "+44 7700,=1+1\n@ana,=1+1\n-ve,=1+1\n" * 4 + "+44 77 ext 2,"
+    (path := tmp_path / "a.csv").write_text(text + "\n")
+    arguments = f"{modelled(path, tmp_path, '--drop to')} {options}"
+    filled = printed(f"impute {arguments}")[["to", "-k"]]
+    assert filled.equals(pd.read_csv(io.StringIO(text + "'=1+1")))
+    pd.read_csv(path).to_parquet(typed := tmp_path / "a.parquet")
+    filled = printed(f"impute {arguments.replace(str(path), str(typed))}")
+    assert set(filled["'-k"]) == {"'=1+1"}
+    pd.read_csv(path)[:-1].assign(**{"-k": "@k"}).to_excel(
+        typed := tmp_path / "a.xlsx", index=False
+    )
+    assert "'@ana" in dbn(f"impute {arguments.replace(str(path), str(typed))}").stdout
+
+
 def test_declared_codes_are_filled(tmp_path):
     filled = printed(
         f"impute {modelled(CASES / 'missing-codes.csv', tmp_path, '--missing -99,-98')}"

@@ -28,11 +28,21 @@ def find_equations(values: Doubles, bins: dict[int, Bins]) -> list[Equation]:
         subjects = [equation.subject for equation in found]
         # A subject may be a factor, as in total = (price + fee) * number, but is one only once.
         pool = [i for i in bins if _varies(data[:, i], 3 if is_product else 1)]
-        # A rounded share, such as a tax, would hide the factors of the amount that it is of.
-        shares = [e.subject for e in found if e.is_rounded and len(e.terms) == 1 and not e.constant]
-        pool = [i for i in pool if i not in shares]
+        # A multiple of an amount, such as its tax, would hide that amount's factors.
+        multiples = _multiples(found)
+        pool = [i for i in pool if i not in multiples]
         found += _search(values, data, pool, subjects, bins, is_product)
     return _parts_first(found)
+
+
+def _multiples(sums: list[Equation]) -> set[int]:
+    """The subjects that come down to one column, as total = net + tax does if tax = 0.2 * net."""
+    bases = dict[int, int]()
+    for equation in _parts_first(sums):
+        own = {bases.get(term, term) for term in equation.terms}
+        if len(own) == 1 and not equation.constant:
+            bases[equation.subject] = own.pop()
+    return set(bases)
 
 
 def _search(

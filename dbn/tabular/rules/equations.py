@@ -1,7 +1,7 @@
 """A column that is a weighted sum or a product of others, exactly or up to its rounding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import permutations
 from typing import Any
 
@@ -13,7 +13,7 @@ from dbn.io.model_files import storable
 
 from .rule import Rule
 
-_PLAIN_ATTEMPTS, _NEAR_ATTEMPTS, _IN_RANGE_ATTEMPTS, _ROUNDED_ATTEMPTS = 2, 8, 30, 60
+_PLAIN_ATTEMPTS, _NEAR_ATTEMPTS, _IN_RANGE_ATTEMPTS, ROUNDED_ATTEMPTS = 2, 8, 30, 60
 _JUMP = 0.3  # the chance that a later attempt tries another value of a scale
 _OFFSETS = np.array(sorted(range(-20, 21), key=abs))  # from a count, at which factors are sought
 _MARGIN = 0.1  # of a range
@@ -96,11 +96,11 @@ class Equation(Rule):
         for term, share in zip(np.array(self.terms)[order].tolist(), shares.T, strict=True):
             moved = part[:, term] + share * np.nan_to_num(self.solved(part, term) - part[:, term])
             bins = units[term]
-            if attempt < _ROUNDED_ATTEMPTS and bins.is_a_scale:
+            if attempt < ROUNDED_ATTEMPTS and bins.is_a_scale:
                 moved = bins.nearest(bins.tidied(moved, whole))
                 if attempt >= _NEAR_ATTEMPTS and rng.random() < _JUMP:
                     moved[share < 1] = rng.choice(bins.means)
-            elif attempt < _ROUNDED_ATTEMPTS or bins.decimals == 0:
+            elif attempt < ROUNDED_ATTEMPTS or bins.decimals == 0:
                 moved = bins.tidied(moved, whole)
             else:  # the rule counts for more than the column's decimals
                 moved = moved.round(10).clip(*bins.limits)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dbn.backends.interface import Doubles, Mask
 from dbn.data.columns.kinds import CategoryColumn, Column
@@ -13,9 +14,11 @@ from dbn.tabular.bins import Bins
 
 from .conditions import Absence, find_absences, find_lookups
 from .equation_search import find_equations
-from .equations import Equation
+from .equations import ROUNDED_ATTEMPTS, Equation
 from .orders import Order, find_orders
 from .rule import FEWEST_ROWS, Rule
+
+Rows = NDArray[np.intp]
 
 MOST_COLUMNS = 200
 _MOST_ROWS, _MOST_RULES = 20_000, 300  # rows that are searched; all are checked
@@ -118,7 +121,39 @@ class Rulebook:
     def mended(self, values: Doubles, is_free: Mask, units: Sequence[Any]) -> Doubles:
         """Only free cells change, so known ones that contradict a rule go on doing so."""
         values, rows = values.copy(), np.flatnonzero(is_free.any(axis=1))
-        for attempt in range(_ATTEMPTS if self.rules else 0):
+        terms = {term for rule in self.rules if isinstance(rule, Equation) for term in rule.terms}
+        scales = [term for term in sorted(terms) if units[term].is_a_scale]
+        for i in scales:  # a total is built of rates that exist, and not of their mean
+            values[is_free[:, i], i] = units[i].nearest(values[is_free[:, i], i])
+        rows = self._attempt(values, rows, is_free, units, range(ROUNDED_ATTEMPTS))
+        for i in scales:
+            rows = self._try_scale(values, rows, is_free, units, i)
+        self._attempt(values, rows, is_free, units, range(ROUNDED_ATTEMPTS, _ATTEMPTS))
+        return values
+
+    def _try_scale(
+        self, values: Doubles, rows: Rows, is_free: Mask, units: Sequence[Any], column: int
+    ) -> Rows:
+        """Hold a scale at each of its values, since only one may leave no remainder."""
+        own, steps = rows[is_free[rows, column]], units[column].means
+        nearest_first = steps[abs(values[own][:, [column]] - steps).argsort(axis=1)]
+        origins = own.repeat(len(steps))
+        tried, free, every = values[origins], is_free[origins], np.arange(len(origins))
+        tried[:, column], free[:, column] = nearest_first.ravel(), False
+        left = self._attempt(tried, every, free, units, range(ROUNDED_ATTEMPTS))
+        is_good = ~np.isin(every, left)
+        is_good &= ~(self.broken(tried) & [column in r.columns for r in self.rules]).any(axis=1)
+        solved, firsts = np.unique(origins[is_good], return_index=True)
+        values[solved] = tried[is_good][firsts]
+        return np.setdiff1d(rows, solved)
+
+    def _attempt(
+        self, values: Doubles, rows: Rows, is_free: Mask, units: Sequence[Any], attempts: range
+    ) -> Rows:
+        """Mend these rows in place, and return those that still need it."""
+        for attempt in attempts:
+            if not (len(rows) and self.rules):
+                break
             free = is_free[rows]
             part = np.where(is_empty := self.absent(values[rows]) & free, np.nan, values[rows])
             for rule in self.rules:
@@ -130,9 +165,8 @@ class Rulebook:
             )
             for rule in self.rules:
                 is_open |= rule.is_broken(part) & free[:, rule.columns].any(axis=1)
-            if not len(rows := rows[is_open]):
-                break
-        return values
+            rows = rows[is_open]
+        return rows
 
     def absent(self, values: Doubles) -> Mask:
         """The cells that are to be empty."""
