@@ -57,6 +57,11 @@ file_columns = bundle(
     _columns("--categorical", "Columns whose numbers or dates are categories."),
     _columns("--missing", "What stands for a missing value in any column, as -99,-98.", "codes"),
     click.option(
+        "--shape",
+        metavar="HxW",
+        help="The features are images, as 28x28 or 3x32x32, or signals, as 1024.",
+    ),
+    click.option(
         "--regression/--classification",
         "is_regression",
         default=None,

@@ -12,6 +12,7 @@ import click
 
 from dbn.config.rules import parse_layers
 from dbn.config.settings import SETTINGS
+from dbn.config.shapes import NO_SHAPE, convolutions_in
 from dbn.errors import InputError
 
 from . import file_options, options
@@ -44,7 +45,7 @@ _OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", 
 @click.option(
     "--layers",
     type=options.Parsed("networks", parse_layers, many=True),
-    help="Hidden layer sizes, as in 60-45-30, or a list to choose from.",
+    help="Hidden layer sizes, as in 60-45-30 or c32-c128, or a list to choose from.",
 )
 @options.count("--pretrain-layers", 0, "Pretrain only this many layers.")
 @options.count("--folds", 2, "Folds that choose among lists, 5 by default; or score one model.")
@@ -142,6 +143,9 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
         recipes.check_regression(recipes.resolve(chosen))
     layers = chosen.pop("layers", None)
     arguments |= chosen | {"hidden_layer_sizes": layers, "random_state": seed, "n_threads": jobs}
+    arguments["image_shape"] = table.image_shape
+    if convolutions_in(layers or ()) and not (table.image_shape or table.recipe):
+        raise InputError(NO_SHAPE)
     kind, y = DBNRegressor if table.is_regression else DBNClassifier, table.target
     estimator = recipes.built_from(given(arguments), kind, unlabeled=np.nan)
     model = (SeriesModel if table.recipe else TableModel)(estimator, str(y.name), table.columns)

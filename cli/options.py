@@ -212,7 +212,9 @@ splits = bundle(
 )
 
 layers = click.option(
-    "--layers", type=Parsed("sizes", parse_layers), help="Hidden layer sizes, as in 60-45-30."
+    "--layers",
+    type=Parsed("sizes", parse_layers),
+    help="Hidden layer sizes, as in 60-45-30 or c32-c128.",
 )
 
 dry_run = click.option("--dry-run", is_flag=True, help="List the work and estimate its time.")

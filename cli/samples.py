@@ -187,6 +187,10 @@ def _columns(model: Any, samples: Any, file: Any, arguments: dict[str, Any]) -> 
 def _sheet(model: Any, n: int, shape: str | None, filters: bool, drawing: dict[str, Any]) -> bytes:
     from dbn.pictures import as_png, filter_sheet, sheet, stretched
 
+    if below := getattr(model, "convolutions", None):
+        if not filters:
+            model.sample(1)  # which says why not
+        return as_png(below[0].sheet(n, math.ceil(math.sqrt(min(n, below[0].geometry.n_filters)))))
     pixels, layers = _pixels(model.n_features_in_, shape), getattr(model, "rbms_", [model])
     if filters and not layers:
         raise click.UsageError("This model has no pretrained layer, and so no filters.")

@@ -46,6 +46,10 @@ def _request(networks: Callable[[Any], Any], *shown: Callable[[Any], Any]) -> Ca
     )
 
 
+def _parse_width(text: str) -> int | str:
+    return text.lower() if text.lower().startswith("c") else options.parse_count(text)
+
+
 _networks = options.bundle(
     click.option(
         "--layers",
@@ -58,7 +62,11 @@ _networks = options.bundle(
         callback=options.flattened,
         help="Numbers of hidden layers, as in 1-6 or 1,2,4.",
     ),
-    options.count("--width", 1, "Units in each of those layers; 100 by default."),
+    click.option(
+        "--width",
+        type=Parsed("width", _parse_width),
+        help="Units in each of those layers, 100 by default; or filters, as in c64.",
+    ),
 )
 
 _layout = options.bundle(

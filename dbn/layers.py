@@ -1,4 +1,4 @@
-"""What a stack asks of a layer. docs/reference/extending.md builds a convolution on it."""
+"""What a stack asks of a layer. docs/reference/extending.md builds one of its own."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 from .backends.interface import Layer as Dense
 from .backends.rows import Floats, Rows
 
-__all__ = ["Cost", "Layer", "Operation", "Rows"]
+__all__ = ["Cost", "Fork", "Layer", "Operation", "Rows"]
 
 _ACTIVATIONS = {"bernoulli": "Sigmoid", "relu": "Relu", "gaussian": "Identity"}
 
@@ -22,6 +22,17 @@ class Operation(NamedTuple):
     operator: str
     constants: tuple[Any, ...] = ()
     attributes: Mapping[str, Any] = {}
+
+
+class Fork(NamedTuple):
+    """An ONNX operator, applied to what each branch makes of the rows."""
+
+    operator: str
+    branches: tuple["Steps", ...]
+    attributes: Mapping[str, Any] = {}
+
+
+Steps = list[Operation | Fork]
 
 
 @runtime_checkable
@@ -40,9 +51,9 @@ class Layer(Protocol):
     def forward(self, X: Floats) -> Floats:
         """From (rows, inputs) to (rows, size)."""
 
-    def export(self) -> list[Operation]:
+    def export(self) -> Steps:
         """The same as `forward`, for ONNX and torch."""
 
 
-def operations_of(layer: Dense) -> list[Operation]:
+def operations_of(layer: Dense) -> Steps:
     return [Operation("Gemm", layer.arrays), Operation(_ACTIVATIONS[layer.units.name])]

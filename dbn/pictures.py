@@ -1,4 +1,4 @@
-"""Rows of numbers as a sheet of small grey pictures."""
+"""Rows of numbers as a sheet of small pictures."""
 
 import io
 import math
@@ -42,6 +42,31 @@ def filter_sheet(components: NDArray[Any], pixels: Pixels, across: int) -> NDArr
     return sheet(0.5 + 0.5 * components / np.where(largest > 0, largest, 1), pixels, across, 0.5)
 
 
+def kernel_sheet(kernels: NDArray[Any], across: int) -> NDArray[np.uint8]:
+    """Of (height, width, channels, filters): in colour, as curves, or channel beside channel."""
+    kernels = np.moveaxis(kernels / np.abs(kernels).max(axis=(0, 1, 2)).clip(1e-20), 3, 0)
+    n_filters, height, _, n_channels = kernels.shape
+    if height == 1:
+        planes = [_curves(kernels[:, 0].transpose(0, 2, 1))]
+    elif n_channels == 3:
+        planes = list(np.moveaxis(0.5 + kernels / 2, 3, 0))
+    else:
+        planes = [0.5 + kernels.transpose(0, 1, 3, 2).reshape(n_filters, height, -1) / 2]
+    pixels, across = np.ones(planes[0].shape[1:], bool), min(across, n_filters)
+    sheets = [sheet(plane.reshape(n_filters, -1), pixels, across) for plane in planes]
+    return np.dstack(sheets) if sheets[1:] else sheets[0]
+
+
+def _curves(signals: NDArray[Any], height: int = 48, width: int = 96) -> NDArray[np.float64]:
+    """A picture of each (channels, steps), whose values lie within ±1."""
+    steps = np.linspace(0, width, signals.shape[2])
+    edges = np.apply_along_axis(lambda y: np.interp(np.arange(width + 1), steps, y), 2, signals)
+    edges, rows = (1 - 0.9 * edges[:, :, None]) * height / 2, np.arange(height)[:, None] + 0.5
+    ends = edges[..., :-1], edges[..., 1:]
+    distances = np.maximum(np.minimum(*ends) - rows, rows - np.maximum(*ends))
+    return 0.92 * distances.min(axis=1).clip(0, 1)
+
+
 def stretched(values: NDArray[Any]) -> NDArray[Any]:
     return (values - values.min()) / (np.ptp(values) or 1)
 
@@ -49,7 +74,9 @@ def stretched(values: NDArray[Any]) -> NDArray[Any]:
 def filter_figure(components: NDArray[Any], shape: tuple[int, int] | None) -> Any:
     shown = components[:100]
     pixels, across = pixels_for(components.shape[1], shape), math.ceil(math.sqrt(len(shown)))
-    return _figure(filter_sheet(shown, pixels, across), f"The weights of {len(shown)} hidden units")
+    return sheet_figure(
+        filter_sheet(shown, pixels, across), f"The weights of {len(shown)} hidden units"
+    )
 
 
 def reconstruction_figure(
@@ -57,7 +84,7 @@ def reconstruction_figure(
 ) -> Any:
     both = stretched(np.vstack([rows, reconstructions]))
     picture = sheet(both, pixels_for(rows.shape[1], shape), len(rows))
-    return _figure(picture, "Rows, above their reconstructions")
+    return sheet_figure(picture, "Rows, above their reconstructions")
 
 
 def as_png(picture: NDArray[np.uint8]) -> bytes:
@@ -69,7 +96,7 @@ def as_png(picture: NDArray[np.uint8]) -> bytes:
     return content.getvalue()
 
 
-def _figure(picture: NDArray[np.uint8], title: str) -> Any:
+def sheet_figure(picture: NDArray[np.uint8], title: str) -> Any:
     from matplotlib.figure import Figure
 
     figure = Figure((7, 0.5 + 7 * len(picture) / picture.shape[1]), layout="constrained")

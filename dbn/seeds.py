@@ -20,6 +20,7 @@ class Branch(IntEnum):
     BOUND = 9
     FIXED_LAYERS = 10
     RELEVANCE = 11
+    PATCHES = 12
 
 
 def derive_seed(seed: int, branch: Branch, *path: int) -> int:

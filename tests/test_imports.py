@@ -18,6 +18,7 @@ ORDER = [
     "dbn.estimator",
     "dbn.row_weights",
     "dbn.rbm",
+    "dbn.convolution",
     "dbn.finetuning",
     "dbn.stack",
     "dbn.tabular",

@@ -17,6 +17,7 @@ from .interface import (
     Chains,
     Doubles,
     Factors,
+    Filters,
     Indices,
     Layer,
     Learner,
@@ -24,11 +25,13 @@ from .interface import (
     Mask,
     MinibatchSettings,
     MinibatchTrainer,
+    Pooling,
     RBMParameters,
     RpropSettings,
     RpropTrainer,
     Sampler,
     Targets,
+    Windows,
 )
 from .rows import Floats, Rows
 
@@ -84,6 +87,25 @@ class CheckedBackend:
             require_finite([array for layer in layers for array in layer.arrays])
             raise RowError(rows.number_of(int(np.isfinite(result).all(axis=1).argmin())))
         return result
+
+    def convolve(
+        self, filters: Filters, poolings: Sequence[Pooling], images: Floats
+    ) -> list[Floats]:
+        images = np.ascontiguousarray(images, np.float32)
+        shape = (*np.shape(filters.weights)[:2], images.shape[3], np.size(filters.bias))
+        weights, bias = _floats(filters.weights, shape, "Filters"), filters.bias
+        require_finite([weights, bias := _floats(bias, shape[3:], "Biases")])
+        sides = np.subtract(images.shape[1:3], shape[:2]) + 1
+        if min(*sides, *shape) < 1 or not filters.floor > 0:
+            raise InputError("The filters do not fit the images. Fit the model again.")
+        poolings = [Pooling(*map(_windows, pooling, sides)) for pooling in poolings]
+        return self.device.convolve(Filters(weights, bias, filters.floor), poolings, images)
+
+
+def _windows(windows: Windows, side: int) -> Windows:
+    weights = np.ascontiguousarray(windows.weights, np.float32)
+    count, length = weights.shape
+    return Windows(_indices(windows.starts, (count,), side - length + 1, "Windows"), weights)
 
 
 def checked_parameters(parameters: RBMParameters, n_visible: int) -> RBMParameters:

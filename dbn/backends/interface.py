@@ -36,6 +36,32 @@ class Layer(NamedTuple):
         return self.weights, self.bias
 
 
+class Filters(NamedTuple):
+    """A patch x gives max(0, x · weights / √(var x + floor) + bias), wherever it fits the image."""
+
+    weights: Floats  # (height, width, channels, filters)
+    bias: Floats  # (filters,)
+    floor: float
+
+
+class Windows(NamedTuple):
+    """Weighted sums along one side of a map."""
+
+    starts: Indices  # (windows,)
+    weights: Floats  # (windows, length), none below 0
+
+
+class Pooling(NamedTuple):
+    """The square root of the sum in each window."""
+
+    down: Windows
+    across: Windows
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.down.starts), len(self.across.starts)
+
+
 class Targets(NamedTuple):
     values: Indices | Floats  # class indices (rows,), or the wanted outputs (rows, outputs)
     weights: Floats | None = None  # of each row in the loss
@@ -275,3 +301,8 @@ class Backend(Protocol):
 
     def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
         """The last layer's means, where each layer gets the means of the one below."""
+
+    def convolve(
+        self, filters: Filters, poolings: Sequence[Pooling], images: Floats
+    ) -> list[Floats]:
+        """The responses under each pooling. All are (images, height, width, channels)."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from .rules import check_layers
 from .settings import LayerSettings, Settings
+from .shapes import ImageShape
 
 USUAL_PENALTY = 0.1
 USUAL_PACE = {"learning_rate": 0.25, "momentum": 0.5}
@@ -24,18 +25,28 @@ _FEWEST_BATCHES = 20  # that an epoch counts for, so that a few rows are not lea
 _MOST_DECAY, _DECAY_TIMES_ROWS = 0.002, 3.0
 
 
-def hidden_layers(given: Any, recipe: str, n_features: int, are_images: bool) -> tuple[Any, ...]:
+def hidden_layers(
+    given: Any, recipe: str, n_features: int, are_images: bool, shape: ImageShape | None = None
+) -> tuple[Any, ...]:
+    """Images that come with their `shape` are convolved."""
     if not (given is None or (isinstance(given, str) and given == "auto")):
         return check_layers(given)
     if recipe == "paper":
         return (256, 128)
     if recipe == "generative":
         return (500, max(1000, n_features)) if n_features in _WIDE else (200, max(200, n_features))
+    if shape:
+        return ("c128", "c256")
     return (500, 500, 1000) if are_images and n_features in _WIDE else (256,)
 
 
 def resolved(
-    asked: Settings, shape: tuple[int, int], are_images: bool, visible_units: str, has_classes: bool
+    asked: Settings,
+    shape: tuple[int, int],
+    are_images: bool,
+    visible_units: str,
+    has_classes: bool,
+    is_convolved: bool = False,
 ) -> Settings:
     """With a value for each "auto". `l2` and `temperature` may be left to fine-tuning."""
     n_rows, n_features = shape
@@ -58,8 +69,16 @@ def resolved(
         "relevance": asked.l2 == "auto" and not (keeps_the_start or asked.self_training),
         "l2": USUAL_PENALTY if is_for_images and has_classes else "auto",
     }
+    if is_convolved:
+        automatic |= {"easy_loss": _EASY_LOSS * has_classes, "relevance": False}
     chosen = {name: value for name, value in automatic.items() if getattr(asked, name) == "auto"}
-    return replace(asked, visible_units=visible_units, is_for_images=is_for_images, **chosen)
+    return replace(
+        asked,
+        visible_units=visible_units,
+        is_for_images=is_for_images,
+        is_convolved=is_convolved,
+        **chosen,
+    )
 
 
 def epochs(given: int | str, settings: LayerSettings, n_rows: int, usual: int = _EPOCHS) -> int:

@@ -20,6 +20,12 @@ _OF_EVERY_ESTIMATOR = {
         "A fitted stack whose scaling and layers are taken instead of trained. Wrap it in "
         "`sklearn.frozen.FrozenEstimator` to keep it through `clone`.",
     ),
+    "image_shape": (
+        "tuple of int or None",
+        "For convolutions: a signal's (length,), an image's (height, width), or that with the "
+        "channels first or last. Signals of several channels are (channels, 1, length). None is "
+        "the shape of `X` if that is an array of images, and otherwise a square.",
+    ),
     "pretrain_layers": ("int or None", "Pretrain only this many layers, from the input up."),
     "unlabeled": (
         "object",

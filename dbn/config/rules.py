@@ -9,6 +9,8 @@ from typing import Any
 
 from dbn.errors import InputError
 
+from .shapes import CONVOLUTION
+
 MOST_REPETITIONS = 100_000_000
 MOST_LAYERS = 100
 
@@ -96,26 +98,32 @@ CLASS_WEIGHTS = Rule(
 
 
 def check_layers(sizes: Any) -> tuple[Any, ...]:
-    """Numbers of units, above any objects that meet `dbn.layers.Layer`."""
+    """Numbers of units, above convolutions such as "c32" or objects of `dbn.layers.Layer`."""
+    if isinstance(sizes, str):
+        return parse_layers(sizes)
     layers = tuple(sizes) if isinstance(sizes, Iterable) else (sizes,)
-    own = tuple(takewhile(lambda layer: hasattr(layer, "pretrain"), layers))
-    if not all(_is_number(size, Integral) and size >= 1 for size in layers[len(own) :]):
+    fixed = tuple(takewhile(lambda s: isinstance(s, str) and CONVOLUTION.fullmatch(s), layers))
+    fixed = fixed or tuple(takewhile(lambda layer: hasattr(layer, "pretrain"), layers))
+    if not all(_is_number(size, Integral) and size >= 1 for size in layers[len(fixed) :]):
         raise InputError(
             f"Every hidden layer needs a whole number of units, at least 1; got {sizes!r}. "
-            "For example: (60, 45, 30). Layers of your own come first."
+            'For example: (60, 45, 30). Convolutions such as "c32", or layers of your own, come '
+            "first."
         )
-    return own + tuple(map(int, layers[len(own) :]))
+    return fixed + tuple(map(int, layers[len(fixed) :]))
 
 
-def parse_layers(given: Any) -> tuple[int, ...]:
-    """A study's network, from its sizes or from text such as 60-45-30."""
+def parse_layers(given: Any) -> tuple[Any, ...]:
+    """A study's network, from its sizes or from text such as 60-45-30 or c32-c128-500."""
     if isinstance(given, str):
-        if not re.fullmatch(r"[0-9]+([-–][0-9]+)*", given):
+        parts = re.split("[-–]", given.lower())
+        if not all(re.fullmatch("[0-9]+", part) or CONVOLUTION.fullmatch(part) for part in parts):
             hint = " To compare networks, use dbn sweep." if "," in given else ""
             raise InputError(
-                f"{given!r} is not layer sizes joined by hyphens, as in 60-45-30.{hint}"
+                f"{given!r} is not layer sizes joined by hyphens, as in 60-45-30 or "
+                f"c32-c128k5-500.{hint}"
             )
-        if 0 in (sizes := tuple(map(int, re.split("[-–]", given)))):
+        if 0 in (sizes := tuple(int(part) if part.isdecimal() else part for part in parts)):
             raise InputError(f"{given!r} has a layer of size 0. Each needs a unit, as in 60-45-30.")
         given = sizes
     if not 0 < len(layers := check_layers(given)) <= MOST_LAYERS:

@@ -216,7 +216,8 @@ class StackSettings(LayerSettings):
     cd_epochs: int | str = _pretraining(
         "auto", rules.repetitions(0, 300).or_auto(),
         "Epochs of pretraining for each layer. auto is 40, or 30 where the learning rate's auto is "
-        "0.9, or as many as make from 2,500 to 50,000 updates.",
+        "0.9, or as many as make from 2,500 to 50,000 updates. A convolution's auto shows it "
+        "120,000 patches.",
         paper=300,
     )
     pretrain: str = _pretraining(
@@ -334,7 +335,7 @@ class TuningSettings:
     relevance: bool | str = _fine_tuning(
         "auto", FLAG.or_auto(),
         "Turn down the features that a short first fine-tuning finds little use for. auto does "
-        "so where l2 is chosen, except for images, with a radius, and in self-training.",
+        "so where l2 is chosen, except for images, convolutions, a radius and self-training.",
         paper=False,
     )
     anchored: bool = _fine_tuning(
@@ -404,6 +405,7 @@ class Settings(ClassSettings, TuningSettings, StackSettings):
 
     given: frozenset[str] = frozenset()
     is_for_images: bool = False  # a fit decides that, together with every "auto"
+    is_convolved: bool = False  # likewise
 
 
 def _named(name: str, setting: Setting) -> Setting:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dbn.config.defaults import FEWEST_PIXELS
+from dbn.config.defaults import FEWEST_PIXELS, hidden_layers
+from dbn.config.shapes import ImageShape
 
 from .pixels import look_like_images
 
@@ -34,6 +35,7 @@ class Dataset:
     groups: NDArray[np.intp] | None = None  # rows of one group stay on one side of a split
     is_imitation: bool = False
     channels: int = 1  # of images; the features run through one channel after the other
+    is_convolved: bool = False  # by default
     roles: dict[str, Any] = field(default_factory=dict)  # of a file's columns, for a run's record
     class_names: tuple[str, ...] = ()  # by class number, where the numbers are not the names
     originals: RowNumbers | None = None  # a row stays with the one that it is a copy of
@@ -44,6 +46,20 @@ class Dataset:
     def features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
         """These rows as a dense or sparse matrix. What that takes is learned from `fitted_on`."""
         return self.X[rows]
+
+    @property
+    def image_shape(self) -> ImageShape | None:
+        """Of the features of `for_convolutions`."""
+        return None if self.pixels is None else ImageShape(self.channels, *self.pixels.shape)
+
+    @cached_property
+    def for_convolutions(self) -> Self:
+        """With whole images: pixels that the data set leaves out are zero."""
+        if self.pixels is None or self.pixels.all():
+            return self
+        X = np.zeros((len(self.X), self.channels * self.pixels.size), self.X.dtype)
+        X[:, np.tile(self.pixels.ravel(), self.channels)] = self.X
+        return replace(self, X=X, pixels=np.ones_like(self.pixels))
 
     def dense_features(self, rows: RowNumbers, fitted_on: RowNumbers) -> NDArray[Any]:
         features: Any = self.features(rows, fitted_on)
@@ -67,9 +83,10 @@ class Dataset:
         """The inverse of `targets`."""
         return outputs
 
-    def usual_layers(self, recipe: str) -> tuple[int, ...] | None:
+    def usual_layers(self, recipe: str) -> tuple[Any, ...] | None:
         """None is the recipe's own."""
-        return None
+        shape = self.image_shape if self.is_convolved else None
+        return shape and hidden_layers(None, recipe, self.n_numbers, self.are_images, shape)
 
     def with_window(self, window: int | None) -> Self:
         return self

@@ -1,7 +1,6 @@
 """Data sets as images, and a user's images in an .npz file or a folder."""
 
 import logging
-import math
 import zipfile
 import zlib
 from pathlib import Path
@@ -30,9 +29,7 @@ _CHANNELS = (1, 3)
 def images_of(data: Dataset, rows: RowNumbers) -> NDArray[Any]:
     """(rows, channels, height, width). Pixels that the data set leaves out are zero."""
     shape = image_shape(data)
-    images = np.zeros((len(rows), math.prod(shape)), data.X.dtype)
-    images[:, np.tile(np.ravel(data.pixels), data.channels)] = data.X[rows]  # type: ignore[arg-type]
-    return images.reshape(len(rows), *shape)
+    return data.for_convolutions.X[rows].reshape(len(rows), *shape)
 
 
 def image_shape(data: Dataset) -> tuple[int, ...]:

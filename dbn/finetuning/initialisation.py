@@ -48,7 +48,9 @@ def complete(
         weights = INITIAL_DEVIATION * rng.standard_normal((n_inputs, n_outputs), np.float32)
         units = LINEAR if depth == len(sizes) - 2 else units_named(settings.hidden_units)
         layer = Layer(weights, np.zeros(n_outputs, np.float32), units)
-        if settings.scaled_initialisation:
+        if settings.is_convolved and len(sizes) == 2:  # no hidden units have to be told apart
+            layer = layer._replace(weights=np.zeros_like(weights))
+        elif settings.scaled_initialisation:
             fields = backend.forward([*layers, layer._replace(units=LINEAR)], sample)
             deviation = _FIELD_DEVIATION[units.name]
             if is_shrunk:

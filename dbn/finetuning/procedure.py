@@ -58,7 +58,8 @@ def fine_tune(
         own, linear = replace(tuning, settings=settings), None
         if settings.l2 != "auto":
             return _Plan(own)
-        if settings.linear_path and len(training.rows) >= FEWEST_ROWS:
+        is_logistic = settings.is_convolved and len(own.start) == 1 and own.loss != "regression"
+        if settings.linear_path and len(training.rows) >= FEWEST_ROWS and not is_logistic:
             scaled = replace(training.rows, scaling=linear_scaling())
             linear = fit_linear(own.judge, training._replace(rows=scaled), own.seed)
         choice = choose(own, training, linear)

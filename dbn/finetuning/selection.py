@@ -18,7 +18,7 @@ from .relevance import input_gains
 FEWEST_ROWS = 2 * FOLDS  # to choose anything on
 
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
-_PENALTIES_IN_TIME = (1000.0, 300.0, *_PENALTIES)  # neighbours in time repeat each other
+_STRONG_PENALTIES = (1000.0, 300.0)  # neighbours in time repeat each other, as filters do
 _SHARES = np.linspace(0, 1, 11)
 _CLEARLY_WORSE = 4.0  # nats, over all held-out rows
 
@@ -40,7 +40,7 @@ def choose(tuning: FineTuning, examples: Examples, linear: LinearFit | None) -> 
     paths = [_path(tuning, examples, parts, linear, n) for n, parts in enumerate(all_parts)]
     best, least = Choice(USUAL_PENALTY, 0.0 if linear else 1.0), np.inf
     with progress.uncounted():
-        for penalty, *of_folds in zip(_penalties(examples), *paths, strict=True):
+        for penalty, *of_folds in zip(_penalties(tuning, examples), *paths, strict=True):
             if not of_folds or not np.isfinite(losses := np.sum(of_folds, axis=0)).all():
                 continue
             is_squared = tuning.loss != "cross_entropy"
@@ -54,8 +54,9 @@ def choose(tuning: FineTuning, examples: Examples, linear: LinearFit | None) -> 
     return best
 
 
-def _penalties(examples: Examples) -> tuple[float, ...]:
-    return _PENALTIES if examples.ties.times is None else _PENALTIES_IN_TIME
+def _penalties(tuning: FineTuning, examples: Examples) -> tuple[float, ...]:
+    is_redundant = examples.ties.times is not None or tuning.settings.is_convolved
+    return _STRONG_PENALTIES * is_redundant + _PENALTIES
 
 
 def _path(
@@ -74,7 +75,7 @@ def _path(
         training = judge.left_by(fitted, training)
     gains = input_gains(tuning, training)
     training, validation = training.times(gains), validation.times(gains)
-    for penalty in _penalties(examples):
+    for penalty in _penalties(tuning, examples):
         lengths = (0, epochs // 3) if layers else (top_epochs, epochs // 2)
         layers = tuning.penalised(penalty).run(layers or tuning.start, training, lengths).layers
         if is_constant(tuning.backend, layers, training):

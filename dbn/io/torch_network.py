@@ -12,7 +12,7 @@ from torch.nn import functional
 from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding, encoder_of
 from dbn.errors import InputError
-from dbn.layers import Operation
+from dbn.layers import Fork, Operation
 
 _ACTIVATIONS: dict[str, type[nn.Module]] = {
     "bernoulli": nn.Sigmoid,
@@ -37,6 +37,10 @@ _OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
     "Relu": torch.relu,
     "Gemm": lambda x, weights, bias: x @ weights + bias,
     "Reshape": lambda x, shape: x.reshape(shape.tolist()),
+    "MatMul": torch.matmul,
+    "Transpose": lambda x, perm: x.permute(perm),
+    "Concat": lambda *parts, axis: torch.cat(parts, axis),
+    "Slice": lambda x, start, stop, axis: x.narrow(int(axis), int(start), int(stop - start)),
     "Flatten": lambda x: x.flatten(1),
     "Conv": _convolve,
     "MaxPool": partial(_pool, "max"),
@@ -98,18 +102,21 @@ class Exp(Affine):
 class Operator(nn.Module):
     """One of a fixed layer's operations. Its constants are not trained."""
 
-    def __init__(self, operation: Operation) -> None:
+    def __init__(self, operation: Operation | Fork) -> None:
         super().__init__()
         self.operator, self.attributes = operation.operator, dict(operation.attributes)
         if self.operator not in _OPERATORS:
             raise InputError(f"to_torch knows {', '.join(_OPERATORS)}, but not {self.operator}.")
-        if other := self.attributes.keys() - {"strides", "kernel_shape"}:
+        if other := self.attributes.keys() - {"strides", "kernel_shape", "perm", "axis"}:
             raise InputError(f"to_torch does not know {self.operator}'s attribute {min(other)}.")
-        for number, constant in enumerate(operation.constants):
+        branches = getattr(operation, "branches", ())
+        self.branches = nn.ModuleList(nn.Sequential(*map(Operator, steps)) for steps in branches)
+        for number, constant in enumerate(getattr(operation, "constants", ())):
             self.register_buffer(f"constant_{number}", torch.tensor(np.array(constant)))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return _OPERATORS[self.operator](x, *self.buffers(), **self.attributes)
+        inputs = [branch(x) for branch in self.branches] or [x, *self.buffers()]
+        return _OPERATORS[self.operator](*inputs, **self.attributes)
 
 
 class TorchNetwork(nn.Module):

@@ -423,8 +423,11 @@ class RBM(TiedLayer):
         log_partition, error = self.log_partition(rows, method, n_chains, n_steps)
         return (-free - log_partition, error) if return_error else -free - log_partition
 
-    def pretrain(self, rows: Rows, learns: bool = True, start: RBMParameters | None = None) -> Self:
-        return super().pretrain(rows, learns, start)._balance(rows)
+    def pretrain(
+        self, rows: Rows, learns: bool = True, start: RBMParameters | None = None,
+        sparsity: float | None = None,
+    ) -> Self:  # fmt: skip
+        return super().pretrain(rows, learns, start, sparsity)._balance(rows)
 
     def trained(self) -> Trained:
         """The machine on its device, with the hidden states that new chains start from."""

@@ -1,6 +1,7 @@
 """What an RBM and an autoencoder share: one matrix that leads both up and down."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ from dbn.config.settings import LayerSettings
 from dbn.errors import InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
 from dbn.io.model_files import storable
-from dbn.layers import Cost, Operation, operations_of
+from dbn.layers import Cost, Steps, operations_of
 from dbn.memory import check_memory, memory_needed
 from dbn.pictures import filter_figure, reconstruction_figure
 from dbn.ranges import count_categories, unscaled
@@ -44,6 +45,7 @@ from .pretraining import (
     step_settings,
     train,
 )
+from .sparsity import SparseTrainer
 from .suitability import values_of
 
 LAYER_STATE = (*INPUT_STATE, "components_", "intercept_hidden_", "intercept_visible_")
@@ -169,14 +171,17 @@ class TiedLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, La
         shape = n_inputs, self.n_components
         return Cost(progress.cd_work(n_rows, *shape), memory_needed(n_rows, shape, self.batch_size))
 
-    def pretrain(self, rows: Rows, learns: bool = True, start: RBMParameters | None = None) -> Self:
-        self._train(self._start(rows, start), rows, self.n_iter if learns else 0)
+    def pretrain(
+        self, rows: Rows, learns: bool = True, start: RBMParameters | None = None,
+        sparsity: float | None = None,
+    ) -> Self:  # fmt: skip
+        self._train(self._start(rows, start), rows, self.n_iter if learns else 0, sparsity=sparsity)
         return self
 
     def forward(self, X: Floats) -> Floats:
         return self._backend().forward([self.dense()], Rows(X))
 
-    def export(self) -> list[Operation]:
+    def export(self) -> Steps:
         return operations_of(self.dense())
 
     def backward(self, hidden: Floats) -> Floats:
@@ -323,13 +328,18 @@ class TiedLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, La
         epochs: int | str,
         weights: Doubles | None = None,
         watch: Watch | None = None,
+        sparsity: float | None = None,
     ) -> None:
         n_hidden, epochs = (
             len(state.parameters.hidden_bias),
             defaults.epochs(epochs, self, len(rows)),
         )
-        trainer = self._trainer(
-            state, rows, step_settings(self, self._visible_layer, rows, n_hidden)
+        settings = step_settings(self, self._visible_layer, rows, n_hidden)
+        trainer_for = partial(self._trainer, settings=settings)
+        trainer: CDTrainer = (
+            SparseTrainer(self._backend(), trainer_for, state, rows, sparsity)
+            if sparsity
+            else trainer_for(state, rows)
         )
         orders = shuffled(len(rows), weights, self._rng)
         errors = train(trainer, epochs, orders, self.learning_rate_decay, self._rng)

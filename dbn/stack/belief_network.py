@@ -161,9 +161,9 @@ class DBN(StackEstimator):
         >>> DBN((4, 3)).fit([[0, 10], [10, 0]]).reconstruct([[0, 10]]).shape
         (1, 2)
         """
-        values = np.asarray(self.transform(X), np.float32)
         if self._fixed_layers:
             raise InputError(f"{type(self._fixed_layers[0]).__name__} has no way back down.")
+        values = np.asarray(self.transform(X), np.float32)
         for rbm in reversed(self.rbms_):
             values = rbm.backward(values)
         return unscaled(values, self.scaling_, self.n_features_in_)

@@ -8,13 +8,17 @@ from .table_model import TableModel
 def describe_network(whole: TableModel) -> list[str]:
     model = whole.estimator_
     sizes = [len(model.coefs_[0]), *(weights.shape[1] for weights in model.coefs_)]
-    n_hidden, n_pretrained = len(sizes) - 2, len(model.rbms_)
+    n_hidden, n_pretrained = model.depths()
     pretrained = {0: "none", n_hidden: "all"}.get(n_pretrained, n_pretrained)
     lines = [
         f"Built a network of {'-'.join(map(str, sizes))} units, with {model.visible_units_} "
         f"visible units and the penalty --l2 {model.l2_:g}. Hidden layers that are pretrained: "
         f"{pretrained}."
     ]
+    if below := model.convolutions:
+        names, shape = "-".join(c.geometry.name for c in below), below[0].geometry.inputs
+        channels = f" in {shape.channels} channels" * (shape.channels > 1)
+        lines.append(f"Its input comes from the convolutions {names}, on {shape}{channels}.")
     if model.scaling_ and model.scaling_.bend:
         long = dict.fromkeys(whole.owners()[model.scaling_.bend.features])
         lines.append(f"Long tails, which it takes on a logarithmic scale: {listed(long)}.")

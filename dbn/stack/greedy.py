@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,12 @@ import numpy as np
 from dbn import progress
 from dbn.backends import get_backend
 from dbn.backends.rows import Rows
+from dbn.config import defaults
 from dbn.config.recipes import built_from, values_in
 from dbn.config.settings import Phase, Settings
+from dbn.config.shapes import ImageShape, geometries
+from dbn.convolution.layer import Convolution
+from dbn.convolution.patches import n_patches, usual_epochs
 from dbn.errors import InputError
 from dbn.layers import Layer
 from dbn.memory import require_memory
@@ -22,6 +27,7 @@ from dbn.rbm.tied import TiedLayer
 from dbn.seeds import Branch, derive_seed, generator
 
 _KINDS: dict[str, type[TiedLayer]] = {"rbm": RBM, "autoencoder": Autoencoder}
+_VALUES_AT_ONCE, _FEWEST_AT_ONCE = 2**21, 8
 
 
 @dataclass(frozen=True)
@@ -32,20 +38,42 @@ class Greedy:
 
     def fixed_layers(
         self, X: Any, layers: Sequence[Layer], n_pretrained: int, done: Sequence[Layer]
-    ) -> tuple[list[Layer], Any]:
-        """Copies of `layers`, trained unless they are `done`, and the features that they give."""
-        fitted, X = list(done), through(done, X)
+    ) -> list[Layer]:
+        """Copies of `layers`, trained unless they are `done`."""
+        fitted = list(done)
         for depth, layer in list(enumerate(layers))[len(done) :]:
-            work, memory = layer.cost(*X.shape)
+            below = _Features(tuple(fitted), X) if fitted else X
+            work, memory = layer.cost(*below.shape)
             require_memory(memory, f"The features of {type(layer).__name__}", "Make it smaller.")
             layer = deepcopy(layer)
             if getattr(layer, "random_state", 0) is None:
                 layer.random_state = derive_seed(self.seed, Branch.FIXED_LAYERS, depth)  # type: ignore[attr-defined]
             with progress.uncounted():
-                fitted.append(layer.pretrain(Rows(X), learns=depth < n_pretrained))
+                fitted.append(layer.pretrain(Rows(below), learns=depth < n_pretrained))
             progress.report(work)
-            X = through(fitted[-1:], X)
-        return fitted, X
+        return fitted
+
+    def convolutions(self, names: Sequence[str], shape: ImageShape, asked: Settings) -> list[Layer]:
+        """Each has an RBM of Gaussian and rectified units, with the settings of pretraining."""
+        layers = list[Layer]()
+        for depth, geometry in enumerate(geometries(names, shape)):
+            patches = n_patches(geometry), geometry.patch_size
+            settings = defaults.resolved(asked, patches, False, "gaussian", False)
+            rbm = built_from(
+                values_in(settings, Phase.PRETRAINING),
+                _KINDS[settings.pretrain],
+                n_components=geometry.n_filters,
+                visible_units="gaussian",
+                hidden_units="relu",
+                n_iter=usual_epochs(geometry) if asked.cd_epochs == "auto" else asked.cd_epochs,
+                sparse_initialisation=True,
+                tempering=0,
+                random_state=derive_seed(self.seed, Branch.FIXED_LAYERS, depth),
+                device=self.device,
+                n_threads=self.n_threads,
+            )
+            layers.append(Convolution(geometry, rbm))
+        return layers
 
     def dense_layers(
         self, rows: Rows, sizes: tuple[int, ...], settings: Settings, done: Sequence[TiedLayer]
@@ -78,16 +106,34 @@ class Greedy:
         return Rows(backend.forward([rbm.dense() for rbm in rbms], rows)) if rbms else rows
 
 
+@dataclass(frozen=True)
+class _Features:
+    """What layers make of the rows, computed when it is asked for. Maps can take gigabytes."""
+
+    layers: tuple[Layer, ...]
+    X: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape[0], _widths(self.layers, self.X)[-1]
+
+    def __getitem__(self, which: Any) -> Any:
+        return through(self.layers, self.X[which])
+
+
+def _widths(layers: Sequence[Layer], X: Any) -> list[int]:
+    return list(accumulate(layers, lambda width, layer: layer.size(width), initial=X.shape[1]))
+
+
 def through(layers: Sequence[Layer], X: Any) -> Any:
     """The last layer's features. Those between are never all in memory."""
     if not layers:
         return X
-    rows, widths = Rows(X), [X.shape[1]]
-    for layer in layers:
-        widths.append(layer.size(widths[-1]))
+    rows, widths = Rows(X), _widths(layers, X)
     features = np.empty((len(rows), widths[-1]), np.float32)
-    for chunk in rows.chunks():
-        values = rows.take(chunk)
+    n_at_once = max(_FEWEST_AT_ONCE, _VALUES_AT_ONCE // max(widths))
+    for start in range(0, len(rows), n_at_once):
+        values = rows.take(chunk := slice(start, start + n_at_once))
         for layer, width in zip(layers, widths[1:], strict=True):
             values = np.ascontiguousarray(layer.forward(values), np.float32)
             if values.shape[1:] != (width,) or not np.isfinite(values).all():
@@ -96,4 +142,5 @@ def through(layers: Sequence[Layer], X: Any) -> Any:
                     "row, as its size says."
                 )
         features[chunk] = values
+        progress.report(0)
     return features

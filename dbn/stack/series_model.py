@@ -1,6 +1,7 @@
 """An estimator with the recipe that lets it take a raw log. `dbn fit --window` makes these."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dbn.config.rules import check_layers
+from dbn.config.shapes import convolutions_in
 from dbn.data.columns.cells import place
 from dbn.data.columns.user_tables import UserTable
 from dbn.data.dataset import RowNumbers
@@ -36,6 +39,13 @@ class SeriesModel(TableModel):
     def fit(self, table: UserTable) -> Self:  # type: ignore[override]
         recipe = table.recipe
         assert recipe
+        estimator = clone(self.estimator)
+        if estimator.hidden_layer_sizes == "auto":
+            estimator.hidden_layer_sizes = (
+                layers_for(estimator.recipe, table.is_regression) or "auto"
+            )
+        elif convolutions_in(check_layers(estimator.hidden_layer_sizes)):
+            recipe = replace(recipe, is_convolved=True)
         groups, y = codes_of(table.groups, len(table.target)), table.target
         log = Log.of(
             table.features, groups, table.order.times if table.order else None, recipe.clock
@@ -49,11 +59,8 @@ class SeriesModel(TableModel):
         ties = ties_in(recipe, log, rows, "shuffle" in table.roles)
         ties = for_a_fit(ties, log.steps[rows], None if table.is_regression else targets[rows])
         X = recipe.features(log, table.encoding, rows)
-        estimator = clone(self.estimator)
-        if estimator.hidden_layer_sizes == "auto":
-            estimator.hidden_layer_sizes = (
-                layers_for(estimator.recipe, table.is_regression) or "auto"
-            )
+        if recipe.is_convolved:
+            estimator.image_shape = recipe.signal_shape(X.shape[1])
         self.estimator_ = estimator.fit(X, targets[rows], **ties)
         return self
 

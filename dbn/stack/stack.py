@@ -1,8 +1,8 @@
 """What the estimators on a stack share: their input, their pretrained layers and sampling."""
 
+import math
 import warnings
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +23,8 @@ from dbn.config.recipes import (
     without_self_training,
 )
 from dbn.config.settings import Phase, Settings, StackSettings
+from dbn.config.shapes import ImageShape, convolutions_in, image_shape_of
+from dbn.convolution.layer import Convolution
 from dbn.data.pixels import look_like_images
 from dbn.errors import DataWarning, InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
@@ -40,10 +42,11 @@ from dbn.text import listed
 
 from .frames import n_numbers
 from .greedy import Greedy, through
+from .inheritance import inherited
 from .scaling import choose_units, fit_scaling
 
 STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
-STACK_STATE += ("settings_", "fixed_layers_", "are_images_")
+STACK_STATE += ("settings_", "fixed_layers_", "are_images_", "image_shape_")
 
 _BY_ROWS = ("cd_epochs", "weight_decay")
 _UNSCALED = ("spin", "categorical")
@@ -66,8 +69,9 @@ class Pretrained(NamedTuple):
 class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, StackSettings):
     """The arguments and the pretraining of every estimator that is built on a stack."""
 
-    hidden_layer_sizes: Sequence[int | Layer] | str = "auto"
+    hidden_layer_sizes: Sequence[int | str | Layer] | str = "auto"
     _: KW_ONLY
+    image_shape: Any = None
     pretrained: Any = None
 
     def sample(
@@ -131,7 +135,10 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _generative_layers(self, use: str) -> list[RBM]:
         if fixed := self._fixed_layers:
-            raise InputError(f"A stack with {type(fixed[0]).__name__} in it cannot be {use}.")
+            raise InputError(
+                f"A stack with a {type(fixed[0]).__name__} layer cannot be {use}, since that has "
+                "no way back down. Use dense layers, such as 500-500."
+            )
         if not (rbms := [rbm for rbm in self.rbms_ if isinstance(rbm, RBM)]):
             raise InputError(f"Only RBMs can be {use}, and this model has none. Pretrain some.")
         return rbms
@@ -158,6 +165,23 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             rows, asked = self._greedy(0).above(self.rbms_[:-1], rows), self._settings()
             self.label_rbm_ = LabelRBM.from_top(top, rows, y, asked.cd_epochs, asked.n_updates)
 
+    def _training_data(self, X: Data) -> Data:
+        matrix, sides = super()._training_data(flattened(X)), _sides(X)
+        if (given := self.image_shape) is not None or sides:
+            self.image_shape_ = image_shape_of(sides if given is None else given, matrix.shape[1])
+        return matrix
+
+    def _new_data(self, X: Data) -> Data:
+        if (sides := _sides(X)) and (own := getattr(self, "image_shape_", None)):
+            if image_shape_of(sides, math.prod(sides)) != own:
+                raise InputError(
+                    f"These images have the shape {sides}, and the model's are {own} with "
+                    f"{own.channels} channels {'last' if own.has_channels_last else 'first'}. "
+                    "Resize or transpose them."
+                )
+            X = flattened(X)
+        return super()._new_data(X)
+
     def _rows(self, X: Data) -> Rows:
         """New rows, as the lowest dense layer takes them."""
         return self._scaled(self._new_data(X))
@@ -178,6 +202,11 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     @property
     def _fixed_layers(self) -> list[Layer]:
         return getattr(self, "fixed_layers_", [])
+
+    @property
+    def convolutions(self) -> list[Convolution]:
+        """The fitted ones, from the input up."""
+        return [layer for layer in self._fixed_layers if isinstance(layer, Convolution)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -203,7 +232,9 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         1
         """
         super().set_params(**params)
-        for rbm in filter(None, [*getattr(self, "rbms_", []), getattr(self, "label_rbm_", None)]):
+        rbms: list[Any] = [layer.rbm for layer in self.convolutions]
+        rbms += [*getattr(self, "rbms_", []), getattr(self, "label_rbm_", None)]
+        for rbm in filter(None, rbms):
             rbm.set_params(device=self.device, n_threads=self.n_threads)
         return self
 
@@ -214,15 +245,25 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def _greedy(self, seed: int) -> Greedy:
         return Greedy(seed, self.device, self.n_threads)
 
-    def _hidden_layers(self, X: Data, are_images: bool) -> tuple[list[Layer], tuple[int, ...]]:
+    def _hidden_layers(
+        self, X: Data, are_images: bool, asked: Settings, greedy: Greedy
+    ) -> tuple[list[Layer], tuple[int, ...]]:
         """The fixed layers, and the sizes of the dense ones above them."""
-        asked, n_features = self.hidden_layer_sizes, n_numbers(self, X)
-        layers = defaults.hidden_layers(asked, self.recipe, n_features, are_images)
-        if isinstance(self.hidden_layer_sizes, str) and hasattr(self.pretrained, "rbms_"):
-            theirs = (*self.pretrained._fixed_layers, *(r.size(0) for r in self.pretrained.rbms_))
-            layers = theirs or layers
-        sizes = tuple(layer for layer in layers if isinstance(layer, int))
-        return list(layers[: len(layers) - len(sizes)]), sizes
+        sizes, given = self.hidden_layer_sizes, self.pretrained
+        shape: ImageShape | None = getattr(self, "image_shape_", None)
+        layers = defaults.hidden_layers(sizes, self.recipe, n_numbers(self, X), are_images, shape)
+        if isinstance(sizes, str) and sizes == "auto" and given is not None:
+            fixed = (
+                c.geometry.name if isinstance(c, Convolution) else c for c in given._fixed_layers
+            )
+            layers = (*fixed, *(rbm.size(0) for rbm in given.rbms_)) or layers
+        dense = tuple(layer for layer in layers if isinstance(layer, int))
+        if not (names := convolutions_in(layers)):
+            return list(layers[: len(layers) - len(dense)]), dense
+        self.image_shape_ = image_shape_of(
+            shape or getattr(given, "image_shape_", None), X.shape[1]
+        )
+        return greedy.convolutions(names, self.image_shape_, asked), dense
 
     def _pretrain(
         self, X: Data, asked: Settings, seed: int, depth: int | None = None, n_outputs: int = 0
@@ -232,13 +273,26 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         Only the lowest `depth` layers are pretrained, but there must be room for all.
         """
         greedy, given = self._greedy(seed), self.pretrained
-        are_images = given._is_for_images if hasattr(given, "rbms_") else look_like_images(X)
-        fixed, sizes = self._hidden_layers(X, are_images)
+        if given is not None and not hasattr(given, "rbms_"):
+            raise InputError(
+                "`pretrained` must be a fitted DBN. Pass FrozenEstimator(dbn), from "
+                "sklearn.frozen, so that it stays fitted when the estimator is cloned."
+            )
+        are_images = look_like_images(X) if given is None else given._is_for_images
+        fixed, sizes = self._hidden_layers(X, are_images, asked, greedy)
         depth = len(fixed) + len(sizes) if depth is None else depth
         trained = sizes[: max(0, depth - len(fixed))]
-        done = [] if given is None else self._inherit(X.shape[1], fixed, trained)
-        fixed, X = greedy.fixed_layers(X, fixed, depth, given._fixed_layers if given else [])
-        if given is None:
+        below, done = (
+            ([], []) if given is None else inherited(self, X.shape[1], fixed, trained, depth)
+        )
+        fixed = greedy.fixed_layers(X, fixed, depth, below)
+        is_convolved = bool(fixed) and isinstance(fixed[0], Convolution)
+        if is_convolved and not n_outputs and len(done) == len(trained):
+            X = X[:1]  # nothing is left to learn from their features
+        X = through(fixed, X)
+        if is_convolved:  # which scale their own features
+            units, scaling = "gaussian", None
+        elif given is None:
             units, scaling = self._fit_input(X, asked, has_layers=bool(trained))
         else:
             units, scaling = given.visible_units_, given.scaling_
@@ -249,7 +303,12 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
         def resolved(asked: Settings) -> Settings:
             settings = defaults.resolved(
-                asked, (len(rows), rows.width), are_images and not fixed, units, has_classes
+                asked,
+                (len(rows), rows.width),
+                are_images and not fixed,
+                units,
+                has_classes,
+                is_convolved,
             )
             if done and len(done) == len(trained):  # these were trained on other rows
                 theirs = getattr(given, "settings_", {})
@@ -294,33 +353,18 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             (values.require if settings.binarise else values.warn_unless_suited)(units)
         return units, scaling
 
-    def _inherit(
-        self, n_features: int, fixed: list[Layer], sizes: tuple[int, ...]
-    ) -> list[TiedLayer]:
-        if not hasattr(self.pretrained, "rbms_"):
+
+def _sides(X: Data) -> tuple[int, ...]:
+    """Of an array of images, rather than of rows."""
+    if isinstance(X, list) and len(X) and isinstance(X[0], np.ndarray) and X[0].ndim > 1:
+        if len(shapes := {np.shape(image) for image in X}) > 1:
             raise InputError(
-                "`pretrained` must be a fitted DBN. Pass FrozenEstimator(dbn), from "
-                "sklearn.frozen, so that it stays fitted when the estimator is cloned."
+                f"The images differ in shape, as {min(shapes)} and {max(shapes)}. Resize them to "
+                "one, as load_dataset does with a folder."
             )
-        rbms = self.pretrained.rbms_[: len(sizes)]
-        theirs = (self.pretrained.n_features_in_, *(rbm.size(0) for rbm in rbms))
-        ours = (n_features, *sizes)[: len(theirs)]
-        if theirs != ours:
-            raise InputError(
-                f"The features and layers of `pretrained`, {theirs}, differ from this model's, "
-                f"{ours}. Give both the same columns and the same first layers."
-            )
-        if list(map(type, fixed)) != list(map(type, self.pretrained._fixed_layers)):
-            raise InputError("`pretrained` has other fixed layers. Give both the same ones.")
-        if other := {rbm.hidden_units for rbm in rbms} - {self.hidden_units}:
-            raise InputError(
-                f"`pretrained` has {other.pop()} hidden units. Set hidden_units alike."
-            )
-        names = (getattr(model, "feature_names_in_", None) for model in (self, self.pretrained))
-        for name, other in zip(*(() if n is None else n for n in names), strict=False):
-            if name != other:
-                raise InputError(
-                    f"`pretrained` has the column {other!r} where this table has {name!r}. Give "
-                    "both the same columns, in the same order."
-                )
-        return [copy(rbm).set_params(device=self.device, n_threads=self.n_threads) for rbm in rbms]
+        return X[0].shape
+    return tuple(X.shape[1:]) if len(getattr(X, "shape", ())) > 2 else ()
+
+
+def flattened(X: Data) -> Data:
+    return np.reshape(X, (len(X), -1)) if _sides(X) else X

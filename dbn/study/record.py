@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
+from dbn.config.rules import parse_layers
 from dbn.config.settings import SETTINGS
 
 from .planning.splits import SplitCode
@@ -38,9 +39,9 @@ class RunRecord(dict[str, Any]):
         return _split_code(self["split"])
 
     @cached_property
-    def layers(self) -> tuple[int, ...]:
+    def layers(self) -> tuple[Any, ...]:
         """A baseline has none."""
-        return tuple(map(int, self["layers"].split("-"))) if self["layers"] else ()
+        return parse_layers(self["layers"]) if self["layers"] else ()
 
     @property
     def n_pretrained(self) -> int:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dbn.backends.interface import (
     CDSettings,
     CDState,
+    Filters,
     Layer,
     Machine,
     MinibatchSettings,
+    Pooling,
     RpropSettings,
     Targets,
 )
@@ -16,6 +18,7 @@ from dbn.backends.rows import Floats, Rows
 from .autoencoder import AutoencoderTrainer
 from .cd import CDTrainer
 from .chains import Sampler
+from .convolution import convolve
 from .forward import forward
 from .minibatch import MinibatchTrainer
 from .rprop import RpropTrainer
@@ -49,3 +52,8 @@ class CPUBackend:
 
     def forward(self, layers: Sequence[Layer], rows: Rows) -> Floats:
         return forward(layers, rows, self.n_threads)
+
+    def convolve(
+        self, filters: Filters, poolings: Sequence[Pooling], images: Floats
+    ) -> list[Floats]:
+        return convolve(filters, poolings, images, self.n_threads)

@@ -265,3 +265,39 @@ def rprop_step(values: Array, gradients: Array, history: Array, rule: Any) -> No
         step = max(min(step, largest), smallest)
         values[index] -= sign * step
         history[0, index], history[1, index], gradients[index] = step, sign, _ZERO
+
+
+@_launched
+def cut_patches(patches: Array, images: Array, kernel: Any, floor: Any) -> None:
+    """A row for each place in each image: its patch, over √(variance + floor)."""
+    _, height, width, n_channels = images.shape
+    across, size = width - kernel[1] + 1, kernel[0] * kernel[1] * n_channels
+    for row in range(cuda.grid(1), len(patches), cuda.gridsize(1)):
+        image, place = divmod(row, (height - kernel[0] + 1) * across)
+        (top, left), total, square = divmod(place, across), _ZERO, _ZERO
+        for column in range(size):
+            pixel, channel = divmod(column, n_channels)
+            value = images[image, top + pixel // kernel[1], left + pixel % kernel[1], channel]
+            patches[row, column], total, square = value, total + value, square + value * value
+        mean = total / float32(size)
+        deviation = float32(math.sqrt(max(_ZERO, square / float32(size) - mean * mean) + floor))
+        for column in range(patches.shape[1]):
+            is_real = column < size
+            patches[row, column] = (
+                patches[row, column] / deviation if is_real else _spare_unit(column, size)
+            )
+
+
+@_launched
+def pool(pooled: Array, maps: Array, tops: Array, down: Array, lefts: Array, across: Array) -> None:
+    """The last four are the starts and the weights of the windows along each side."""
+    _, height, width, n_filters = pooled.shape
+    for index in range(cuda.grid(1), pooled.size, cuda.gridsize(1)):
+        cell, unit = divmod(index, n_filters)
+        image, place = divmod(cell, height * width)
+        (row, column), total = divmod(place, width), _ZERO
+        for y in range(down.shape[1]):
+            for x in range(across.shape[1]):
+                value = maps[image, tops[row] + y, lefts[column] + x, unit]
+                total += down[row, y] * across[column, x] * value
+        pooled[image, row, column, unit] = math.sqrt(total)

@@ -11,9 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from dbn.config.shapes import ImageShape, image_shape_of
 from dbn.errors import InputError
 
-from .block_kinds import BlockColumn, SparseColumn
+from .block_kinds import BlockColumn, ImageColumn, SparseColumn
 from .kinds import BooleanColumn, CategoryColumn, Column, NumberColumn
 from .schema import LEFT_OUT, Note, Schema, learn_schema
 
@@ -66,6 +67,18 @@ class Encoding(Schema):
     def is_plain(self) -> bool:
         """Whether each cell is its own feature."""
         return all(map(_is_one_number, self.columns))
+
+    def image_shape(self, given: Any) -> ImageShape | None:
+        """That of a folder's images, or the `given` one if the columns make it."""
+        if given is None:
+            only = self.columns[0] if len(self.columns) == 1 else None
+            return ImageShape(*only.shape) if isinstance(only, ImageColumn) else None  # type: ignore[arg-type]
+        if other := [c.name for c in self.columns if c.n_numbers != c.width]:
+            raise InputError(
+                f"With --shape, every feature must be a number and present, and {other[0]!r} is "
+                "not. Fill it in, or --drop it."
+            )
+        return image_shape_of(given, self.width)
 
     def spans(self) -> dict[str, slice]:
         """Of each column's features."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dbn.config.shapes import ImageShape
 from dbn.data.dataset import Course, Dataset, RowNumbers
 from dbn.data.formats.blocks import is_block, is_sparse_block, unpack
 from dbn.data.series.clock import Clock
@@ -27,6 +28,7 @@ class TableDataset(Dataset):
     """`X` is a DataFrame, encoded anew for each split. The training file settled its kinds."""
 
     of_training_file: Encoding
+    shape: ImageShape | None = None
     instants: NDArray[Any] | None = None  # what each of the `times` stands for
     _latest: dict[bytes, Encoding] = field(default_factory=dict, init=False)
 
@@ -41,6 +43,10 @@ class TableDataset(Dataset):
         if self.times is None or self.instants is None or self.n_separate_test:
             return None
         return Course(self.instants[self.times[rows]], np.full(len(rows), ""))
+
+    @property
+    def image_shape(self) -> ImageShape | None:
+        return self.shape
 
     @property
     def width(self) -> int:
@@ -113,6 +119,8 @@ def table_dataset(name: str, table: UserTable, test: UserTable | None) -> TableD
         originals=firsts,
         of_training_file=table.encoding,
         instants=instants,
+        shape=table.image_shape,
+        is_convolved=table.image_shape is not None,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import pandas as pd
 
+from dbn.config.shapes import ImageShape
 from dbn.data.formats.blocks import SPARSE, is_block
 from dbn.data.formats.raw_table import RawTable, ReadOptions, from_frame
 from dbn.data.formats.readers import read_whole
@@ -60,6 +61,7 @@ class Roles:
     horizon: int | None = None
     spectrum: bool = False
     summary: bool | None = None
+    shape: Any = None  # of the images or signals that the features make
 
     @property
     def of_windows(self) -> Asked:
@@ -80,6 +82,7 @@ class UserTable:
     ties: TableTies
     order: Order | None = None  # of a series, which has it even where `ties` shuffle
     recipe: WindowRecipe | None = None  # in a forecast, the target is also among the features
+    image_shape: ImageShape | None = None
 
 
 class WholeTable(NamedTuple):
@@ -137,8 +140,13 @@ def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> Use
         picked = _Picked.of(raw, roles)
         is_alone = not picked.dropped and set(picked.kept) <= set(picked.times)
         if any(asked) or (is_alone and _is_a_measurement(raw, picked.target)):
+            if roles.shape is not None:
+                raise InputError("--shape is for rows that are images. A window has its own.")
             return _series(raw, roles, picked)
         table = _table(raw, roles, picked)
+        table.image_shape = table.encoding.image_shape(roles.shape)
+        if roles.shape is not None:
+            table.roles["shape"] = list(table.image_shape or ())[:4]
         features, y = table.features[table.encoding.names], table.target
         order = _declared_order(raw, picked.times, roles)
         if order and not (picked.group or roles.shuffle):

@@ -22,6 +22,7 @@ class Entry:
     image: list[int] | None = None
     channels: int = 1
     may_be_mirrored: bool = False  # an image keeps its class when flipped left to right
+    is_convolved: bool = False  # by default
     test_rows: int = 0  # of the rows, those in the official test set
     drop_constant: bool = False
     downloads: dict[str, str] = field(default_factory=dict)  # address: SHA-256; none if bundled

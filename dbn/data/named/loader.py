@@ -35,6 +35,7 @@ def load_or_imitate(name: str, data_dir: Path | None = None) -> Dataset:
         y = rng.integers(entry.classes, size=entry.rows)
         pixels = np.ones(entry.image, bool) if entry.image else None
         sizes: dict[str, Any] = {"n_separate_test": entry.test_rows, "channels": entry.channels}
+        sizes["is_convolved"] = entry.is_convolved
         return Dataset(
             entry.name,
             X * np.uint8(entry.largest),
@@ -64,5 +65,12 @@ def _assemble(entry: Entry, parts: list[Part]) -> Dataset:
     n_separate_test = sum(len(labels) for _, labels in parts[1:])
     X = X if kept.all() else X.compress(kept, axis=1)
     return Dataset(
-        entry.name, X, y, entry.largest, pixels, n_separate_test, channels=entry.channels
+        entry.name,
+        X,
+        y,
+        entry.largest,
+        pixels,
+        n_separate_test,
+        channels=entry.channels,
+        is_convolved=entry.is_convolved,
     )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dbn.config.shapes import ImageShape
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.user_dataset import (
     check_groups,
@@ -46,6 +47,14 @@ class SeriesDataset(Dataset):
         if window not in self._shorter:
             self._shorter[window] = replace(self, recipe=replace(self.recipe, window=window))
         return self._shorter[window]
+
+    @cached_property
+    def for_convolutions(self) -> Self:
+        return replace(self, recipe=replace(self.recipe, is_convolved=True))
+
+    @property
+    def image_shape(self) -> ImageShape:
+        return self.for_convolutions.recipe.signal_shape(self.for_convolutions.width)
 
     def usual_layers(self, recipe: str) -> tuple[int, ...] | None:
         return layers_for(recipe, self.is_regression)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from dbn.config import rules
+from dbn.config.shapes import ImageShape
 from dbn.data.columns.block_kinds import BlockColumn
 from dbn.data.columns.copies import Codes
 from dbn.data.columns.encoding import Encoding
@@ -77,6 +78,7 @@ class WindowRecipe:
     # Of each column that is followed through the window. The others count at its end only.
     views: dict[str, list[str]] = field(default_factory=dict)
     counts_age: bool = False  # whether the time itself is a feature
+    is_convolved: bool = False  # then each step of the followed numbers comes first
 
     @classmethod
     def of(
@@ -125,6 +127,19 @@ class WindowRecipe:
     def summarised(self) -> list[str]:
         detailed = {"shape", "changes", "spectrum"}
         return [name for name, views in self.views.items() if views and not detailed & {*views}]
+
+    def signal_shape(self, n_features: int) -> ImageShape:
+        """For convolutions, which get the other features beside them."""
+        if not (signals := self._signals):
+            raise InputError("A convolution needs a column of numbers that changes in a window.")
+        length = self.window // 2 + 1 if "spectrum" in signals.values() else self.window
+        return ImageShape(len(signals), 1, length, False, n_features - len(signals) * length)
+
+    @property
+    def _signals(self) -> dict[str, str]:
+        """The view of each column that convolutions slide along."""
+        view = "spectrum" if any("spectrum" in own for own in self.views.values()) else "steps"
+        return {name: view for name, views in self.views.items() if views and self.is_convolved}
 
     @property
     def lags(self) -> range:
@@ -176,10 +191,18 @@ class WindowRecipe:
         return np.array([name for name, width in widths for _ in range(width)], object)
 
     def _parts(self, log: Log, encoding: Encoding) -> Iterator[Part]:
+        numbers = {
+            column.name: np.nan_to_num(log.carried(column.read(cells)) - column.fill)
+            for column, cells in encoding.match(log.cells)
+            if self.views.get(column.name)
+        }
+        for name, view in self._signals.items():
+            yield Part(name, partial(_viewed, numbers[name], [view]))
+        # A forecast keeps the target's changes, which carry its linear path.
+        replaced = {"shape", "spectrum"} if self.is_convolved else set()
         for column, cells in encoding.match(log.cells):
-            if views := self.views.get(column.name):
-                values = np.nan_to_num(log.carried(column.read(cells)) - column.fill)
-                yield Part(column.name, partial(_viewed, values, views))
+            if views := [view for view in self.views.get(column.name, []) if view not in replaced]:
+                yield Part(column.name, partial(_viewed, numbers[column.name], views))
             elif column.name in self.views:
                 yield Part(column.name, partial(_at_each_step, _dense(column.features(cells))))
             else:

@@ -41,6 +41,7 @@ VIEWS: dict[str, Callable[[Values], Values]] = {
     "last": lambda windows: windows[:, -1:],
     "slope": _slope,
     "spread": lambda windows: windows.std(axis=1, keepdims=True),
+    "steps": lambda windows: windows,
     "shape": _shape,  # apart from its level, a shape is known again at any other
     "changes": lambda windows: windows[:, :-1] - windows[:, -1:],
     "spectrum": _log_spectrum,

@@ -10,7 +10,7 @@ from dbn import __version__
 from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
-from dbn.layers import Operation, operations_of
+from dbn.layers import Fork, Steps, operations_of
 
 from .columns import inputs_of
 from .graph import DOUBLE, FLOAT, Graph
@@ -74,9 +74,13 @@ def _clipped(graph: Graph, values: str, limits: Any) -> str:
     return values
 
 
-def _applied(graph: Graph, values: str, operations: list[Operation]) -> str:
-    for operator, constants, attributes in operations:
-        values = graph.apply(operator, values, *constants, **attributes)
+def _applied(graph: Graph, values: str, steps: Steps) -> str:
+    for step in steps:
+        if isinstance(step, Fork):
+            inputs = [_applied(graph, values, branch) for branch in step.branches]
+        else:
+            inputs = [values, *step.constants]
+        values = graph.apply(step.operator, *inputs, **step.attributes)
     return values
 
 

@@ -19,6 +19,7 @@ class _Network(NamedTuple):
     n_layers: int
     n_pretrained: int
     visible_units: str  # which may still be "auto"
+    n_convolutions: int
 
 
 class _Use(NamedTuple):
@@ -31,11 +32,31 @@ class _Use(NamedTuple):
 _OF_PRETRAINING = [
     name for name, s in SETTINGS.items() if s.phase is Phase.PRETRAINING and name != "hidden_units"
 ]
+_OF_DENSE_PRETRAINING = ["temperature", "top_epochs", "centred_output", "sparse_initialisation"]
+_OF_DENSE_PRETRAINING += ["mirrored", "sampled_inputs", "tempering", "n_updates"]
 _USES = [
     _Use(
         [*_OF_PRETRAINING, "temperature", "top_epochs", "centred_output"],
         lambda net: net.n_pretrained,
         "nothing is pretrained. That takes --pretrain-layers above 0, and U or L in a split code",
+    ),
+    _Use(
+        ["visible_units", "binarise", "scale", "spread"],
+        lambda net: not net.n_convolutions,
+        "convolutions scale their own input, and have Gaussian units",
+    ),
+    _Use(
+        [
+            *_OF_DENSE_PRETRAINING,
+            "hidden_units",
+            "dropout",
+            "anchored",
+            "radius",
+            "csm",
+            "relevance",
+        ],
+        lambda net: net.n_layers > net.n_convolutions,
+        "there is no dense hidden layer",
     ),
     _Use(
         ["top_epochs", "centred_output"],
@@ -91,8 +112,9 @@ def warn_of_idle_spread(grid: Grid) -> None:
 
 def warn_of_idle_in_fit(given: Mapping[str, Any], model: Any) -> None:
     """`model` is a classifier or a regressor that has been fitted with these settings."""
-    depths = len(model.coefs_) - 1, len(model.rbms_)
-    _warn_unless_used(given, [_Network(resolve(given), *depths, model.visible_units_)])
+    depth, n_pretrained = model.depths()
+    kinds = model.visible_units_, len(model.convolutions)
+    _warn_unless_used(given, [_Network(resolve(given), depth, n_pretrained, *kinds)])
 
 
 def _warn_unless_used(given: Iterable[str], networks: Sequence[_Network]) -> None:
@@ -113,4 +135,4 @@ def _idle(given: Iterable[str], networks: Sequence[_Network]) -> dict[str, list[
 
 def _network(run: DBNRun, visible_units: str | None = None) -> _Network:
     units = visible_units or run.settings.visible_units
-    return _Network(run.settings, len(run.layers), run.n_pretrained, units)
+    return _Network(run.settings, len(run.layers), run.n_pretrained, units, len(run.convolutions))

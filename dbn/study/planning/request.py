@@ -13,6 +13,7 @@ from typing import Any, Literal, Self
 from dbn.config import rules
 from dbn.config.recipes import check_values
 from dbn.config.settings import SETTINGS, Setting, setting_named
+from dbn.config.shapes import CONVOLUTION
 from dbn.data.opening import FILE_OPTIONS
 from dbn.errors import InputError
 from dbn.study.tracks.dbn.baseline_models import baseline_names
@@ -64,8 +65,15 @@ def _pretrained(name: str, count: Any) -> int | str:
     return "all" if count in (None, "all") else _whole(0)(name, count)
 
 
+def _width(name: str, width: Any) -> int | str:
+    return width if CONVOLUTION.fullmatch(str(width)) else _whole(1)(name, width)
+
+
 def _networks(name: str, layers: Any) -> list[tuple[int, ...]]:
-    are_sizes = all(isinstance(size, Integral) for size in _listed(name, layers))
+    parts = _listed(name, layers)
+    are_sizes = all(isinstance(size, Integral) for size in parts)
+    if isinstance(layers, tuple) and CONVOLUTION.fullmatch(str(parts[0])):
+        return [rules.parse_layers(layers)]
     if are_sizes and isinstance(layers, list) and len(layers) > 1:
         raise InputError(
             f"layers={layers} may be one network or several. Write {tuple(layers)} for one, or "
@@ -92,7 +100,7 @@ class Request:
 
     layers: Sequence[tuple[int, ...]] = _option(_networks, ())
     depth: Sequence[int] = _option(_each(_whole(1)), ())
-    width: int | None = _option(_whole(1))
+    width: int | str | None = _option(_width)
     pretrain_layers: Sequence[int | Literal["all"]] = _option(_each(_pretrained), ())
     baselines: Sequence[str] = _option(lambda name, asked: baseline_names(asked), ())
     repeats: int = _option(_whole(1), 1)
@@ -142,7 +150,9 @@ class Request:
     @property
     def networks(self) -> Sequence[tuple[int, ...] | None]:
         """None is each recipe's own."""
-        stacks = [(self.width or _WIDTH,) * min(n, rules.MOST_LAYERS + 1) for n in self.depth]
+        stacks: list[Any] = [
+            (self.width or _WIDTH,) * min(n, rules.MOST_LAYERS + 1) for n in self.depth
+        ]
         return [*map(rules.parse_layers, stacks)] or self.layers or [None]
 
     @property

@@ -32,6 +32,10 @@ def emit_step(builder: Any, address: Any, count: Any, size: Any) -> Any:
     return builder.add(address, builder.mul(count, size))
 
 
+def emit_register(builder: Any, address: Any) -> Any:
+    return emit_load(builder, address, _REGISTER)
+
+
 def _register_address(builder: Any, row: Any, panel_bytes: Any, index: int) -> Any:
     panel, half = divmod(index, PANEL // REGISTER)
     return emit_step(builder, emit_step(builder, row, panel, panel_bytes), half, 4 * REGISTER)
@@ -66,19 +70,19 @@ def rolled_loop(builder: Any, stop: Any, start: Any = None) -> Iterator[Any]:
 
 
 @contextmanager
-def _sums_in_registers(builder: Any, addresses: list[Any], keep: Any) -> Iterator[list[Any]]:
+def sums_in_registers(builder: Any, addresses: list[Any], keep: Any) -> Iterator[list[Any]]:
     """Start each sum at `keep` times the stored value, and store it at the end."""
     sums = [cgutils.alloca_once_value(builder, _REGISTER(None)) for _ in addresses]
     with builder.if_then(builder.fcmp_ordered("!=", keep, _FLOAT(0))):
         factor = emit_splat(builder, keep, REGISTER)
         for total, address in zip(sums, addresses, strict=True):
-            builder.store(builder.fmul(factor, emit_load(builder, address, _REGISTER)), total)
+            builder.store(builder.fmul(factor, emit_register(builder, address)), total)
     yield sums
     for total, address in zip(sums, addresses, strict=True):
         emit_store(builder, address, builder.load(total))
 
 
-def _accumulate(builder: Any, sums: list[Any], scalar_address: Any, registers: list[Any]) -> None:
+def accumulate(builder: Any, sums: list[Any], scalar_address: Any, registers: list[Any]) -> None:
     factor = emit_splat(builder, emit_load(builder, scalar_address, _FLOAT), REGISTER)
     for total, register in zip(sums, registers, strict=True):
         builder.store(emit_math(builder, "fmuladd", factor, register, builder.load(total)), total)
@@ -106,7 +110,7 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
             targets = [target for row in range(height) for target in registers_of(c, c_panel, row)]
             n_groups = builder.udiv(builder.add(depth, _int(PANEL - 1)), _int(PANEL))
             with (
-                _sums_in_registers(builder, targets, keep) as sums,
+                sums_in_registers(builder, targets, keep) as sums,
                 rolled_loop(builder, n_groups) as group,
             ):
                 left = emit_step(builder, depth, group, -PANEL)
@@ -117,11 +121,11 @@ def dense_tile(typing: Any, a: Any, b: Any, c: Any, shape: Any, keep: Any) -> An
                 b_group = emit_step(builder, b, group, PANEL * ROW_BYTES)
                 with rolled_loop(builder, n_terms) as term:
                     addresses = registers_of(b_group, b_panel, term)
-                    b_row = [emit_load(builder, address, _REGISTER) for address in addresses]
+                    b_row = [emit_register(builder, address) for address in addresses]
                     a_column = emit_step(builder, a_group, term, term_step)
                     for row in range(height):
                         a_value = emit_step(builder, a_column, row, row_step)
-                        _accumulate(builder, sums[row * width : (row + 1) * width], a_value, b_row)
+                        accumulate(builder, sums[row * width : (row + 1) * width], a_value, b_row)
 
         def tiles_of_height(height: int) -> None:
             for_each_size(builder, n_registers, DENSE_REGISTERS, lambda width: tile(height, width))
@@ -160,12 +164,12 @@ def sparse_tiles(typing: Any, lists: Any, b: Any, c: Any, shape: Any, keep: Any)
                 is_scaled = builder.fcmp_ordered("!=", keep, _FLOAT(1))
                 with (
                     builder.if_then(builder.or_(builder.icmp_signed("<", first, last), is_scaled)),
-                    _sums_in_registers(builder, targets, keep) as sums,
+                    sums_in_registers(builder, targets, keep) as sums,
                     rolled_loop(builder, last, first) as term,
                 ):
                     offset = entry(offsets, term)
-                    b_row = [emit_load(builder, builder.add(s, offset), _REGISTER) for s in sources]
-                    _accumulate(builder, sums, emit_step(builder, factors, term, 4), b_row)
+                    b_row = [emit_register(builder, builder.add(s, offset)) for s in sources]
+                    accumulate(builder, sums, emit_step(builder, factors, term, 4), b_row)
 
         for_each_size(builder, n_registers, SPARSE_REGISTERS, tiles)
 

@@ -99,7 +99,8 @@ def training_curves(records: Runs, store: Store, width: float) -> Figure | None:
 
 def learned_filters(records: Runs, store: Store, width: float) -> Figure | None:
     def title(run: RunRecord) -> str:
-        size = f"{run.layers[0]} units on {float(run.split.unsupervised):g}%"
+        units = " units" * isinstance(run.layers[0], int)
+        size = f"{run.layers[0]}{units} on {float(run.split.unsupervised):g}%"
         return f"{size} of the rows, {words_for(run, keys)}".removesuffix(", ")
 
     pretraining = [s.key for s in SETTINGS.values() if s.phase != Phase.FINE_TUNING] + ["recipe"]

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,7 +11,10 @@ import numpy as np
 from dbn.config import defaults
 from dbn.config.recipes import built_from, check_regression
 from dbn.config.settings import Settings
+from dbn.config.shapes import NO_SHAPE, Geometry, ImageShape, convolutions_in, geometries
+from dbn.convolution.layer import cost_of
 from dbn.data.dataset import Dataset
+from dbn.errors import InputError
 from dbn.finetuning.semi.self_training import ADVERSARIAL_COST, rows_per_epoch
 from dbn.memory import check_memory, memory_needed
 from dbn.pictures import filter_sheet
@@ -36,7 +39,7 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class DBNRun(SplitRun):
-    layers: tuple[int, ...]
+    layers: tuple[Any, ...]  # convolutions, such as "c32", and then sizes
     settings: Settings
     pretrain_layers: int | None = None
     device: str = "cpu"
@@ -48,7 +51,12 @@ class DBNRun(SplitRun):
 
     @property
     def top_epochs(self) -> int:
-        return self.settings.top_epochs if self.n_pretrained == len(self.layers) else 0
+        is_all_pretrained = len(self.convolutions) < self.n_pretrained == len(self.layers)
+        return self.settings.top_epochs if is_all_pretrained else 0
+
+    @cached_property
+    def convolutions(self) -> list[str]:
+        return convolutions_in(self.layers)
 
     def describe(self, data: Dataset) -> Record:
         if data.is_regression:
@@ -69,26 +77,36 @@ class DBNRun(SplitRun):
     def steps(self, data: Dataset) -> list[Step]:
         variant, (n_labelled, n_unlabelled, n_test) = variant_of(self.settings), self.sizes(data)
         settings = variant.effective
-        sizes = data.with_window(self.window).width, *self.layers, data.n_outputs
+        below, width = self._geometries(data), self._view(data).width
+        width = below[-1].size if below else width
+        sizes = width, *self.layers[len(below) :], data.n_outputs
         memory, of_layers, of_top, of_network = _costs(
             sizes, n_labelled, n_unlabelled, settings.batch_size, settings.self_training
         )
         rows, steps = (self.row_order, n_test, n_unlabelled), []
         source = rows, self.window, self.device, self._has_fixed_scale(data)
+        costs = [cost_of(geometry, max(n_labelled, n_unlabelled)) for geometry in below]
+        memory += sum(cost.memory for cost in costs[-1:])
         if n_unlabelled:
+            # The twin's convolutions see the U rows too, for all but their filters.
+            unlearned = variant.scaling | {("cd_epochs", 0)}
             epochs = defaults.epochs(settings.cd_epochs, settings, n_unlabelled)
-            for depth, work in enumerate([0, *of_layers[: self.n_pretrained]]):
-                reads = variant.pretraining if depth else variant.scaling, self.layers[:depth]
-                train = partial(self.pretrain, *reads)
-                steps.append(Step((source, *reads), train, epochs * work, memory))
+            works = [0, *(cost.work for cost in costs), *(epochs * work for work in of_layers)]
+            for depth in range(bool(below), 1 + max(len(below), self.n_pretrained)):
+                reads = variant.pretraining if depth <= self.n_pretrained else unlearned
+                reads = reads if depth else variant.scaling
+                train = partial(self.pretrain, reads, self.layers[:depth])
+                key = source, reads, self.layers[:depth]
+                steps.append(Step(key, train, works[depth], memory))
         last = source, n_labelled, self.layers, self._tuning
         work = self.top_epochs * of_top + settings.epochs * of_network
+        work += sum(cost.work for cost in costs) * (not n_unlabelled)
         return [*steps, Step(last, self.evaluate, work, memory)]
 
     def pretrain(
         self,
         settings: Arguments,
-        layers: tuple[int, ...],
+        layers: tuple[Any, ...],
         data: Dataset,
         below: Trained | None,
         n_threads: int,
@@ -113,20 +131,25 @@ class DBNRun(SplitRun):
         split = self.rows(data)
         outcome, predicted = tested(model, X := self.features(data, split.test), split.test, data)
         outcome["seconds"] = round(seconds, 3)
-        columns = data.with_window(self.window).feature_groups(split.for_preprocessing)
+        columns = self._view(data).feature_groups(split.for_preprocessing)
         outcome |= column_importance(model, X, data.targets(split.test), columns, self.model_seed)
         outcome |= {"chosen_l2": model.l2_, "chosen_visible_units": model.visible_units_}
         outcome |= {"n_features": _n_used(model), "is_constant": model.is_constant_}
         outcome |= {key: model.settings_[key] for key in FOLLOW_THE_RUN[1:]}
-        for rbm in model.rbms_[:1]:
+        rbms = [c.rbm for c in model.convolutions if c.has_learned] + model.rbms_
+        if rbms and not model.rbms_:
+            outcome |= {"cd_epochs": rbms[0].n_iter, "weight_decay": rbms[0].weight_decay}
+        for rbm in rbms[:1]:
             outcome |= {"alpha": rbm.learning_rate, "momentum": rbm.momentum}
         if self.settings.self_training:
             outcome["self_trained"] = model.self_trained_
-        curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(model.rbms_, 1)}
+        curves = {f"cd_{n}": rbm.reconstruction_errors_ for n, rbm in enumerate(rbms, 1)}
         curves |= {"top": model.top_loss_curve_, "fine_tuning": model.loss_curve_}
         filters = None
         has_filters = model.rbms_ and model.visible_units_ != "categorical"
-        if has_filters and data.pixels is not None and data.channels == 1:
+        if rbms and model.convolutions:
+            filters = model.convolutions[0].sheet(48, across=12)
+        elif has_filters and data.pixels is not None and data.channels == 1:
             filters = filter_sheet(model.rbms_[0].components_[:48], data.pixels, across=12)
         return Result(outcome, curves, filters, course_file(split.test, predicted, data))
 
@@ -148,15 +171,32 @@ class DBNRun(SplitRun):
         return {
             **dict(settings),
             **({"scale": False} if self._has_fixed_scale(data) else {}),
+            "image_shape": self._image_shape(data) if self.convolutions else None,
             "pretrained": pretrained.model if pretrained else None,
             "random_state": self.model_seed,
             "device": self.device,
             "n_threads": n_threads,
         }
 
+    def _view(self, data: Dataset) -> Dataset:
+        data = data.with_window(self.window)
+        return data.for_convolutions if self.convolutions else data
+
+    def _image_shape(self, data: Dataset) -> ImageShape:
+        if not (shape := data.with_window(self.window).image_shape):
+            raise InputError(NO_SHAPE)
+        if shape.n_beside:  # whose categories are those of this run's rows
+            rows = self.rows(data).for_preprocessing
+            shape = shape._replace(n_beside=self.features(data, rows[:1]).shape[1] - shape.n_values)
+        return shape
+
+    def _geometries(self, data: Dataset) -> list[Geometry]:
+        return geometries(self.convolutions, self._image_shape(data)) if self.convolutions else []
+
     def _has_fixed_scale(self, data: Dataset) -> bool:
         """`paper` divides by a named data set's known range. Otherwise the estimator scales."""
-        return self.settings.recipe == "paper" and self.settings.scale and data.largest is not None
+        is_paper = self.settings.recipe == "paper" and not self.convolutions
+        return is_paper and self.settings.scale and data.largest is not None
 
     def _fitted_on(self, data: Dataset) -> str | None:
         """The rows that preprocessing learns from, if it learns anything."""
@@ -165,7 +205,7 @@ class DBNRun(SplitRun):
         return "U" if self.split.unsupervised else "S"
 
     def features(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
-        X = data.with_window(self.window).features(rows, self.rows(data).for_preprocessing)
+        X = self._view(data).features(rows, self.rows(data).for_preprocessing)
         return X / np.float32(data.largest) if self._has_fixed_scale(data) else X
 
 

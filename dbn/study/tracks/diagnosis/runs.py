@@ -68,6 +68,8 @@ class DiagnosisRun(DBNRun):
             raise InputError(
                 "dbn diagnose measures classifiers. Add --classification if it is one."
             )
+        if self.convolutions:
+            raise InputError("The theory is not of convolutions. Use --layers such as 100-50.")
         record = super().describe(data)
         if record["n_supervised"] <= _LEFT_OUT or record["output_penalty"] <= 0:
             raise InputError(

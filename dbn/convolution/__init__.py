@@ -1,0 +1,1 @@
+"""Convolutional layers: an RBM learns from patches, and slides over images or signals."""
