@@ -114,8 +114,8 @@ def trend() -> Table:
     return forecast_table(["rows", "the season", "horizon"], found)
 
 
-def recordings(load: str) -> pd.DataFrame:
-    with np.load(data("bearings.npz")) as file:
+def recordings(load: str, path: Path | None = None) -> pd.DataFrame:
+    with np.load(path or data("bearings.npz")) as file:
         return pd.concat(
             pd.DataFrame({"recording": name, "g": file[name], "fault": name.partition("_")[0]})
             for name in file

@@ -15,7 +15,7 @@ FEWEST_PIXELS = 256
 
 _WIDE = range(FEWEST_PIXELS, 10_000)  # features; beyond them a first layer takes gigabytes
 _BRISK_PACE = {"learning_rate": 0.9, "momentum": 0.0}
-_EPOCHS, _BRISK_EPOCHS = 40, 30
+_EPOCHS, _BRISK_EPOCHS, _CONVOLVED_EPOCHS = 40, 30, 5
 _FEWEST_BRISK_ROWS = 4000  # fewer take the fewest updates anyway
 _MOST_BRISK_FEATURES = 1000  # with more, such steps overshoot
 _INPUT_DROPOUT = 0.2
@@ -71,6 +71,7 @@ def resolved(
     }
     if is_convolved:
         automatic |= {"easy_loss": _EASY_LOSS * has_classes, "relevance": False}
+        automatic["cd_epochs"] = epochs("auto", asked, n_rows, _CONVOLVED_EPOCHS)
     chosen = {name: value for name, value in automatic.items() if getattr(asked, name) == "auto"}
     return replace(
         asked,

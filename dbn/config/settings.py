@@ -216,8 +216,8 @@ class StackSettings(LayerSettings):
     cd_epochs: int | str = _pretraining(
         "auto", rules.repetitions(0, 300).or_auto(),
         "Epochs of pretraining for each layer. auto is 40, or 30 where the learning rate's auto is "
-        "0.9, or as many as make from 2,500 to 50,000 updates. A convolution's auto shows it "
-        "120,000 patches.",
+        "0.9, or as many as make from 2,500 to 50,000 updates. For a convolution it is "
+        "120,000 patches, and above one 5 in place of 40.",
         paper=300,
     )
     pretrain: str = _pretraining(

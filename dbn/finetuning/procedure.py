@@ -58,8 +58,8 @@ def fine_tune(
         own, linear = replace(tuning, settings=settings), None
         if settings.l2 != "auto":
             return _Plan(own)
-        is_logistic = settings.is_convolved and len(own.start) == 1 and own.loss != "regression"
-        if settings.linear_path and len(training.rows) >= FEWEST_ROWS and not is_logistic:
+        has_path = settings.linear_path and (own.loss == "regression" or not settings.is_convolved)
+        if has_path and len(training.rows) >= FEWEST_ROWS:
             scaled = replace(training.rows, scaling=linear_scaling())
             linear = fit_linear(own.judge, training._replace(rows=scaled), own.seed)
         choice = choose(own, training, linear)

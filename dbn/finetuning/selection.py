@@ -18,7 +18,9 @@ from .relevance import input_gains
 FEWEST_ROWS = 2 * FOLDS  # to choose anything on
 
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
-_STRONG_PENALTIES = (1000.0, 300.0)  # neighbours in time repeat each other, as filters do
+_PENALTIES_IN_TIME = (1000.0, 300.0, *_PENALTIES)  # neighbours in time repeat each other
+_PENALTIES_CONVOLVED = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1)
+_FEWEST_FOR_A_CLASS = 5
 _SHARES = np.linspace(0, 1, 11)
 _CLEARLY_WORSE = 4.0  # nats, over all held-out rows
 
@@ -33,7 +35,9 @@ def choose(tuning: FineTuning, examples: Examples, linear: LinearFit | None) -> 
 
     The folds go from the strongest penalty to weaker ones, until they clearly overfit.
     """
-    if len(examples.rows) < FEWEST_ROWS:
+    # A fold that takes away most of a class's rows would choose to learn nothing.
+    fewest = _FEWEST_FOR_A_CLASS * tuning.judge.n_outputs * tuning.settings.is_convolved
+    if len(examples.rows) < max(FEWEST_ROWS, fewest):
         return Choice(USUAL_PENALTY)
     all_parts = folds(examples, tuning.seed)
     n_held = sum(len(parts.validation) for parts in all_parts)
@@ -55,8 +59,9 @@ def choose(tuning: FineTuning, examples: Examples, linear: LinearFit | None) -> 
 
 
 def _penalties(tuning: FineTuning, examples: Examples) -> tuple[float, ...]:
-    is_redundant = examples.ties.times is not None or tuning.settings.is_convolved
-    return _STRONG_PENALTIES * is_redundant + _PENALTIES
+    if tuning.settings.is_convolved and tuning.loss != "regression":
+        return _PENALTIES_CONVOLVED
+    return _PENALTIES if examples.ties.times is None else _PENALTIES_IN_TIME
 
 
 def _path(
