@@ -33,6 +33,12 @@ class ImageShape(NamedTuple):
     def n_values(self) -> int:
         return self.channels * self.height * self.width
 
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """In the order of a row's values, without those of length 1."""
+        sides = (*self[1:3], self.channels) if self.has_channels_last else self[:3]
+        return tuple(side for side in sides if side > 1)
+
     def __str__(self) -> str:
         return f"{self.height}×{self.width}" if self.height > 1 else f"{self.width} steps"
 
@@ -120,6 +126,8 @@ def _from_sizes(given: Any) -> ImageShape:
             "channels first or last, as in 1024, 28x28 or 3x32x32."
         )
     first, middle, last = map(int, [1, 1, *sizes][-3:])
+    if len(sizes) == 3 and last == 1:
+        return ImageShape(1, first, middle)
     if len(sizes) == 3 and last <= _MOST_CHANNELS_LAST < max(first, middle) and middle > last:
         return ImageShape(last, first, middle, has_channels_last=True)
     return ImageShape(first, 1, middle) if last == 1 else ImageShape(first, middle, last)

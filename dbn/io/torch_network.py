@@ -171,7 +171,7 @@ class TorchNetwork(nn.Module):
 
     def _unscaled(self, x: Any) -> torch.Tensor:
         x = x if isinstance(x, torch.Tensor) else self.encode(x)
-        return self.fixed(x.to(self.head.weight.dtype)) if len(self.fixed) else x
+        return self.fixed(x.flatten(1).to(self.head.weight.dtype)) if len(self.fixed) else x
 
 
 def _scaling(scaling: Scaling | None) -> nn.Module:

@@ -1,6 +1,5 @@
 """What the estimators on a stack share: their input, their pretrained layers and sampling."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -42,6 +41,7 @@ from dbn.text import listed
 
 from .frames import n_numbers
 from .greedy import Greedy, through
+from .image_arrays import flattened, require_sides, sides_of
 from .inheritance import inherited
 from .scaling import choose_units, fit_scaling
 
@@ -166,19 +166,15 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             self.label_rbm_ = LabelRBM.from_top(top, rows, y, asked.cd_epochs, asked.n_updates)
 
     def _training_data(self, X: Data) -> Data:
-        matrix, sides = super()._training_data(flattened(X)), _sides(X)
+        matrix, sides = super()._training_data(flattened(X)), sides_of(X)
         if (given := self.image_shape) is not None or sides:
             self.image_shape_ = image_shape_of(sides if given is None else given, matrix.shape[1])
+            require_sides(X, self.image_shape_)
         return matrix
 
     def _new_data(self, X: Data) -> Data:
-        if (sides := _sides(X)) and (own := getattr(self, "image_shape_", None)):
-            if image_shape_of(sides, math.prod(sides)) != own:
-                raise InputError(
-                    f"These images have the shape {sides}, and the model's are {own} with "
-                    f"{own.channels} channels {'last' if own.has_channels_last else 'first'}. "
-                    "Resize or transpose them."
-                )
+        if shape := getattr(self, "image_shape_", None):
+            require_sides(X, shape)
             X = flattened(X)
         return super()._new_data(X)
 
@@ -352,19 +348,3 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             values = values_of(self, X)
             (values.require if settings.binarise else values.warn_unless_suited)(units)
         return units, scaling
-
-
-def _sides(X: Data) -> tuple[int, ...]:
-    """Of an array of images, rather than of rows."""
-    if isinstance(X, list) and len(X) and isinstance(X[0], np.ndarray) and X[0].ndim > 1:
-        if len(shapes := {np.shape(image) for image in X}) > 1:
-            raise InputError(
-                f"The images differ in shape, as {min(shapes)} and {max(shapes)}. Resize them to "
-                "one, as load_dataset does with a folder."
-            )
-        return X[0].shape
-    return tuple(X.shape[1:]) if len(getattr(X, "shape", ())) > 2 else ()
-
-
-def flattened(X: Data) -> Data:
-    return np.reshape(X, (len(X), -1)) if _sides(X) else X

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import test_convolution
 import torch
 from commands import dbn
 
@@ -81,6 +82,7 @@ def launches(monkeypatch):
     backend.rprop_trainer(
         [Layer(X[:3], zeros)], Rows(X), targets, RpropSettings("squared_error", input_dropout=0.1)
     ).epoch()
+    backend.convolve(*test_convolution.problem(*test_convolution.PROBLEMS[0]))
     return seen
 
 

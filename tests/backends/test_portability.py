@@ -33,7 +33,7 @@ def test_kernels_pass_their_tests(target, tmp_path):
         environment |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
     is_widened = target != "baseline" and "NUMBA_CPU_NAME" not in environment
     chosen = "odd_shapes or every_variant or autograd or single_rows or in_integers or largest_sums"
-    files = "test_cd.py", "test_rprop.py", "test_shorts.py"
+    files = "test_cd.py", "test_rprop.py", "test_shorts.py", "test_convolution.py"
     arguments = ["-q", "-p", "no:cacheprovider", *files, "-k", chosen]
     script = WIDE_VECTORS * is_widened + f"import pytest; exit(pytest.main({arguments}))"
     result = subprocess.run(

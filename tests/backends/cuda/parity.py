@@ -16,6 +16,7 @@ import reference
 import test_autoencoder
 import test_cd
 import test_chains
+import test_convolution
 import test_dropout
 import test_minibatch
 import test_rprop
@@ -236,6 +237,24 @@ def test_both_devices_train_the_same_model_and_load_each_others(kind, recipe, tm
         model.save(tmp_path / "model.dbn")
         moved = load(tmp_path / "model.dbn").set_params(device=other)
         np.testing.assert_allclose(moved.predict(X), model.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("case", test_convolution.PROBLEMS, ids=str)
+def test_convolutions_match_conv2d(case, monkeypatch):
+    monkeypatch.setattr("dbn.backends.cuda.convolution.BLOCK_VALUES", 2000)
+    test_convolution.assert_matches_conv2d(*case, "cuda")
+
+
+def test_both_devices_learn_the_same_filters(monkeypatch):
+    for name in ("_PATCHES", "_FEWEST_PATCHES"):
+        monkeypatch.setattr(f"dbn.convolution.patches.{name}", 24)
+    X = np.random.default_rng(0).random((6, 4, 5))
+    cpu, gpu = (
+        DBN(("c3k2", "c2"), cd_epochs=1, batch_size=8, device=device, random_state=0).fit(X)
+        for device in ("cpu", "cuda")
+    )
+    for ours, theirs in zip(gpu.convolutions, cpu.convolutions, strict=True):
+        np.testing.assert_allclose(ours.filters_.weights, theirs.filters_.weights, atol=1e-3)
 
 
 def test_divergence_is_noticed():
