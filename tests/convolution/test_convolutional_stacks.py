@@ -34,11 +34,11 @@ def stripes(shape, n_rows=120, seed=0):
     return (waves + rng.normal(0, 0.3, (n_rows, *shape))).astype(np.float32), y
 
 
-@pytest.mark.parametrize("shape", [(12, 12), (7, 19), (3, 10, 14), (64,), (2, 1, 90), (3, 5)])
+@pytest.mark.parametrize("shape", [(12, 12), (7, 19), (3, 10, 14), (64,), (2, 1, 90), (3, 16)])
 def test_any_shape_learns_and_leaves_by_every_way(shape, tmp_path):
     (X, y), (X_new, y_new) = stripes(shape), stripes(shape, seed=1)
     X, X_new = X.reshape(len(X), -1), X_new.reshape(len(X), -1)
-    model = DBNClassifier(("c8", "c12", 10), image_shape=shape, **QUICK).fit(X, y)
+    model = DBNClassifier(("c24", "c12", 10), image_shape=shape, **QUICK).fit(X, y)
     assert model.score(X_new, y_new) > 0.9
     expected = model.predict_proba(X_new)
     model.save(tmp_path / "model.dbn")

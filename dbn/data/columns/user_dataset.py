@@ -36,7 +36,7 @@ class TableDataset(Dataset):
         return self._encoding(fitted_on).apply_compactly(self.X.iloc[rows])
 
     def feature_groups(self, fitted_on: RowNumbers) -> dict[str, RowNumbers]:
-        spans = self._encoding(fitted_on).spans()
+        spans = {} if self.shape else self._encoding(fitted_on).spans()  # a pixel is no column
         return {name: np.arange(span.start, span.stop) for name, span in spans.items()}
 
     def course(self, rows: RowNumbers) -> Course | None:
