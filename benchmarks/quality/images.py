@@ -80,8 +80,8 @@ def whole_sets() -> Table:
     for name in ("mnist", "fashion-mnist"):
         runs = dbn(f"run {name} --test official --layers c128-c256 --pretrain-layers all,0")
         scores = (summarise([run], "accuracy") for run in runs)
-        rows.append([name, *scores, f"{runs[0]['seconds']:.0f}"])
-    return Table(["data", "`standard`", "random filters", "seconds"], rows)
+        rows.append([name, *scores])
+    return Table(["data", "`standard`", "random filters"], rows)
 
 
 def bearings() -> Table:

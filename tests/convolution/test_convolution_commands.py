@@ -79,14 +79,14 @@ def test_a_folder_of_mixed_sizes(tmp_path):
 
 
 def test_rows_of_pixels_take_a_shape():
-    X, y = stripes((5, 12))
+    X, y = stripes((5, 30))
     X[:, 0, 0] = 0
     pd.DataFrame(X.reshape(len(X), -1)).add_prefix("p").assign(y=y).to_csv("p.csv", index=False)
-    runs = [runs_of(f"run p.csv --shape {s} --layers c32 --l2 1")[0] for s in ("5x12", "12x5")]
+    runs = [runs_of(f"run p.csv --shape {s} --layers c32 --l2 1")[0] for s in ("5x30", "30x5")]
     assert runs[0]["accuracy"] > 0.9
     assert runs[0]["id"] != runs[1]["id"]
     assert not runs[0].get("importance")
-    succeeds("fit p.csv --shape 5x12 --layers c32 --out p.dbn")
+    succeeds("fit p.csv --shape 5x30 --layers c32 --out p.dbn")
     assert load("p.dbn").score(pd.read_csv("p.csv"), y) > 0.9
 
 

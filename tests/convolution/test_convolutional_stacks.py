@@ -64,7 +64,7 @@ def test_channels_may_come_first_or_last():
 
 
 def test_images_with_a_shape_are_convolved_by_default():
-    X, y = stripes((6, 6), 20)
+    X, _ = stripes((6, 6), 20)
     names = [c.geometry.name for c in DBN(cd_epochs=1).fit(X).convolutions]
     assert names == ["c128k5", "c256k2"]
     assert not DBN(cd_epochs=1).fit(X.reshape(20, -1)).convolutions
