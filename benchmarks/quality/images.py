@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from joblib import Memory
 
 from benchmarks.commands import dbn, measure_into
@@ -87,16 +88,20 @@ def whole_sets() -> Table:
 def bearings() -> Table:
     rows, path = [], Path(os.environ["DBN_DATA_DIR"], "series", "bearings.npz")
     windows = {"group": "recording", "window": 1024, "stride": 512, "repeats": SEEDS}
-    for loads in ("03", "30"):
-        training, test = (recordings(load, path) for load in loads)
+    idle, loaded = (recordings(load, path) for load in "03")
+    both = pd.concat([idle, loaded], ignore_index=True)
+    is_early = both.groupby("recording").cumcount() < 18_000  # 1.5 seconds
+    for name, (training, test) in {
+        "both, the last quarter tests": (both[is_early], both[~is_early]),
+        "0 to 3": (idle, loaded),
+        "3 to 0": (loaded, idle),
+    }.items():
         runs = sweep(
             training, test=test, layers=["c32-c128", "256"], pretrain_layers=["all", 0], **windows
         )
         cells = [("c32-c128", 2), ("c32-c128", 0), ("256", 1)]
         accuracies = runs.groupby(["layers", "pretrain_layers"]).accuracy
-        rows.append(
-            [" to ".join(loads), *(spread(100 * accuracies.get_group(c), 1) for c in cells)]
-        )
+        rows.append([name, *(spread(100 * accuracies.get_group(c), 1) for c in cells)])
     return Table(["loads", "`c32-c128`", "random filters", "dense"], rows)
 
 
