@@ -60,7 +60,8 @@ def cnn(X: Array, y: Array, X_test: Array, seed: int) -> np.ndarray:
         network.extend([nn.Conv2d(inputs, outputs, 3, padding=1), nn.MaxPool2d(2)])
         network.extend([nn.BatchNorm2d(outputs), nn.ReLU()])
     network.extend([nn.Flatten(), nn.Dropout(0.5), nn.LazyLinear(int(y.max()) + 1)])
-    network.to(memory_format=torch.channels_last)(X[:2])
+    network(X[:2])  # which sizes the last layer
+    network.to(memory_format=torch.channels_last)
     n_steps = max(_FEWEST_STEPS, _EPOCHS * len(X) // _BATCH)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.005, n_steps)
