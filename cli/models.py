@@ -143,8 +143,8 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
         recipes.check_regression(recipes.resolve(chosen))
     layers = chosen.pop("layers", None)
     arguments |= chosen | {"hidden_layer_sizes": layers, "random_state": seed, "n_threads": jobs}
-    arguments["image_shape"] = table.image_shape
-    if convolutions_in(layers or ()) and not (table.image_shape or table.recipe):
+    arguments["image_shape"] = shape = table.encoding.image_shape
+    if convolutions_in(layers or ()) and not (shape or table.recipe):
         raise InputError(NO_SHAPE)
     kind, y = DBNRegressor if table.is_regression else DBNClassifier, table.target
     estimator = recipes.built_from(given(arguments), kind, unlabeled=np.nan)

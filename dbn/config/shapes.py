@@ -39,6 +39,14 @@ class ImageShape(NamedTuple):
         sides = (*self[1:3], self.channels) if self.has_channels_last else self[:3]
         return tuple(side for side in sides if side > 1)
 
+    def require(self, sides: Sequence[int]) -> None:
+        """Of the images in an array. A row of values has one side, and may be any image."""
+        if len(own := tuple(side for side in sides if side > 1)) > 1 and own != self.sides:
+            raise InputError(
+                f"These images have the shape {tuple(sides)}, and the model's have {self.sides}. "
+                "Resize or transpose them."
+            )
+
     def __str__(self) -> str:
         return f"{self.height}×{self.width}" if self.height > 1 else f"{self.width} steps"
 
@@ -151,7 +159,8 @@ def geometries(names: Sequence[str], shape: ImageShape) -> list[Geometry]:
             what = f"the maps that reach it are {shape}" if depth else f"the input is {shape}"
             raise InputError(f"The kernel of {name} does not fit: {what}. Use a smaller one.")
         if shape.channels * math.prod(kernel) < 2:
-            raise InputError(f"A patch of {name} is one value, with no contrast. Use k2 or more.")
+            remedy = "Use k2 or more" if shape.n_values > 1 else "Use dense --layers"
+            raise InputError(f"A patch of {name} is one value, with no contrast. {remedy}.")
         found.append(Geometry(shape, int(parts[1]), kernel, not depth, depth == len(names) - 1))
         shape = found[-1].outputs
     return found

@@ -10,7 +10,7 @@ from dbn import progress
 from dbn.backends import get_backend
 from dbn.backends.interface import Backend, Filters
 from dbn.backends.rows import Floats, Rows
-from dbn.config.shapes import Geometry, ImageShape
+from dbn.config.shapes import Geometry
 from dbn.errors import InputError
 from dbn.io.model_files import storable
 from dbn.layers import Cost, Steps
@@ -24,7 +24,7 @@ from .operations import flattened, operations
 _MEASURED_ROWS, _MEASURED_VALUES, _ROWS_AT_ONCE = 1000, 2**22, 100
 _INK = 0.75  # the share of a drawing's pixels that are nearly black or white
 
-for _kind in (Filters, balancing.Flattening, Geometry, ImageShape):
+for _kind in (Filters, balancing.Flattening, Geometry):
     storable()(_kind)
 
 

@@ -16,7 +16,7 @@ from dbn.text import printable
 from .dataset import Dataset, RowNumbers
 from .formats.arrays import find_arrays
 from .formats.image_files import common_range, common_shape, read_images
-from .formats.image_folders import IMAGE_SUFFIXES, class_of, files_in, parts_of
+from .formats.image_folders import class_of, images_in, parts_of
 from .labels import is_one_hot
 
 _log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def read_own_images(path: Path) -> Dataset:
 
 def _read_folder(path: Path) -> Dataset:
     """A subfolder for each class, or train/ and test/ with such subfolders."""
-    files = {folder: files_in(folder, IMAGE_SUFFIXES) for folder in parts_of(path) or [path]}
+    files = {folder: images_in(folder) for folder in parts_of(path) or [path]}
     labels = {folder: [class_of(file, folder) for file in files[folder]] for folder in files}
     for folder, classes in labels.items():
         if not classes or not all(classes):

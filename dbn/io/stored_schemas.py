@@ -2,6 +2,7 @@
 
 import re
 
+from dbn.config.shapes import ImageShape
 from dbn.data.columns.block_kinds import ImageColumn
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.schema import KINDS, Schema
@@ -10,7 +11,7 @@ from dbn.data.series.recipe import WindowRecipe
 
 from .model_files import Stored, storable, upgrades
 
-_STORED: list[type] = [Schema, Encoding, *KINDS, Clock, WindowRecipe]
+_STORED: list[type] = [Schema, Encoding, *KINDS, ImageShape, Clock, WindowRecipe]
 for _kind in _STORED:
     storable()(_kind)
 

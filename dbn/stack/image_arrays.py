@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dbn.config.shapes import ImageShape
 from dbn.errors import InputError
+
+_MEASURED_ROWS, _OTHER_SCALE = 32, 100
 
 
 def sides_of(X: Any) -> tuple[int, ...]:
@@ -24,9 +25,13 @@ def flattened(X: Any) -> Any:
     return np.reshape(X, (len(X), -1)) if sides_of(X) else X
 
 
-def require_sides(X: Any, shape: ImageShape) -> None:
-    if (sides := sides_of(X)) and tuple(side for side in sides if side > 1) != shape.sides:
-        raise InputError(
-            f"These images have the shape {sides}, and the model's have {shape.sides}. Resize or "
-            "transpose them."
-        )
+def brightest(X: Any) -> float:
+    """Of a few rows' pixels."""
+    return float(abs(X[:: 1 + X.shape[0] // _MEASURED_ROWS]).max())
+
+
+def other_range(X: Any, usual: float | None) -> str | None:
+    """What to say of pixels from 0 to 1 where those of 0 to 255 are due, or the other way round."""
+    if usual and (seen := brightest(X)) and not 1 / _OTHER_SCALE < seen / usual < _OTHER_SCALE:
+        return f"These pixels reach {seen:.3g}, and training's {usual:.3g}. Scale them alike."
+    return None

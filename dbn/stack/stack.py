@@ -41,12 +41,12 @@ from dbn.text import listed
 
 from .frames import n_numbers
 from .greedy import Greedy, through
-from .image_arrays import flattened, require_sides, sides_of
+from .image_arrays import brightest, flattened, other_range, sides_of
 from .inheritance import inherited
 from .scaling import choose_units, fit_scaling
 
 STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
-STACK_STATE += ("settings_", "fixed_layers_", "are_images_", "image_shape_")
+STACK_STATE += ("settings_", "fixed_layers_", "are_images_", "image_shape_", "brightest_")
 
 _BY_ROWS = ("cd_epochs", "weight_decay")
 _UNSCALED = ("spin", "categorical")
@@ -169,14 +169,17 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         matrix, sides = super()._training_data(flattened(X)), sides_of(X)
         if (given := self.image_shape) is not None or sides:
             self.image_shape_ = image_shape_of(sides if given is None else given, matrix.shape[1])
-            require_sides(X, self.image_shape_)
+            self.image_shape_.require(sides)
         return matrix
 
     def _new_data(self, X: Data) -> Data:
         if shape := getattr(self, "image_shape_", None):
-            require_sides(X, shape)
+            shape.require(sides_of(X))
             X = flattened(X)
-        return super()._new_data(X)
+        X = super()._new_data(X)
+        if doubt := other_range(X, getattr(self, "brightest_", None)):
+            warnings.warn(doubt, DataWarning, stacklevel=4)
+        return X
 
     def _rows(self, X: Data) -> Rows:
         """New rows, as the lowest dense layer takes them."""
@@ -281,8 +284,12 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         below, done = (
             ([], []) if given is None else inherited(self, X.shape[1], fixed, trained, depth)
         )
-        fixed = greedy.fixed_layers(X, fixed, depth, below)
         is_convolved = bool(fixed) and isinstance(fixed[0], Convolution)
+        if is_convolved and below and (doubt := other_range(X, getattr(given, "brightest_", None))):
+            raise InputError(f"`pretrained` had another range. {doubt}")
+        if self.image_shape_.height > 1 if is_convolved else are_images:
+            self.brightest_ = brightest(X)
+        fixed = greedy.fixed_layers(X, fixed, depth, below)
         if is_convolved and not n_outputs and len(done) == len(trained):
             X = X[:1]  # nothing is left to learn from their features
         X = through(fixed, X)

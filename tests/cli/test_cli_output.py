@@ -170,7 +170,11 @@ def pictures(rng, tmp_path, monkeypatch):
 
 def test_a_folder_of_images(pictures):
     said = dbn(f"fit pets/train --out model.dbn {SMALL}").stderr
-    for fact in ("24 rows, colour images of 10 × 8", "(blue, red)", "Resizing 2 of"):
+    for fact in (
+        "24 rows, colour images 8 pixels high and 10 wide",
+        "(blue, red)",
+        "Resizing 2 of",
+    ):
         assert fact in said
     result = dbn("predict model.dbn pets/test --keep file")
     assert result.stdout.split()[1::3] == ["blue/0.png,blue", "red/1.JPG,red"]

@@ -9,7 +9,7 @@ from commands import dbn, prose, runs_of
 from PIL import Image
 from test_convolutional_stacks import few_patches, stripes  # noqa: F401  (a fixture)
 
-from dbn import load, sweep
+from dbn import DBN, DBNClassifier, load, sweep
 from dbn.data.named.loader import load_or_imitate
 
 RUN = "optdigits8 --split S05-U20-T10 --l2 1 --epochs 20"
@@ -90,6 +90,64 @@ def test_rows_of_pixels_take_a_shape():
     assert load("p.dbn").score(pd.read_csv("p.csv"), y) > 0.9
 
 
+def test_an_array_brings_its_shape_and_new_images_must_have_it(tmp_path):
+    grey, y = stripes((10, 16), 40)
+    X = (128 + grey[..., None] * [60, -40, 20]).clip(0, 255).astype(np.uint8)
+    np.savez("own.npz", X=X, y=y)
+    said = succeeds("fit own.npz --out own.dbn").stderr
+    assert "c128k5-c256k2" in said
+    assert "--missing" not in said
+    for number, image in enumerate(X):
+        Image.fromarray(image).save(tmp_path / f"{number:02}.png")
+    expected = succeeds("predict own.dbn own.npz --proba").stdout
+    assert succeeds("predict own.dbn . --proba").stdout == expected
+    for number, image in enumerate(X):
+        Image.fromarray(image).resize((48, 30)).save(tmp_path / f"{number:02}.png")
+    assert pd.read_csv(io.StringIO(succeeds("predict own.dbn .").stdout)).prediction.eq(y).all()
+
+    np.savez("planes.npz", X=X.transpose(0, 3, 1, 2), y=y)
+    for line in ("predict own.dbn planes.npz", "fit own.npz --shape 3x10x16 --out other.dbn"):
+        assert "transpose them" in prose(dbn(line).stderr)
+    np.savez("fractions.npz", X=X / 255, y=y)
+    assert "Scale them alike" in prose(succeeds("predict own.dbn fractions.npz").stderr)
+
+
+@pytest.mark.parametrize("sides", [(30,), (5, 6)])
+def test_values_beyond_training_s_are_not_ignored(sides):
+    X = np.random.default_rng(0).random((40, 20))
+    np.savez("narrow.npz", X=X, y=X[:, 0] > 0.5)
+    np.savez("wide.npz", X=np.hstack([X, X[:, :10]]).reshape(-1, *sides), y=X[:, 0] > 0.5)
+    succeeds("fit narrow.npz --layers 4 --out narrow.dbn")
+    for line in ("predict narrow.dbn wide.npz", "run narrow.npz --test wide.npz"):
+        assert "values; the training data had 21" in prose(dbn(line).stderr)
+
+
+def test_a_stack_of_another_range_is_refused():
+    X, y = stripes((10, 16), 40)
+    stack = DBN(("c4",), random_state=0).fit(255 * X)
+    with pytest.raises(ValueError, match="Scale them alike"):
+        DBNClassifier(pretrained=stack).fit(X, y)
+
+
+def test_photographs_that_cannot_be_read_are_not_lost(tmp_path):
+    for name in ("cat/1.png", "dog/1.png", "dog/1.HEIC", "fox/1.heic"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.new("L", (8, 8)).save(tmp_path / name, "PNG")
+    said = prose(dbn("fit . --out pets.dbn").stderr)
+    assert ("1.heic" in said, "1.HEIC" in said) == (True, False)
+
+
+def test_a_spectrum_keeps_its_pitch_under_convolutions():
+    rng, steps = np.random.default_rng(0), np.arange(1500)
+    waves = (np.sin((0.9 + 0.1 * (n % 3)) * steps + n) + rng.normal(0, 1, 1500) for n in range(15))
+    pd.concat(
+        pd.DataFrame({"take": f"t{n}", "g": wave, "fault": f"f{n % 3}"})
+        for n, wave in enumerate(waves)
+    ).to_csv("log.csv", index=False)
+    line = "run log.csv --target fault --group take --window 256 --stride 64 --spectrum"
+    assert runs_of(f"{line} --layers c32")[0]["accuracy"] > 0.9
+
+
 def test_windows_of_a_log_are_signals():
     rng, steps = np.random.default_rng(0), np.arange(600)
     pd.concat(
@@ -104,8 +162,7 @@ def test_windows_of_a_log_are_signals():
         for n in range(12)
     ).to_csv("log.csv", index=False)
     line = "log.csv --target fault --group take --window 64 --stride 32 --layers c8"
-    for more in ("", "--spectrum"):
-        assert runs_of(f"run {line} {more}")[0]["accuracy"] > 0.95
+    assert runs_of(f"run {line}")[0]["accuracy"] > 0.95
     succeeds(f"fit {line} --out log.dbn")
     log = pd.read_csv("log.csv")
     assert load("log.dbn").score(log, log.fault) > 0.95

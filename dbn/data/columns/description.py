@@ -43,7 +43,9 @@ def describe_kinds(schema: Schema) -> list[str]:
 def _kinds(schema: Schema) -> str:
     if isinstance(first := schema.columns[0], ImageColumn):
         channels, height, width = first.shape
-        return f"{'grey' if channels == 1 else 'colour'} images of {width} × {height} pixels"
+        return (
+            f"{'grey' if channels == 1 else 'colour'} images {height} pixels high and {width} wide"
+        )
     n_text = sum(isinstance(column, CategoryColumn) for column in schema.columns)
     n_numeric = sum(max(1, column.n_numbers) for column in schema.columns) - n_text
     return f"{n_numeric:,} numeric and {n_text} categorical features"

@@ -68,17 +68,22 @@ class Encoding(Schema):
         """Whether each cell is its own feature."""
         return all(map(_is_one_number, self.columns))
 
-    def image_shape(self, given: Any) -> ImageShape | None:
-        """That of a folder's images, or the `given` one if the columns make it."""
-        if given is None:
-            only = self.columns[0] if len(self.columns) == 1 else None
-            return ImageShape(*only.shape) if isinstance(only, ImageColumn) else None  # type: ignore[arg-type]
-        if other := [c.name for c in self.columns if c.n_numbers != c.width]:
+    def shaped(self, given: Any, sides: tuple[int, ...]) -> Self:
+        """With the `given` shape, or else that of a folder's images or of an array's `sides`."""
+        if given is None and len(self.columns) == 1 and isinstance(self.columns[0], ImageColumn):
+            return replace(self, image_shape=ImageShape(*self.columns[0].shape))  # type: ignore[arg-type]
+        other = [c.name for c in self.columns if c.n_numbers != c.width]
+        is_whole = 1 < len(sides) <= 3 and math.prod(sides) == self.width and not other
+        if given is None and not (is_whole and sum(side > 1 for side in sides) > 1):
+            return self
+        if other:
             raise InputError(
                 f"With --shape, every feature must be a number and present, and {other[0]!r} is "
                 "not. Fill it in, or --drop it."
             )
-        return image_shape_of(given, self.width)
+        shape = image_shape_of(sides if given is None else given, self.width)
+        shape.require(sides if is_whole else ())
+        return replace(self, image_shape=shape)
 
     def spans(self) -> dict[str, slice]:
         """Of each column's features."""

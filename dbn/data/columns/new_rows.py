@@ -1,5 +1,6 @@
 """The one reader of new rows: to test on, to predict, to fill or to score."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -81,25 +82,37 @@ class RowReader:
         return None if found is None else self.sources[found]
 
     def _file(self, path: Path, options: ReadOptions) -> TableFile:
-        images = [column for column in self.schema.columns if isinstance(column, ImageColumn)]
+        shapes = [c.shape for c in self.schema.columns if isinstance(c, ImageColumn)]
+        if (shape := self.schema.image_shape) and shape.channels in (1, 3):
+            shapes.append(list(shape[:3]))
         return TableFile(
             path,
             options,
             known=self.known,
             known_decimal=self.schema.decimal,
-            image_shape=images[0].shape if images else None,
+            image_shape=shapes[0] if shapes else None,
             pixel_range=self.schema.pixel_range,
         )
 
     def _matched(self, raw: RawTable) -> NewRows:
-        columns = self.schema.columns
+        columns, shape = self.schema.columns, self.schema.image_shape
         if not any(isinstance(column, BlockColumn) for column in columns):
-            raw = spread(raw, self.known)
+            raw = spread(raw, self.known, bool(shape and shape.has_channels_last))
+        elif raw.sides and any(isinstance(column, ImageColumn) for column in columns):
+            raise InputError("The model takes images. Name a folder of them.")
+        if shape:
+            shape.require(raw.sides)
         in_file = list(raw.frame.columns)
-        if raw.has_header:
+        if raw.sides and raw.has_header:  # whose names x1, x2, … are only places
+            width = math.prod(raw.sides)
+            names = self._by_position(width, f"rows of {' × '.join(map(str, raw.sides))} values")
+            self.sources = dict(zip(names, in_file[:width], strict=True))
+            self.sources |= {name: name for name in in_file[width:] if name not in names}
+        elif raw.has_header:
             self.sources = dict(zip(in_file, in_file, strict=True))
         elif not self.sources:
-            self.sources = dict(zip(self._by_position(len(in_file)), in_file, strict=True))
+            names = self._by_position(len(in_file), f"{len(in_file)} columns and no header")
+            self.sources = dict(zip(names, in_file, strict=True))
         found = list(self.sources.values())
         sources = [found[i] for i in self.schema.places(self.sources)]
         pairs = list(zip(columns, sources, strict=True))
@@ -131,13 +144,12 @@ class RowReader:
             return one_hot.labels_from(raw.frame[sources], parts)
         return None
 
-    def _by_position(self, width: int) -> list[str]:
+    def _by_position(self, width: int, what: str) -> list[str]:
         targets = one_hot.parts_of(self.target, self.known) if self.target else []
         features = [name for name in self.known if name not in targets]
         for names in (self.known, features, self.schema.names):
             if len(names) == width:
                 return list(map(str, names))
         raise InputError(
-            f"It has {width} columns and no header; the training data had {len(self.known)}: "
-            f"{listed(self.known)}."
+            f"It has {what}; the training data had {len(self.known)}: {listed(self.known)}."
         )

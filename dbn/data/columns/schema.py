@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from dbn.config.shapes import ImageShape
 from dbn.errors import DataWarning, InputError
 from dbn.text import listed
 
@@ -54,6 +55,7 @@ class Schema:
     missing: list[str] = field(default_factory=list)  # codes, in any column
     decimal: str | None = None  # the mark of the training file, if there was one
     pixel_range: list[int] | None = None  # of images with over 8 bits
+    image_shape: ImageShape | None = None  # that the features make
 
     UNKNOWN_VALUES: ClassVar[str] = "Training did not see these values of {!r}: {}."
 

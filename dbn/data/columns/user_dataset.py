@@ -28,7 +28,6 @@ class TableDataset(Dataset):
     """`X` is a DataFrame, encoded anew for each split. The training file settled its kinds."""
 
     of_training_file: Encoding
-    shape: ImageShape | None = None
     instants: NDArray[Any] | None = None  # what each of the `times` stands for
     _latest: dict[bytes, Encoding] = field(default_factory=dict, init=False)
 
@@ -36,7 +35,7 @@ class TableDataset(Dataset):
         return self._encoding(fitted_on).apply_compactly(self.X.iloc[rows])
 
     def feature_groups(self, fitted_on: RowNumbers) -> dict[str, RowNumbers]:
-        spans = {} if self.shape else self._encoding(fitted_on).spans()  # a pixel is no column
+        spans = {} if self.image_shape else self._encoding(fitted_on).spans()  # pixels are none
         return {name: np.arange(span.start, span.stop) for name, span in spans.items()}
 
     def course(self, rows: RowNumbers) -> Course | None:
@@ -46,7 +45,7 @@ class TableDataset(Dataset):
 
     @property
     def image_shape(self) -> ImageShape | None:
-        return self.shape
+        return self.of_training_file.image_shape
 
     @property
     def width(self) -> int:
@@ -119,8 +118,7 @@ def table_dataset(name: str, table: UserTable, test: UserTable | None) -> TableD
         originals=firsts,
         of_training_file=table.encoding,
         instants=instants,
-        shape=table.image_shape,
-        is_convolved=table.image_shape is not None,
+        is_convolved=table.encoding.image_shape is not None,
     )
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import pandas as pd
 
-from dbn.config.shapes import ImageShape
 from dbn.data.formats.blocks import SPARSE, is_block
 from dbn.data.formats.raw_table import RawTable, ReadOptions, from_frame
 from dbn.data.formats.readers import read_whole
@@ -82,7 +81,6 @@ class UserTable:
     ties: TableTies
     order: Order | None = None  # of a series, which has it even where `ties` shuffle
     recipe: WindowRecipe | None = None  # in a forecast, the target is also among the features
-    image_shape: ImageShape | None = None
 
 
 class WholeTable(NamedTuple):
@@ -144,9 +142,9 @@ def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> Use
                 raise InputError("--shape is for rows that are images. A window has its own.")
             return _series(raw, roles, picked)
         table = _table(raw, roles, picked)
-        table.image_shape = table.encoding.image_shape(roles.shape)
+        table.encoding = table.encoding.shaped(roles.shape, raw.sides)
         if roles.shape is not None:
-            table.roles["shape"] = list(table.image_shape or ())[:4]
+            table.roles["shape"] = list(table.encoding.image_shape or ())[:4]
         features, y = table.features[table.encoding.names], table.target
         order = _declared_order(raw, picked.times, roles)
         if order and not (picked.group or roles.shuffle):
@@ -235,6 +233,8 @@ def _table(
         encoding, found = Encoding.of(schema, found, features)
 
     losses = [note for note in found if note.text.endswith(LEFT_OUT)]
+    if roles.shape is not None or raw.sides[1:]:  # a rare grey level is no code
+        found = losses
     doubts: list[Warning] = [*map(DataWarning, sentences(n for n in found if n not in losses))]
     # A forecast sees no column of the row that it predicts.
     seen = features[[] if is_forecast else encoding.names]

@@ -140,7 +140,7 @@ def _take_names(
     # A model that knows the columns by position needs them so.
     if len(header) != raw.frame.shape[1] or SPARSE in raw.frame or "x1" in known:
         return False
-    raw.frame.columns = column_names(header, len(header))
+    raw.frame.columns, raw.sides = column_names(header, len(header)), ()
     return True
 
 
@@ -167,14 +167,14 @@ def _from_arrays(X: Any, y: Any) -> RawTable:
     if not shape or 0 in shape or (y is not None and len(y) != X.shape[0]):
         raise InputError("It needs rows of features, and one target for each.")
     if sparse.issparse(X):
-        frame = pd.DataFrame({SPARSE: pack_sparse(X)})
+        frame, sides = pd.DataFrame({SPARSE: pack_sparse(X)}), ()
     else:
-        X = X.reshape(len(X), -1)
+        X, sides = X.reshape(len(X), -1), X.shape[1:]
         check_size(*X.shape)
         frame = pd.DataFrame(_cells(X), columns=column_names(None, X.shape[1]))
     if y is not None:
         frame["target"] = y
-    return RawTable(numbered(frame), has_target=y is not None or len(shape) < 3)
+    return RawTable(numbered(frame), has_target=y is not None or len(shape) < 3, sides=sides)
 
 
 def _targets(y: Any) -> Any:

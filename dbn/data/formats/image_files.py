@@ -35,7 +35,7 @@ def common_shape(paths: Sequence[Path], longest_side: int) -> tuple[list[int], l
     sides = [median_low(side) for side in zip(*sizes, strict=True)]
     height, width = (math.ceil(side * longest_side / max(*sides, longest_side)) for side in sides)
     n_resized = sum(size != (height, width) for size in sizes)
-    note = f"Resizing {n_resized:,} of the images to {width} × {height} pixels."
+    note = f"Resizing {n_resized:,} of the images to {height} pixels high and {width} wide."
     return [1 if is_grey else 3, height, width], [note] * bool(n_resized)
 
 

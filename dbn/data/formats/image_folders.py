@@ -7,14 +7,39 @@ from pathlib import Path
 import pandas as pd
 
 from dbn.errors import InputError
+from dbn.text import listed
 
 from .blocks import pack_images
 from .image_files import common_range, common_shape, read_images
 from .raw_table import RawTable, numbered
 from .table_file import TableFile
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+IMAGE_SUFFIXES: tuple[str, ...] = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
+IMAGE_SUFFIXES += (".pgm", ".ppm")
 
+_UNREAD = (
+    ".heic",
+    ".heif",
+    ".avif",
+    ".jxl",
+    ".jp2",
+    ".dcm",
+    ".dng",
+    ".cr2",
+    ".cr3",
+    ".nef",
+    ".arw",
+)
 _LONGEST_SIDE = 64  # a dense first layer has a weight for each pixel and unit
 _TRAINING_PARTS = ("train", "training")
 _TEST_PARTS = ("test", "testing", "val", "valid", "validation")
@@ -37,6 +62,18 @@ def files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
             if name.lower().endswith(tuple(suffixes)) and not name.startswith(".")
         ]
     return sorted(found)
+
+
+def images_in(folder: Path) -> list[Path]:
+    """A photograph in a format that is not read needs a converted copy, or it would be lost."""
+    paths = files_in(folder, IMAGE_SUFFIXES + _UNREAD)
+    images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+    stems = {path.with_suffix("") for path in images}
+    if lost := [str(path) for path in paths if path.with_suffix("") not in stems]:
+        raise InputError(
+            f"These formats are not read: {listed(lost)}. Convert them to JPEG or PNG."
+        )
+    return images
 
 
 def parts_of(folder: Path) -> list[Path]:

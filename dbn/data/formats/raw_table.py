@@ -52,6 +52,7 @@ class RawTable:
     as_written: Callable[[list[str]], pd.DataFrame] | None = None  # where cells are not all text
     written_names: dict[str, str] = field(default_factory=dict)  # where the header has others
     pixel_range: list[int] | None = None  # black, and one past white, in images of over 8 bits
+    sides: tuple[int, ...] = ()  # of an array's row or an image, whose values are the first columns
     n_known_columns: int = 0  # of the training data, if these are new rows
 
     def written(self, names: Iterable[str] | None = None) -> pd.DataFrame:

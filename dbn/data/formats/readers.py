@@ -17,7 +17,7 @@ from dbn.text import listed
 from . import arrays, parquet
 from .arff import read_arff
 from .fasta import is_fasta, read_fasta
-from .image_folders import IMAGE_SUFFIXES, files_in, read_image_table
+from .image_folders import IMAGE_SUFFIXES, files_in, images_in, read_image_table
 from .json_rows import read_json
 from .libsvm import is_libsvm, read_libsvm
 from .raw_table import RawTable, check_size
@@ -101,7 +101,7 @@ def _by_format(file: TableFile) -> Iterator[RawTable]:
     if file.path != STDIN and file.path.is_dir():
         if parts := files_in(file.path, parquet.SUFFIXES):
             return parquet.read_parquet_folder(file, parts)
-        if images := files_in(file.path, IMAGE_SUFFIXES):
+        if images := images_in(file.path):
             return read_image_table(file, images)
         raise InputError("It is a directory without images or Parquet files. Name a file in it.")
     if file.path.suffix.lower() in IMAGE_SUFFIXES:

@@ -67,14 +67,16 @@ def is_worth_keeping_sparse(raw: RawTable) -> bool:
     return is_large and 4 * matrix.nnz < n_rows * width and not np.isnan(matrix.data).any()
 
 
-def spread(raw: RawTable, known: Sequence[str] = ()) -> RawTable:
+def spread(raw: RawTable, known: Sequence[str] = (), channels_last: bool = False) -> RawTable:
     """Give each number of a block a column. A sparse file may not reach all that are `known`."""
     name = next((name for name, column in raw.frame.items() if is_block(column)), None)
     if name is None:
         return raw
     block, rest = raw.frame[name], raw.frame.drop(columns=name)
     matrix = unpack(block, 1 + len(raw.sparse_names or ()))
-    if image_shape_of(block):
+    if shape := image_shape_of(block):
+        images = np.moveaxis(matrix.reshape(-1, *shape), 1, 3 if channels_last else 1)
+        matrix, raw.sides = images.reshape(matrix.shape), images.shape[1:]
         indices = {f"x{index + 1}": index for index in range(matrix.shape[1])}
     elif raw.sparse_names:
         indices = {n: index for index, n in enumerate(raw.sparse_names, 1) if n not in rest}

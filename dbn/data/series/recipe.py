@@ -132,14 +132,13 @@ class WindowRecipe:
         """For convolutions, which get the other features beside them."""
         if not (signals := self._signals):
             raise InputError("A convolution needs a column of numbers that changes in a window.")
-        length = self.window // 2 + 1 if "spectrum" in signals.values() else self.window
-        return ImageShape(len(signals), 1, length, False, n_features - len(signals) * length)
+        n_beside = n_features - len(signals) * self.window
+        return ImageShape(len(signals), 1, self.window, False, n_beside)
 
     @property
-    def _signals(self) -> dict[str, str]:
-        """The view of each column that convolutions slide along."""
-        view = "spectrum" if any("spectrum" in own for own in self.views.values()) else "steps"
-        return {name: view for name, views in self.views.items() if views and self.is_convolved}
+    def _signals(self) -> list[str]:
+        """The columns that convolutions slide along. Pooling a spectrum would lose the pitch."""
+        return [name for name, views in self.views.items() if views and self.is_convolved]
 
     @property
     def lags(self) -> range:
@@ -196,10 +195,10 @@ class WindowRecipe:
             for column, cells in encoding.match(log.cells)
             if self.views.get(column.name)
         }
-        for name, view in self._signals.items():
-            yield Part(name, partial(_viewed, numbers[name], [view]))
+        for name in self._signals:
+            yield Part(name, partial(_viewed, numbers[name], ["steps"]))
         # A forecast keeps the target's changes, which carry its linear path.
-        replaced = {"shape", "spectrum"} if self.is_convolved else set()
+        replaced = {"shape"} if self.is_convolved else set()
         for column, cells in encoding.match(log.cells):
             if views := [view for view in self.views.get(column.name, []) if view not in replaced]:
                 yield Part(column.name, partial(_viewed, numbers[column.name], views))
