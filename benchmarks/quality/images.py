@@ -91,6 +91,7 @@ def bearings() -> Table:
     idle, loaded = (recordings(load, path) for load in "03")
     both = pd.concat([idle, loaded], ignore_index=True)
     is_early = both.groupby("recording").cumcount() < 18_000  # 1.5 seconds
+    both.loc[~is_early, "recording"] += ", later"
     for name, (training, test) in {
         "both, the last quarter tests": (both[is_early], both[~is_early]),
         "0 to 3": (idle, loaded),
