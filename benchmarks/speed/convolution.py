@@ -5,6 +5,7 @@ python -m benchmarks.speed.convolution
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from functools import partial
@@ -14,8 +15,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.commands import DBN as COMMAND
 from benchmarks.pages import fill
+from benchmarks.speed.large_files import COMMAND
 from benchmarks.timing import THREAD_COUNTS, limited_to, race
 from dbn import DBN
 from dbn.data.images import images_of
@@ -89,16 +90,10 @@ def costs() -> Table:
             "run cifar10 --test official",
         ):
             start, environment = time.perf_counter(), os.environ | {"DBN_DATA_DIR": folder}
-            process = subprocess.Popen([*COMMAND, *line.split()], env=environment)
-            _, status, usage = os.wait4(process.pid, 0)
-            assert not status
-            rows.append(
-                [
-                    f"`dbn {line}`",
-                    f"{time.perf_counter() - start:.1f}",
-                    f"{usage.ru_maxrss / 1e3:,.0f}",
-                ]
-            )
+            command = [sys.executable, "-c", COMMAND, *line.split()]
+            kibibytes = int(subprocess.check_output(command, env=environment).split()[-2])
+            seconds = time.perf_counter() - start
+            rows.append([f"`dbn {line}`", f"{seconds:.1f}", f"{kibibytes * 1.024e-3:,.0f}"])
     return Table(["command", "seconds", "peak MB"], rows)
 
 
