@@ -8,7 +8,7 @@ from .table_model import TableModel
 def describe_network(whole: TableModel) -> list[str]:
     model = whole.estimator_
     sizes = [len(model.coefs_[0]), *(weights.shape[1] for weights in model.coefs_)]
-    n_hidden, n_pretrained = model.depths()
+    n_hidden, n_pretrained = model._depths()
     pretrained = {0: "none", n_hidden: "all"}.get(n_pretrained, n_pretrained)
     lines = [
         f"Built a network of {'-'.join(map(str, sizes))} units, with {model.visible_units_} "

@@ -144,7 +144,7 @@ class SupervisedDBN(StackEstimator, TuningSettings):
         self.intercepts_ = [layer.bias for layer in layers]
         self.coefs_ = [layer.weights for layer in layers]
 
-    def depths(self) -> tuple[int, int]:
+    def _depths(self) -> tuple[int, int]:
         """The number of hidden layers, and of those that are pretrained."""
         n_learned = sum(layer.has_learned for layer in self.convolutions)
         return len(self.convolutions) + len(self.coefs_) - 1, n_learned + len(self.rbms_)

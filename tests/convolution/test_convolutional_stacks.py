@@ -117,7 +117,7 @@ def test_a_stack_goes_on_from_fewer_convolutions():
         alone = DBNClassifier(("c6", "c8"), pretrain_layers=depth, **QUICK)
         built_on = clone(alone).set_params(pretrained=lower).fit(X, y)
         np.testing.assert_array_equal(built_on.predict_proba(X), alone.fit(X, y).predict_proba(X))
-        assert alone.depths() == (2, 2 if depth is None else depth)
+        assert alone._depths() == (2, 2 if depth is None else depth)
     assert lower.transform(X).shape == (120, len(lower.get_feature_names_out()))
     with pytest.raises(InputError, match="other convolutions"):
         DBNClassifier(("c7",), pretrained=lower).fit(X, y)

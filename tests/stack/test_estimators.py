@@ -147,9 +147,9 @@ def test_a_failed_refit_leaves_no_half_model(digits):
         model.predict(X[:, :5])
 
 
-@pytest.mark.parametrize("layers", [(0,), (10, -1), (1.5,), "60-45", (10**9, 10**9)], ids=str)
+@pytest.mark.parametrize("layers", [(0,), (10, -1), (1.5,), "60,45", (10**9, 10**9)], ids=str)
 def test_bad_layers(digits, layers):
-    with pytest.raises(InputError, match=r"example|such as"):
+    with pytest.raises(InputError, match=r"example|such as|as in"):
         DBNClassifier(layers).fit(*digits[:2])
 
 

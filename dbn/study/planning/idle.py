@@ -112,7 +112,7 @@ def warn_of_idle_spread(grid: Grid) -> None:
 
 def warn_of_idle_in_fit(given: Mapping[str, Any], model: Any) -> None:
     """`model` is a classifier or a regressor that has been fitted with these settings."""
-    depth, n_pretrained = model.depths()
+    depth, n_pretrained = model._depths()
     kinds = model.visible_units_, len(model.convolutions)
     _warn_unless_used(given, [_Network(resolve(given), depth, n_pretrained, *kinds)])
 
