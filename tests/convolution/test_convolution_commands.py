@@ -96,7 +96,6 @@ def test_an_array_brings_its_shape_and_new_images_must_have_it(tmp_path):
     np.savez("own.npz", X=X, y=y)
     said = succeeds("fit own.npz --out own.dbn").stderr
     assert "c128k5-c256k2" in said
-    assert "--missing" not in said
     for number, image in enumerate(X):
         Image.fromarray(image).save(tmp_path / f"{number:02}.png")
     expected = succeeds("predict own.dbn own.npz --proba").stdout
@@ -110,6 +109,16 @@ def test_an_array_brings_its_shape_and_new_images_must_have_it(tmp_path):
         assert "transpose them" in prose(dbn(line).stderr)
     np.savez("fractions.npz", X=X / 255, y=y)
     assert "Scale them alike" in prose(succeeds("predict own.dbn fractions.npz").stderr)
+
+
+def test_a_rare_grey_level_is_no_code_for_a_missing_value():
+    X = np.random.default_rng(0).integers(4, size=(40, 36))
+    X[0, 0], y = 99, np.arange(40) % 2
+    np.savez("rows.npz", X=X, y=y)
+    np.savez("images.npz", X=X.reshape(-1, 6, 6), y=y)
+    for data, is_advised in {"rows.npz": 1, "rows.npz --shape 6x6": 0, "images.npz": 0}.items():
+        said = prose(succeeds(f"fit {data} --layers 4 --out a.dbn").stderr)
+        assert ("--missing 99" in said) == is_advised
 
 
 @pytest.mark.parametrize("sides", [(30,), (5, 6)])
@@ -162,7 +171,8 @@ def test_windows_of_a_log_are_signals():
         for n in range(12)
     ).to_csv("log.csv", index=False)
     line = "log.csv --target fault --group take --window 64 --stride 32 --layers c8"
-    assert runs_of(f"run {line}")[0]["accuracy"] > 0.95
+    for more in ("", "--spectrum"):
+        assert runs_of(f"run {line} {more}")[0]["accuracy"] > 0.95
     succeeds(f"fit {line} --out log.dbn")
     log = pd.read_csv("log.csv")
     assert load("log.dbn").score(log, log.fault) > 0.95

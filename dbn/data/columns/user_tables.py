@@ -233,11 +233,10 @@ def _table(
         encoding, found = Encoding.of(schema, found, features)
 
     losses = [note for note in found if note.text.endswith(LEFT_OUT)]
-    if roles.shape is not None or raw.sides[1:]:  # a rare grey level is no code
-        found = losses
     doubts: list[Warning] = [*map(DataWarning, sentences(n for n in found if n not in losses))]
-    # A forecast sees no column of the row that it predicts.
-    seen = features[[] if is_forecast else encoding.names]
+    # A forecast sees no column of the row that it predicts, and a rare grey level is no code.
+    are_pixels = roles.shape is not None or len(raw.sides) > 1
+    seen = features[[] if is_forecast or are_pixels else encoding.names]
     doubts += doubts_about(raw, seen, y, is_regression, roles.missing)
     named: dict[str, Any] = {"target": target, "group": group} | (
         {"shuffle": True} if roles.shuffle else {}
