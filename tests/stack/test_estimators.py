@@ -147,10 +147,17 @@ def test_a_failed_refit_leaves_no_half_model(digits):
         model.predict(X[:, :5])
 
 
-@pytest.mark.parametrize("layers", [(0,), (10, -1), (1.5,), "60,45", (10**9, 10**9)], ids=str)
+@pytest.mark.parametrize("layers", [(0,), (10, -1), (1.5,), (10**9, 10**9)], ids=str)
 def test_bad_layers(digits, layers):
-    with pytest.raises(InputError, match=r"example|such as|as in"):
+    with pytest.raises(InputError, match=r"example|such as"):
         DBNClassifier(layers).fit(*digits[:2])
+
+
+def test_layers_as_text(digits):
+    model = DBNClassifier("6-4", **QUICK).fit(*digits[:2])
+    assert [len(bias) for bias in model.intercepts_[:2]] == [6, 4]
+    with pytest.raises(InputError, match="joined by hyphens"):
+        DBNClassifier("6,4").fit(*digits[:2])
 
 
 def test_few_rows_are_validated_like_many(digits):
