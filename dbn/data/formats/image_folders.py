@@ -14,32 +14,13 @@ from .image_files import common_range, common_shape, read_images
 from .raw_table import RawTable, numbered
 from .table_file import TableFile
 
-IMAGE_SUFFIXES: tuple[str, ...] = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-)
-IMAGE_SUFFIXES += (".pgm", ".ppm")
+IMAGE_SUFFIXES = (
+    ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm",
+)  # fmt: skip
 
 _UNREAD = (
-    ".heic",
-    ".heif",
-    ".avif",
-    ".jxl",
-    ".jp2",
-    ".dcm",
-    ".dng",
-    ".cr2",
-    ".cr3",
-    ".nef",
-    ".arw",
-)
+    ".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw",
+)  # fmt: skip
 _LONGEST_SIDE = 64  # a dense first layer has a weight for each pixel and unit
 _TRAINING_PARTS = ("train", "training")
 _TEST_PARTS = ("test", "testing", "val", "valid", "validation")
