@@ -93,7 +93,7 @@ def bearings() -> Table:
     is_early = both.groupby("recording").cumcount() < 18_000  # 1.5 seconds
     both.loc[~is_early, "recording"] += ", later"
     for name, (training, test) in {
-        "both, the last quarter tests": (both[is_early], both[~is_early]),
+        "both, and later windows test": (both[is_early], both[~is_early]),
         "0 to 3": (idle, loaded),
         "3 to 0": (loaded, idle),
     }.items():
