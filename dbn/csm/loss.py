@@ -48,11 +48,21 @@ def csm_loss(features: Tensor, targets: Tensor) -> Tensor:
             alike = (y[:, None] == y).to(phi.dtype) if is_indices else y @ y.T
             return torch.nn.functional.mse_loss(phi @ phi.T, alike)
         # The same sum without a matrix of rows by rows.
-        y = (y[:, None] == y.unique()).to(phi.dtype) if is_indices else y
-        yy, yf, ff = (
-            (a.T @ b / len(phi)).square().sum() for a, b in [(y, y), (y, phi), (phi, phi)]
-        )
+        products = _sums_by_class(y, phi) if is_indices else (y.T @ y, y.T @ phi)
+        yy, yf, ff = ((product / len(phi)).square().sum() for product in (*products, phi.T @ phi))
         return (yy - 2 * yf + ff).clamp_min(0)
+
+
+def _sums_by_class(classes: Tensor, phi: Tensor) -> tuple[Tensor, Tensor]:
+    """The diagonal of YᵀY, and YᵀΦ, among rows of zeros.
+
+    No shape depends on how many classes there are, which a CUDA graph could not wait to learn.
+    """
+    classes = classes.long().contiguous()
+    places = torch.searchsorted(classes.sort().values, classes)
+    ones = phi.new_ones(len(phi))
+    counts, sums = (torch.zeros_like(rows).index_add(0, places, rows) for rows in (ones, phi))
+    return counts, sums
 
 
 def _unit_rows(rows: Tensor) -> Tensor:

@@ -6,6 +6,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 
+def needs_values(function, args):
+    """Whether the host must see a tensor's values, for a result or for the shape of one."""
+    if function.__name__.split(".")[0] in ("index", "index_put", "index_put_"):
+        return any(index is not None and index.dtype == torch.bool for index in args[1])
+    return bool(
+        {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*function.tags}
+    )
+
+
 class Recorder(TorchDispatchMode):
     """Like a graph, it keeps the tensors and scalars of each call, and forbids reading a value."""
 
@@ -14,7 +23,7 @@ class Recorder(TorchDispatchMode):
         self.calls = []
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        assert function is not torch.ops.aten._local_scalar_dense.default, "synchronised"
+        assert not needs_values(function, args), "synchronised"
         assert function is not torch.ops.aten.lift_fresh.default, "copied from the host"
         kwargs = kwargs or {}
         if function.is_view or function.namespace == "profiler":
