@@ -24,6 +24,7 @@ def container(kind: str) -> Container:
         "pt",
         safetensors.torch.save,
         lambda tensor: tensor.reshape(-1).view(torch.uint8).numpy().data,
+        Tensor.clone,  # or it would change with the file, which Windows could not replace
     )
 
 

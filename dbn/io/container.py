@@ -25,6 +25,7 @@ class Container:
     framework: str = "numpy"
     serialise: Callable[..., bytes] = safetensors.numpy.save
     bytes_of: Callable[[Any], Any] = lambda tensor: tensor.tobytes()
+    in_memory: Callable[[Any], Any] = lambda tensor: tensor  # a copy, if it is mapped to the file
 
     def encode(self, description: Any, tensors: Mapping[str, Any]) -> bytes:
         text = json.dumps(description)
@@ -44,7 +45,8 @@ class Container:
                     raise InputError(f"{path} is a safetensors file, but not {self.title}.{remedy}")
                 if (version := int(metadata[self.version_key])) > self.version:
                     raise InputError(f"{path} was written by a newer dbn. Upgrade dbn-toolkit.")
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                names = file.keys()
+                tensors = {name: self.in_memory(file.get_tensor(name)) for name in names}
             text = metadata[self.description_key]
             if metadata["crc32"] != self.checksum(text, tensors):
                 raise ValueError("wrong checksum")
