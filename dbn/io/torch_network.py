@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -48,8 +48,15 @@ _OPERATORS: dict[str, Callable[..., torch.Tensor]] = {
 }
 
 
-class Affine(nn.Module):
-    """(x - shift) · factor + offset, on these columns. It is fixed, and in double precision."""
+class InDoubles(nn.Module):
+    """A fixed step in double precision. Apple's GPUs have none, so it does not move to them."""
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        return self if fn(torch.empty(0)).is_mps else super()._apply(fn, recurse)
+
+
+class Affine(InDoubles):
+    """(x - shift) · factor + offset, on these columns."""
 
     shift: torch.Tensor
     factor: torch.Tensor
@@ -76,7 +83,7 @@ class OneHot(Affine):
         return x[:, self.columns] == self.shift
 
 
-class Clip(nn.Module):
+class Clip(InDoubles):
     limits: torch.Tensor
 
     def __init__(self, limits: Any) -> None:
@@ -151,18 +158,18 @@ class TorchNetwork(nn.Module):
         """What `predict` takes, as the tensor that `forward` takes."""
         rows = self.encoder(table)
         rows = np.array(rows, np.float32 if rows.dtype == np.float32 else float)
-        return torch.from_numpy(rows).to(self.head.weight.device)
+        return _beside(self.scaling, torch.from_numpy(rows))
 
     def features(self, x: Any) -> torch.Tensor:
         """The top hidden layer's activations, as from `transform`."""
-        return self.hidden(self.scaling(self._unscaled(x)).to(self.head.weight.dtype))
+        return self.hidden(self._through(self.scaling, self._unscaled(x)))
 
     def forward(self, x: Any) -> torch.Tensor:
-        x, precision = self._unscaled(x), self.head.weight.dtype
-        outputs = self.head(self.hidden(self.scaling(x).to(precision)))
+        x = self._unscaled(x)
+        outputs = self.head(self.hidden(self._through(self.scaling, x)))
         if self.linear_path is not None:
-            outputs = outputs + self.linear_path(self.linear_scaling(x).to(precision))
-        return self.link(outputs).to(precision)
+            outputs = outputs + self.linear_path(self._through(self.linear_scaling, x))
+        return self._through(self.link, outputs)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "head" and hasattr(self, "head"):  # the path was fitted for the old outputs
@@ -171,7 +178,18 @@ class TorchNetwork(nn.Module):
 
     def _unscaled(self, x: Any) -> torch.Tensor:
         x = x if isinstance(x, torch.Tensor) else self.encode(x)
-        return self.fixed(x.flatten(1).to(self.head.weight.dtype)) if len(self.fixed) else x
+        return self.fixed(self._like_weights(x.flatten(1))) if len(self.fixed) else x
+
+    def _through(self, steps: nn.Module, x: torch.Tensor) -> torch.Tensor:
+        return self._like_weights(steps(_beside(steps, x)))
+
+    def _like_weights(self, x: torch.Tensor) -> torch.Tensor:
+        return x.to(self.head.weight.dtype).to(self.head.weight.device)
+
+
+def _beside(steps: nn.Module, x: torch.Tensor) -> torch.Tensor:
+    """On the device of their constants."""
+    return x.to(next(steps.buffers(), x).device)
 
 
 def _scaling(scaling: Scaling | None) -> nn.Module:

@@ -1,6 +1,7 @@
 """A model gives the same outputs in onnxruntime and in torch."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -172,3 +173,44 @@ def test_what_cannot_be_exported(tmp_path, monkeypatch):
     assert "names an .onnx" in dbn("export rbm.dbn --out rbm.dbn").stderr
     monkeypatch.setattr("dbn_cli.models.find_spec", lambda name: None)
     assert "dbn-toolkit[onnx]" in dbn("export rbm.dbn --out a.onnx").stderr
+
+
+def test_integers_have_64_bits_where_numpy_gives_32(table, new, tmp_path, monkeypatch):
+    """As NumPy 1 does on Windows."""
+
+    def narrowing(function):
+        def narrowed(values, *rest):
+            array = function(values, *rest)
+            is_default = array.dtype == np.int64 and not rest and not hasattr(values, "dtype")
+            return array.astype(np.int32) if is_default else array
+
+        return narrowed
+
+    makers = {name: narrowing(getattr(np, name)) for name in ("array", "asarray", "arange")}
+    for module in ("graph", "columns", "network"):
+        monkeypatch.setattr(f"dbn.io.onnx.{module}.np", SimpleNamespace(**vars(np) | makers))
+    model = DBNClassifier((4,), **QUICK).fit(table, table.open.astype(int))
+    predicted = run(exported(model, tmp_path), new)[0]
+    assert predicted.dtype == np.int64
+    np.testing.assert_array_equal(predicted, model.predict(new))
+
+
+@pytest.mark.parametrize("kind", [DBNClassifier, DBNRegressor])
+def test_no_double_moves_to_a_gpu_of_apples(table, kind, monkeypatch):
+    """torch's device `meta` stands in for it, which has no values and does not mix with the CPU."""
+    move = torch.Tensor.to
+
+    def to(tensor, *target):
+        if tensor.is_meta and target[0] == torch.device("cpu"):
+            return torch.zeros(tensor.shape, dtype=tensor.dtype)
+        moved = move(tensor, *target)
+        assert not (moved.is_meta and moved.dtype == torch.float64)
+        return moved
+
+    network = kind((4,), **QUICK).fit(table, table.open.astype(int)).to_torch()
+    expected = network.scaling(network.encode(table))
+    monkeypatch.setattr(torch.Tensor, "to", to)
+    monkeypatch.setattr(torch.Tensor, "is_mps", property(lambda tensor: tensor.is_meta))
+    rows = network.to("meta").encode(table)
+    assert network(rows).is_meta and network.features(rows.float().to("meta")).is_meta
+    torch.testing.assert_close(network.scaling(rows), expected, rtol=0, atol=0)

@@ -105,7 +105,7 @@ def _times(graph: Graph, seconds: str, column: TimeColumn | ClockColumn) -> str:
     midnight = graph.apply("Floor", days)
     if isinstance(column, TimeColumn):
         weekday = graph.apply("Mod", graph.apply("Add", graph.cast(midnight, INTEGER), THURSDAY), 7)
-        cycles.append(graph.cast(graph.apply("Equal", weekday, np.arange(7)), DOUBLE))
+        cycles.append(graph.cast(graph.apply("Equal", weekday, range(7)), DOUBLE))
     if isinstance(column, ClockColumn) or column.has_clock:
         angle = graph.cast(graph.apply("Mul", graph.apply("Sub", days, midnight), math.tau), FLOAT)
         cycles += [graph.cast(graph.apply(wave, angle), DOUBLE) for wave in ("Sin", "Cos")]

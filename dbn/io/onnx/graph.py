@@ -10,6 +10,12 @@ FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
 INTEGER, STRING = TensorProto.INT64, TensorProto.STRING
 
 
+def as_array(values: Any) -> np.ndarray:
+    """ONNX wants integers of 64 bits, and NumPy 1 on Windows gives Python's only 32."""
+    array = np.asarray(values)
+    return array.astype(np.int64) if array.dtype.kind == "i" else array
+
+
 class Graph:
     """A value in it is its name. Any other argument of an operator becomes a constant."""
 
@@ -40,7 +46,8 @@ class Graph:
 
     def _constant(self, value: Any) -> str:
         name = self._unused(f"constant/{len(self.constants)}")
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        array = value if isinstance(value, np.ndarray | np.generic) else as_array(value)
+        self.constants.append(numpy_helper.from_array(np.asarray(array), name))
         return name
 
     def _unused(self, name: str) -> str:

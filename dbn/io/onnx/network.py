@@ -13,7 +13,7 @@ from dbn.errors import InputError
 from dbn.layers import Fork, Steps, operations_of
 
 from .columns import inputs_of
-from .graph import DOUBLE, FLOAT, Graph
+from .graph import DOUBLE, FLOAT, Graph, as_array
 
 _OPSET, _IR_VERSION = 20, 9  # the first with RegexFullMatch
 _LAYOUT_VERSION = 1  # of the inputs, the outputs and the metadata
@@ -97,7 +97,7 @@ def _add_targets(graph: Graph, outputs: str, model: Any) -> None:
 
 
 def _add_classes(graph: Graph, logits: str, model: Any) -> list[Any]:
-    classes = np.array(model.classes_.tolist())
+    classes = as_array(model.classes_.tolist())
     classes = classes if classes.dtype.kind in "bif" else classes.astype(str).astype(object)
     best = graph.apply("Gather", classes, graph.apply("ArgMax", logits, axis=1, keepdims=0))
     graph.output("prediction", best, helper.np_dtype_to_tensor_dtype(classes.dtype))
