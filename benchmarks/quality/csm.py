@@ -1,8 +1,18 @@
-"""Run the CSM track at a size that suits a CPU, and update docs/results/csm.md.
+"""Does CSM help under label noise? An experiment that suits a CPU, for docs/results/csm.md.
 
-    python -m benchmarks.quality.csm FOLDER [fashion] [cifar] [sweep] [targets] [overhead]
+    python -m benchmarks.quality.csm FOLDER [choice] [fashion] [cifar] [targets] [overhead]
 
 FOLDER keeps the runs, so that a part resumes where it stopped.
+
+The design was fixed before its runs:
+- Each seed draws 4,000 training and 2,000 test images into a file, which every model reads.
+- The ResNet's settings were chosen by time, and by training accuracy without CSM at seed 1000.
+- λ is the one of WEIGHTS with the best mean validation accuracy, against the noisy labels, over
+  both noises and CHOOSING_SEEDS on Fashion-MNIST. CIFAR-10 takes the same λ.
+- The primary measure is test accuracy at the best validation epoch on Fashion-MNIST, paired by seed
+  with λ = 0, with Holm's correction over the two noises. The last epoch and CIFAR-10 are secondary.
+- The DBNs have their defaults, and the first JOINED_SEEDS of the same files and noisy labels.
+- Every run counts, and no seed is added or left out for its result.
 """
 
 import statistics
@@ -10,85 +20,58 @@ import sys
 import time
 import timeit
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 
 from benchmarks.commands import dbn, measure_into
-from benchmarks.pages import DOCS
 from dbn.csm import ResNet, csm_loss
 from dbn.csm.batches import Images
 from dbn.csm.trainer import Settings, Trainer
+from dbn.data.images import images_of
+from dbn.data.named.loader import load_named
+from dbn.study.record import RunRecord
 from dbn.study.report.rendering import Table
-from dbn.study.report.style import TWO_COLUMNS, for_print
-from dbn.study.report.summaries import describe_gain, grouped, summarise
-from dbn.study.store import Store
-from dbn.study.tracks.csm.figures import accuracy_curves, embeddings
-from dbn.study.tracks.csm.report import cell_of, gains
+from dbn.study.report.summaries import grouped, summarise
 
 SMALL = "--model resnet18 --width 0.25 --repeats 3"
-
-# Fixed on the training accuracy of λ = 0 at seed 1000, before any test figure was seen.
-MEMORISING = (
-    "--model resnet18 --width 0.25 --images 5000 --test-images 2000 --no-crop --no-flip "
-    "--learning-rate 0.01"
-)
-FASHION = f"csm run fashion-mnist {MEMORISING} --epochs 56 --repeats 5"
-CIFAR = f"csm run cifar10 {MEMORISING} --epochs 42 --repeats 3"
-NOISES, WEIGHTS = ["none", "sym-50", "pair-45"], [0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16]
-
-Cell = tuple[str, float]  # noise and λ
+RESNET = "--model resnet18 --width 0.25 --no-crop --no-flip --learning-rate 0.01 --epochs 28"
+N_TRAINING, N_TEST = 4000, 2000
+NOISES, WEIGHTS = ["sym-50", "pair-45"], [1, 4, 16, 64]
+CHOOSING_SEEDS, SEEDS, JOINED_SEEDS = range(1000, 1003), range(100, 115), range(100, 105)
 
 
-def fashion() -> Table:
-    runs = dbn(f"{FASHION} --noise {','.join(NOISES)} --lambda 0,1")
-    draw(runs, accuracy_curves, "csm-curves.png")
-    draw(runs, embeddings, "csm-tsne.png")
-    return comparison(runs)
+def drawn(name: str, seed: int) -> Path:
+    if not (path := Path(sys.argv[1], "drawn", f"{name}-{seed}.npz")).exists():
+        data, rng = load_named(name), np.random.default_rng(seed)
+        n_pool = len(data.y) - data.n_separate_test
+        train = rng.choice(n_pool, N_TRAINING, replace=False)
+        test = n_pool + rng.choice(data.n_separate_test, N_TEST, replace=False)
+        arrays = {"x_train": images_of(data, train), "y_train": data.y[train]}
+        path.parent.mkdir(exist_ok=True)
+        np.savez(path, **arrays, x_test=images_of(data, test), y_test=data.y[test])
+    return path
 
 
-def cifar() -> Table:
-    runs = dbn(f"{CIFAR} --noise {','.join(NOISES)} --lambda 0,1")
-    draw(runs, accuracy_curves, "csm-curves-cifar.png")
-    return comparison(runs)
+def on_each_seed(line: str, name: str, seeds: range) -> list[RunRecord]:
+    runs = [
+        run
+        for seed in seeds
+        for run in dbn(f"{line} --noise {','.join(NOISES)} --seed {seed}", drawn(name, seed))
+    ]
+    return [RunRecord(run, dataset=name) for run in runs]
 
 
-def sweep() -> Table:
-    runs = dbn(f"{FASHION} --noise sym-50 --lambda {','.join(map(str, WEIGHTS))}")
-    columns = [*by_cell(runs, "accuracy"), *by_cell(runs, "last_accuracy")]
-    columns.append(by_cell(runs, "last_training_accuracy")[0])
-    rows = [[f"{weight:g}", *(of["sym-50", weight] for of in columns)] for weight in WEIGHTS]
-    return Table(["λ", "best epoch", "gain", "last epoch", "gain", "training"], rows)
+def resnets(name: str, weights: list[float], seeds: range) -> list[RunRecord]:
+    return on_each_seed(f"csm run {RESNET} --lambda {','.join(map(str, weights))}", name, seeds)
 
 
-def comparison(runs: list[dict]) -> Table:
-    rows, fitted = [], by_cell(runs, "last_training_accuracy")[0]
-    for epoch, key in [("best", "accuracy"), ("last", "last_accuracy")]:
-        scores, gained = by_cell(runs, key)
-        for noise in NOISES:
-            cells = scores[noise, 0], scores[noise, 1], gained[noise, 1]
-            rows.append([epoch, noise, *cells, fitted[noise, 0] * (epoch == "last")])
-    return Table(["epoch", "noise", "λ = 0", "λ = 1", "gain", "training, λ = 0"], rows, n_keys=2)
-
-
-def by_cell(runs: list[dict], key: str) -> tuple[dict[Cell, str], dict[Cell, str]]:
-    """The scores by `key`, and the gains over λ = 0."""
-    records = [run | {"accuracy": run.get(key)} for run in runs]
-    found, scores, gained = gains(records), {}, {}
-    for (row, weight), cell in grouped(records, cell_of).items():
-        scores[cell[0]["noise"], weight] = summarise(cell, "accuracy")
-        gained[cell[0]["noise"], weight] = describe_gain(found.get((row, weight)))
-    return scores, gained
-
-
-def draw(runs: list[dict], plot: Callable[..., Figure], name: str) -> None:
-    with for_print():
-        figure = plot(runs, Store(Path(sys.argv[1])), TWO_COLUMNS)
-        for axes in figure.axes:  # that would be 100% of the 4,000
-            axes.set_title(" ".join(axes.get_title().split()).partition("100% of ")[2])
-        figure.savefig(DOCS / "figures" / name, dpi=110)
+@cache
+def chosen_weight() -> float:
+    cells = grouped(resnets("fashion-mnist", WEIGHTS, CHOOSING_SEEDS), lambda run: run["lambda"])
+    return max(cells, key=lambda w: np.mean([run["validation_accuracy"] for run in cells[w]]))
 
 
 def targets() -> Table:
@@ -125,4 +108,4 @@ def median_ms(work: Callable[[], object], repeats: int) -> float:
 
 
 if __name__ == "__main__":
-    measure_into("csm.md", fashion, cifar, sweep, targets, overhead)
+    measure_into("csm.md", targets, overhead)
