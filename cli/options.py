@@ -211,6 +211,14 @@ splits = bundle(
     ),
 )
 
+label_noise = click.option(
+    "--noise",
+    "label_noise",
+    type=Parsed("kinds", str, many=True),
+    help="Wrong labels, as in none,sym-50,pair-45. The numbers are percentages: sym gives such a "
+    "label any other class, and pair the next one. Test labels stay clean.",
+)
+
 layers = click.option(
     "--layers",
     type=Parsed("sizes", parse_layers),

@@ -37,7 +37,14 @@ def _request(networks: Callable[[Any], Any], *shown: Callable[[Any], Any]) -> Ca
     )
     return options.bundle(
         click.argument("dataset"),
-        section("Rows", options.splits, options.group, options.order, options.stratify),
+        section(
+            "Rows",
+            options.splits,
+            options.group,
+            options.order,
+            options.stratify,
+            options.label_noise,
+        ),
         section("Series", options.windows),
         section("A file's columns", file_options.file_columns),
         section("Network", networks, pretrain_layers),
@@ -105,7 +112,7 @@ def sweep(**arguments: Any) -> None:
     dbn sweep penbased --split S08-U75-T25 --alpha 0.05,0.1,0.2 --depth 1-3
     dbn sweep penbased --momentum 0,0.5,0.9 --centred no,yes --repeats 5 --compare
     """
-    has_list = any(len(arguments[name] or ()) > 1 for name in (*SETTINGS, "window"))
+    has_list = any(len(arguments[name] or ()) > 1 for name in (*SETTINGS, "window", "label_noise"))
     if not (has_list or arguments["depth"] or arguments["layers"] or arguments["learning_rate"]):
         raise click.UsageError(
             "Nothing to sweep. Give a list, such as --momentum 0,0.5 or --layers 60,60-45 or "
@@ -225,13 +232,13 @@ def report(
 
     from .output import show, show_report
 
+    store = Store(folder)
+    views = stored_views(store, metric, None, compare)
+    axes = {key for view in views if view.track == "dbn" for key in axes_of(view.records)}
     if columns:
         from dbn.study.planning.sweeps import column_key
 
-        columns = column_key(columns)
-    store = Store(folder)
-    views = stored_views(store, metric, columns, compare)
-    axes = {key for view in views if view.track == "dbn" for key in axes_of(view.records)}
+        views = stored_views(store, metric, columns := column_key(columns, axes), compare)
     if (columns and columns not in axes) or (compare and not axes):
         raise click.UsageError(
             f"No table in {folder} has several values of {columns or 'a setting'}. Grids join "

@@ -38,6 +38,7 @@ class Dataset:
     is_convolved: bool = False  # by default
     roles: dict[str, Any] = field(default_factory=dict)  # of a file's columns, for a run's record
     class_names: tuple[str, ...] = ()  # by class number, where the numbers are not the names
+    sorted_classes: tuple[int, ...] = ()  # the numbers in order of their names, if they are not
     originals: RowNumbers | None = None  # a row stays with the one that it is a copy of
     # With times, the latest rows are tested: those of each group, if there are any.
     times: NDArray[np.int64] | None = None  # ranks or steps

@@ -47,12 +47,18 @@ class RunRecord(dict[str, Any]):
     def n_pretrained(self) -> int:
         return self.get("pretrain_layers", 0)
 
+    @property
+    def label_noise(self) -> str:
+        """A run on clean labels records none."""
+        return self.get("label_noise", "none")
+
     @cached_property
     def settings(self) -> Mapping[str, Any]:
         """The layers and every setting as it was asked for, such as "auto", not as it was run."""
         keys = ("layers", *(setting.key for setting in SETTINGS.values()))
         keys += ("window",) * ("window" in self)
-        return {key: self.get(key) for key in keys} | self.get("asked", {})
+        values = {key: self.get(key) for key in keys} | self.get("asked", {})
+        return {"label_noise": self.label_noise, **values}
 
     @cached_property
     def changed_keys(self) -> list[str]:

@@ -1,11 +1,14 @@
 """What a grid needs to know of a run, whatever it trains."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
+from numpy.typing import NDArray
+
 from dbn.data.dataset import Dataset
+from dbn.data.label_noise import Noise
 
 from .planning.folds import Fold
 from .planning.splits import Sizes, Split, SplitCode
@@ -59,6 +62,7 @@ class SplitRun(Run):
     split: SplitCode
     stratify: bool = False
     fold: Fold | None = None
+    noise: Noise = field(default_factory=Noise)
 
     @property
     def model_seed(self) -> int:
@@ -79,6 +83,7 @@ class SplitRun(Run):
             "seed": self.seed,
             **({"fold": self.fold.number, "folds": self.fold.n_folds} if self.fold else {}),
             "stratify": self.stratify,
+            **({"label_noise": str(self.noise)} if self.noise.percent else {}),
             "n_supervised": sizes.supervised,
             "n_unsupervised": sizes.unsupervised,
             "n_test": sizes.test,
@@ -95,3 +100,10 @@ class SplitRun(Run):
 
     def rows(self, data: Dataset) -> Split:
         return self.split.rows(data, self.seed, self.stratify, self.fold)
+
+    def targets(self, data: Dataset) -> NDArray[Any]:
+        """What a model learns of the S rows. Noise never reaches the test labels."""
+        rows = self.rows(data).supervised
+        return (
+            self.noise.labels(data, self.seed)[rows] if self.noise.percent else data.targets(rows)
+        )

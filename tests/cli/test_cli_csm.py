@@ -8,15 +8,20 @@ import numpy as np
 import pytest
 import torch
 from commands import dbn, runs_of
+from PIL import Image
 
 from dbn.csm import load
 from dbn.csm.checkpoints import Checkpoint
+from dbn.data.images import images_of
 from dbn.data.label_noise import Noise
 from dbn.data.named.loader import load_named
+from dbn.study.planning.request import Request
+from dbn.study.planning.sweeps import plan_sweep
 from dbn.study.published import csm_table
 from dbn.study.store import Store
 from dbn.study.tracks.csm import FEATURES
-from dbn.study.tracks.csm.figures import embeddings
+from dbn.study.tracks.csm.figures import accuracy_curves, embeddings
+from dbn.study.tracks.csm.plans import crossed, plan_resnets
 from dbn.study.tracks.csm.runs import CSMRun
 
 TINY = "--width 0.05 --images 100 --test-images 40 --batch-size 40"
@@ -60,6 +65,59 @@ def test_the_embedding_names_each_colours_class_as_plain_text(tmp_path):
     assert [text.get_text() for text in legend.get_texts()] == names
     colours = np.array([dot.get_color() for dot in legend.legend_handles])
     np.testing.assert_array_equal(figure.axes[0].collections[0].get_facecolors(), colours[labels])
+
+
+def test_the_legend_has_a_named_data_sets_titles_or_else_its_numbers(tmp_path):
+    (run,) = runs_of(f"{RUN} --lambda 0 --out", tmp_path)
+
+    def legend(*runs):
+        return [t.get_text() for t in embeddings(runs, Store(tmp_path), 6.9).legends[0].get_texts()]
+
+    fashion, cifar = (run | {"dataset": name} for name in ("fashion-mnist", "cifar10"))
+    assert (legend(fashion)[9], legend(cifar)[3]) == ("ankle boot", "cat")
+    without_classes = {key: value for key, value in run.items() if key != "classes"}
+    assert legend(fashion, cifar) == legend(without_classes) == list("0123456789")
+
+
+def test_the_curves_show_training_validation_and_test_accuracy(tmp_path):
+    (run,), store = runs_of(f"{RUN} --lambda 1 --noise sym-50 --out", tmp_path), Store(tmp_path)
+    figure, curves = accuracy_curves([run], store, 6.9), store.run(run["id"])["curves"]
+    drawn = {line.get_linestyle(): line.get_ydata() for line in figure.axes[0].lines}
+    (legend,) = figure.legends
+    keys = dict(zip((t.get_text() for t in legend.get_texts()), legend.legend_handles, strict=True))
+    assert list(keys) == ["λ = 1", "training", "validation", "test"]
+    for name in list(keys)[1:]:
+        assert drawn[keys[name].get_linestyle()] / 100 == pytest.approx(curves[name])
+
+
+@pytest.mark.parametrize("noise", ["sym-50", "pair-45"])
+@pytest.mark.parametrize("source", ["name", "arrays", "folder"])
+def test_both_tracks_learn_the_same_noisy_labels(tmp_path, source, noise):
+    """Two commands have two readers, which number a file's classes differently."""
+    digits = load_named("optdigits8")
+    images, labels = images_of(digits, np.arange(90)).astype(np.uint8), 11 - digits.y[:90]
+    data = {"arrays": tmp_path / "own.npz", "folder": tmp_path}.get(source, "optdigits8")
+    if source == "arrays":
+        np.savez(data, x=images, y=labels)
+    for n in range(len(labels)) if source == "folder" else ():
+        (tmp_path / str(labels[n])).mkdir(exist_ok=True)
+        Image.fromarray(images[n, 0]).save(tmp_path / str(labels[n]) / f"{n}.png")
+
+    def by_image(pixels, y, names):
+        keys = (np.ravel(image).astype(int).tobytes() for image in pixels)
+        return {key: names[n] if names else n for key, n in zip(keys, y, strict=True)}
+
+    cells = {None: crossed(str(data), noise=[Noise.parse(noise)])}
+    where = {"data_dir": None, "out": None, "scheduler": None, "dry_run": False}
+    grid = plan_resnets(cells, {"device": "cpu"}, repeats=1, seed=3, **where).grid
+    (run,), (own,) = grid.runs, grid.datasets.values()
+    of_resnet = by_image(*run.parts(own)[0], own.class_names)
+    grid = plan_sweep(Request.of(str(data), layers="c4", noise=noise, seed=3)).grid
+    (run,), (own,) = grid.runs, grid.datasets.values()
+    pixels = run.features(own, run.rows(own).supervised)
+    of_dbn = by_image(pixels, run.targets(own), own.class_names)
+    shared = of_resnet.keys() & of_dbn.keys()
+    assert len(shared) > 30 and all(of_resnet[image] == of_dbn[image] for image in shared)
 
 
 def test_no_crop_is_another_run_and_a_departure():

@@ -140,7 +140,9 @@ def settled(table: UserTable, test: UserTable | None) -> tuple[pd.DataFrame, pd.
 def targets_of(y: pd.Series, is_regression: bool) -> dict[str, Any]:
     if is_regression:
         return {"y": y.to_numpy(float)}
-    return {"y": pd.factorize(y)[0], "class_names": tuple(map(str, y.unique()))}
+    codes, classes = pd.factorize(y)
+    order = pd.factorize(classes.astype(object), sort=True)[0].argsort()
+    return {"y": codes, "class_names": tuple(map(str, y.unique())), "sorted_classes": tuple(order)}
 
 
 def order_roles(time: Column | None, is_tested_by_it: bool) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Entry:
     files: list[str]
     image: list[int] | None = None
     channels: int = 1
+    class_titles: list[str] | None = None  # for legends; the labels are numbers
     may_be_mirrored: bool = False  # an image keeps its class when flipped left to right
     is_convolved: bool = False  # by default
     test_rows: int = 0  # of the rows, those in the official test set

@@ -1,6 +1,7 @@
 """How a result folder records its command: as a line for the shell, and as a study file."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from numbers import Real
@@ -33,6 +34,8 @@ class Invocation(NamedTuple):
         for name in sorted(options, key=lambda name: name not in _ARGUMENTS):
             if name == "is_regression":
                 flags["regression" if options[name] else "classification"] = True
+            elif name == "label_noise":
+                flags["noise"] = _plain(options[name], name)
             elif name not in _INCIDENTAL:
                 flags[name.removeprefix("has_").replace("_", "-")] = _plain(options[name], name)
         for name, values in settings.items():
@@ -66,6 +69,12 @@ def names_data_in(folder: Path, key: str, text: str) -> bool:
     """Whether the option names a file or a folder of data there, rather than a data set."""
     is_path = key in ("dataset", "test") and text.lower() not in (*catalogue(), "official")
     return is_path and (folder / text).exists()
+
+
+def names_label_noise(value: Any) -> bool:
+    """The key `noise` is the flag of label noise, and Python's name for a number, --unit-noise."""
+    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return any(isinstance(item, str) and re.search("(?i)[a-z]{2}", item) for item in values)
 
 
 def as_text(value: Any) -> str:

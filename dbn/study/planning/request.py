@@ -14,9 +14,12 @@ from dbn.config import rules
 from dbn.config.recipes import check_values
 from dbn.config.settings import SETTINGS, Setting, setting_named
 from dbn.config.shapes import CONVOLUTION
+from dbn.data.label_noise import Noise
 from dbn.data.opening import FILE_OPTIONS
 from dbn.errors import InputError
 from dbn.study.tracks.dbn.baseline_models import baseline_names
+
+from .invocation import names_label_noise
 
 Reader = Callable[[str, Any], Any]  # from an option's name and value to the checked, typed value
 
@@ -61,6 +64,10 @@ def _codes(name: str, codes: Any) -> list[str]:
     return [part for code in _listed(name, codes) for part in str(code).split(",")]
 
 
+def _noises(name: str, noises: Any) -> list[Noise]:
+    return list(dict.fromkeys(map(Noise.parse, _codes(name, noises))))
+
+
 def _pretrained(name: str, count: Any) -> int | str:
     return "all" if count in (None, "all") else _whole(0)(name, count)
 
@@ -97,6 +104,7 @@ class Request:
     test: Any = _option()  # "official", a file or a table
     folds: int | None = _option(_whole(2))
     stratify: bool = _option(_switch, False)
+    label_noise: Sequence[Noise] = _option(_noises, ())
 
     layers: Sequence[tuple[int, ...]] = _option(_networks, ())
     depth: Sequence[int] = _option(_each(_whole(1)), ())
@@ -122,6 +130,10 @@ class Request:
         """Check the options, which may be any settings too. None stands for one not given."""
         readers = {f.name: f.metadata["read"] for f in fields(cls) if f.metadata}
         own, of_file, settings = {}, {}, dict[str, list[Any]]()
+        if names_label_noise(options.get("noise")):
+            if options.get("label_noise") is not None:
+                raise InputError("label_noise is given twice, once as noise.")
+            options["label_noise"] = options.pop("noise")
         for name, value in options.items():
             if not (setting := setting_named(name)) and name not in (*readers, *FILE_OPTIONS):
                 raise InputError(_no_option(name, [*SETTINGS, *FILE_OPTIONS, *readers]))
@@ -159,6 +171,10 @@ class Request:
     def windows(self) -> Sequence[int | None]:
         """None is the data's own."""
         return self.of_file.get("window", [None])
+
+    @property
+    def noises(self) -> Sequence[Noise]:
+        return self.label_noise or [Noise()]
 
     def given(self) -> dict[str, Any]:
         """The data, and the options other than settings that are not at their defaults."""

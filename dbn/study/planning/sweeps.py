@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import product
 from math import prod
@@ -16,6 +16,7 @@ from dbn.config.defaults import hidden_layers
 from dbn.config.recipes import refuse_idle, resolve
 from dbn.config.settings import SETTINGS, Settings, setting_named
 from dbn.data.dataset import Dataset
+from dbn.data.label_noise import warn_of_shares
 from dbn.data.named.loader import load_or_imitate
 from dbn.data.opening import is_name, open_data
 from dbn.errors import InputError, ResultWarning
@@ -85,7 +86,8 @@ def sweep(
         (True, or names such as ``["forest"]``), `metric`, `compare`, `columns`, `device` and
         `data_dir`, and for a table `group`, `time`, `shuffle` and the options of `load_dataset`,
         such as `target`. For a series also `window` (one or a list), `stride`, `horizon`,
-        `spectrum` and `summary`.
+        `spectrum` and `summary`. ``noise=["none", "sym-50", "pair-45"]``, or `label_noise`, makes
+        training labels wrong; a number as `noise` is the setting of the hidden units.
 
     Returns
     -------
@@ -121,7 +123,7 @@ def plan_sweep(request: Request) -> Study:
     """Everything is checked here, before any training."""
     splits, axes = _splits(request), request.settings
     n_cells = prod(map(len, [splits, request.networks, request.windows, *axes.values()]))
-    n_cells *= len(request.pretrain_layers) or 1
+    n_cells *= (len(request.pretrain_layers) or 1) * len(request.noises)
     check_run_count(n_cells * request.repeats * (request.folds or 1))
     variants = [resolve(dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
     refuse_idle(variants)
@@ -129,20 +131,25 @@ def plan_sweep(request: Request) -> Study:
     check_device(request.device, None if request.dry_run else request.scheduler)
     data = _open(request)
     metric = metric_for(request.metric, data.is_regression)
+    if data.is_regression and any(noise.percent for noise in request.noises):
+        raise InputError("--noise changes classes, and a regression has none. Leave it out.")
     runs = list(_runs(request, data, splits, variants))
     table = with_baselines(runs, data, request.baselines)
     shown = {"metric": metric, "columns": columns, "compare": request.compare}
     study = Study({data.name: data}, {None: table}, request.out, **shown)
     warn_of_idle_settings(axes, runs)
+    warn_of_shares(request.noises)
     return study
 
 
-def column_key(name: str) -> str:
+def column_key(name: str, swept: Collection[str]) -> str:
     """A record's key, from a setting's name in Python or on the command line."""
     if name in ("layers", "depth"):
         return "layers"
     if name == "window":
         return name
+    if name in ("label_noise", "label-noise") or (name == "noise" and name not in swept):
+        return "label_noise"
     if setting := setting_named(name):
         return setting.key
     raise InputError(
@@ -167,10 +174,13 @@ def _columns(request: Request) -> str | None:
     """The key of the swept setting that gives the table's columns."""
     swept = [SETTINGS[name].key for name, values in request.settings.items() if len(values) > 1]
     swept += ["window"] * (len(request.windows) > 1)
-    columns = column_key(request.columns) if request.columns else next(iter(swept), None)
+    columns = column_key(request.columns, swept) if request.columns else next(iter(swept), None)
     swept += ["layers"] * (len(request.networks) > 1)
+    swept += ["label_noise"] * (len(request.noises) > 1)
     if columns and columns not in swept:
-        raise InputError(f"--columns names {columns}, which has only one value. Name a swept one.")
+        raise InputError(
+            f"--columns names {request.columns}, which has only one value. Name a swept one."
+        )
     if request.compare and not swept:
         raise InputError(
             "--compare needs several columns. Sweep a setting, as in --momentum 0,0.5."
@@ -208,11 +218,12 @@ def _runs(
     seeds = range(request.seed, request.seed + request.repeats)
     folds: list[Any] = folds_of(request.folds) if request.folds else [None]
     cells = set()
-    grid = product(splits, depths, networks, request.windows, distinct)
-    for code, depth, network, window, settings in grid:
+    grid = product(request.noises, splits, depths, networks, request.windows, distinct)
+    for noise, code, depth, network, window, settings in grid:
         layers = network[settings.recipe]
         # Several depths come to the same in a shallow network, or in a code without U or L.
-        cell = code, code.pretrained_layers(len(layers), depth), layers, window, id(settings)
+        n_pretrained = code.pretrained_layers(len(layers), depth)
+        cell = noise, code, n_pretrained, layers, window, id(settings)
         if cell in cells:
             continue
         cells.add(cell)
@@ -220,7 +231,7 @@ def _runs(
             yield DBNRun(
                 dataset=data.name, split=code, seed=seed, stratify=request.stratify, fold=fold,
                 layers=layers, pretrain_layers=depth, settings=settings, device=request.device,
-                window=window,
+                window=window, noise=noise,
             )  # fmt: skip
 
 

@@ -31,6 +31,8 @@ def _of_one(run: RunRecord, without: Collection[str]) -> Iterator[str]:
         if key not in without:
             name, value = key.replace("_", " "), run.settings[key]
             yield name if value is True else f"no {name}" if value is False else f"{name} {value}"
+    if run.label_noise != "none" and "label_noise" not in without:
+        yield f"label noise {run.label_noise}"
     for name, words in OF_THE_ROWS.items():
         if name not in without and (value := run.get(name)):
             yield words.format(" + ".join(value) if isinstance(value, list) else value)

@@ -9,9 +9,11 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
+from dbn.data.named.catalogue import catalogue
 from dbn.study.record import RunRecord, Runs
 from dbn.study.report import style
 from dbn.study.report.style import COLOURS, ONE_COLUMN, Named
@@ -23,12 +25,13 @@ from .report import row_of, row_words
 
 _MOST_EMBEDDINGS = 3  # settings; t-SNE takes seconds for each picture
 _MOST_NAMED_CLASSES = 10  # more colours cannot be told apart
+_DASHES = {"training": "--", "validation": ":", "test": "-"}
 
 
 def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
     runs = view.records
     yield "lambda", "Test accuracy against CSM's weight", against_lambda(runs, width)
-    yield "curves", "Training and test accuracy", accuracy_curves(runs, store, width)
+    yield "curves", "Training, validation and test accuracy", accuracy_curves(runs, store, width)
     caption = "t-SNE of test images' features, coloured by class, at λ = 0 and the λ nearest to 1"
     yield "tsne", caption, embeddings(runs, store, width)
 
@@ -56,17 +59,17 @@ def accuracy_curves(records: Runs, store: Store, width: float) -> Figure | None:
             if not all(curves := [store.run(run["id"]).get("curves") for run in cell]):
                 continue
             colour = COLOURS[weights.index(weight) % len(COLOURS)]
-            for name, dashes in [("training", "--"), ("test", "-")]:
+            lines[f"λ = {weight:g}"] = Patch(color=colour)
+            for name, dashes in _DASHES.items():
                 values = 100 * np.array([curve[name] for curve in curves if curve])
                 epochs = range(1, values.shape[1] + 1)
-                lines[f"λ = {weight:g}, {name}"] = _band(
-                    axes, epochs, values, colour, linestyle=dashes
-                )
+                _band(axes, epochs, values, colour, linestyle=dashes)
         style.whole_numbers(axes)
     if not lines:
         return None
     style.label_edges(figure.axes, "epoch", "accuracy (%)")
-    style.add_legend(figure, lines)
+    kinds = {name: Line2D([], [], color="black", ls=dashes) for name, dashes in _DASHES.items()}
+    style.add_legend(figure, {**lines, **kinds})
     return figure
 
 
@@ -84,21 +87,32 @@ def embeddings(records: Runs, store: Store, width: float) -> Figure | None:
     across = 2 if width > ONE_COLUMN or len(rows) > 1 else 1
     down = math.ceil(2 * len(rows) / across)
     figure = Figure((width, (0.85 * width / across + 0.3) * down), layout="constrained")
+    classes: dict[str, list[str]] = {}
     for number, found in enumerate(rows):
         for place, (run, (features, labels)) in enumerate(found, 2 * number + 1):
             axes = figure.add_subplot(down, across, place, xticks=[], yticks=[])
             xs, ys = _embedded(features.tobytes(), features.dtype, len(features))
-            colours = _class_colours(len(run.get("classes", ())) or labels.max() + 1)
-            axes.scatter(xs, ys, c=colours[labels], s=5)
+            classes[run["dataset"]] = names = run.get("classes") or [
+                *map(str, range(labels.max() + 1))
+            ]
+            axes.scatter(xs, ys, c=_class_colours(len(names))[labels], s=5)
             title = f"{row_words(row_of(run))}, λ = {run['lambda']:g}"
             axes.set_title(style.wrapped(title, width / across))
-    classes = {tuple(run.get("classes", ())) for found in rows for run, _ in found}
-    if len(classes) == 1 and 0 < len(names := classes.pop()) <= _MOST_NAMED_CLASSES:
+    if names := _legend_names(classes):
         dots = [
             Line2D([], [], color=c, marker="o", linestyle="") for c in _class_colours(len(names))
         ]
         style.add_legend(figure, dict(zip(names, dots, strict=True)))
     return figure
+
+
+def _legend_names(classes: dict[str, list[str]]) -> list[str]:
+    """From each data set's classes. Several sets share a legend only if their labels agree."""
+    (dataset, names), *others = classes.items()
+    if len(names) > _MOST_NAMED_CLASSES or any(other != names for _, other in others):
+        return []
+    entry = None if others else catalogue().get(dataset)
+    return (entry and entry.class_titles) or names
 
 
 def _class_colours(n_classes: int) -> np.ndarray:
@@ -128,9 +142,9 @@ def _panels(records: Runs, width: float) -> tuple[Figure, list[tuple[Any, Runs]]
     return figure, list(zip(panels, rows.values(), strict=True))
 
 
-def _band(axes: Any, xs: Any, by_seed: np.ndarray, colour: str, **look: Any) -> Any:
+def _band(axes: Any, xs: Any, by_seed: np.ndarray, colour: str, **look: Any) -> None:
     """The mean over the seeds, within one standard deviation."""
     mean = by_seed.mean(axis=0)
     deviation = by_seed.std(axis=0, ddof=1) if len(by_seed) > 1 else 0
     axes.fill_between(xs, mean - deviation, mean + deviation, color=colour, alpha=0.15, linewidth=0)
-    return axes.plot(xs, mean, color=colour, **look)[0]
+    axes.plot(xs, mean, color=colour, **look)

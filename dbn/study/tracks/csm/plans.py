@@ -1,6 +1,5 @@
 """Grids of ResNets: a user's, or the tables of Yao et al. (2021)."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -10,10 +9,9 @@ from typing import Any
 from dbn.csm.training import check_device
 from dbn.data.dataset import Dataset
 from dbn.data.images import read_own_images
-from dbn.data.label_noise import Noise
+from dbn.data.label_noise import Noise, warn_of_shares
 from dbn.data.named.loader import load_named, load_or_imitate
 from dbn.data.opening import existing_file, is_name
-from dbn.errors import SettingWarning
 from dbn.study.execution.study import (
     Study,
     check_run_count,
@@ -89,11 +87,7 @@ def _warn_of_options(cells: Cells, given: Mapping[str, Any], datasets: Iterable[
         if given.get(name, 0) >= n_images:
             flag = f"--{name.replace('_', '-')}"
             warn_of_no_effect([flag], f"the data has only {n_images:,} images")
-    for noise in dict.fromkeys(cell["noise"] for cell in cells):
-        if 0 < noise.percent < 1:
-            meant = Noise(noise.kind, 100 * noise.percent)
-            message = f"{noise} changes under 1% of the labels. For a share, write {meant}."
-            warnings.warn(message, SettingWarning, stacklevel=3)
+    warn_of_shares(cell["noise"] for cell in cells)
 
 
 def _open_images(source: str, data_dir: Path | None, may_imitate: bool) -> Dataset:

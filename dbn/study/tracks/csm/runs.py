@@ -28,7 +28,7 @@ from dbn.study.store import identified
 from . import CHECKPOINT, FEATURES, NETWORK
 
 _HELD_OUT = 0.2  # of the training set for validation, and of all rows if there is no test set
-_SPLITTING, _CORRUPTING = 0, 1  # branches of the seed
+_SPLITTING = 0  # a branch of the seed
 _BYTES_PER_FLOP = 0.1  # of a batch's activations, roughly
 
 
@@ -112,8 +112,7 @@ class CSMRun(Run):
 
     def parts(self, data: Dataset) -> list[Images]:
         """Training, validation and test images. Noise never reaches the test labels."""
-        rng, rows = np.random.default_rng([_CORRUPTING, self.seed]), self.rows(data)
-        noisy = self.noise.apply(data.y, _n_classes(data), rng)
+        rows, noisy = self.rows(data), self.noise.labels(data, self.seed)
         labels = noisy, noisy, data.y.astype(np.int64)
         return [Images(images_of(data, r), y[r]) for r, y in zip(rows, labels, strict=True)]
 

@@ -46,10 +46,15 @@ def axes_of(records: Runs) -> list[str]:
 
 
 def column_of(view: View) -> str:
-    """Networks have long names, so they give the columns only if nothing else does."""
+    """Networks have long names, so they give the columns only if nothing else does.
+
+    Label noise is a matter of the rows, and gives columns only if there is no more to compare.
+    """
     if view.columns in (axes := axes_of(view.records)):
         return str(view.columns)
-    return next((key for key in axes if key != "layers"), "layers")
+    if view.compare and axes == ["label_noise"]:
+        return "label_noise"
+    return next((key for key in axes if key not in ("layers", "label_noise")), "layers")
 
 
 def best_cell(runs: Runs, metric: str) -> list[RunRecord]:
@@ -87,5 +92,7 @@ def cells_of(
     cells: dict[str, dict[str, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         column = name_of(record, keys) if record.is_dbn else record["model"]
+        if not record.is_dbn and "label_noise" in keys:
+            column += f" {name_of(record, ['label_noise'])}"
         cells[record["split"] if has_one_row_per_code else row_of(record)][column].append(record)
     return cells

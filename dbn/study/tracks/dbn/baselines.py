@@ -62,7 +62,7 @@ class BaselineRun(SplitRun):
         rows = self.row_order, self.sizes(data)
         return [
             Step(
-                (self.model, rows),
+                (self.model, rows, self.noise),
                 self.evaluate,
                 self._work(data),
                 8 * data.X.shape[0] * data.width,
@@ -79,7 +79,7 @@ class BaselineRun(SplitRun):
             found, _ = tested(_Persistence(data), split.test, split.test, data)
             return self._result(found, start, data)
         y = np.full(len(rows), -1, float if data.is_regression else int)
-        y[: len(split.supervised)] = data.targets(split.supervised)
+        y[: len(split.supervised)] = self.targets(data)
         X, X_test, X_scaling = (
             data.dense_features(which, split.for_preprocessing)
             for which in (rows, split.test, split.for_preprocessing)

@@ -19,7 +19,7 @@ from .axes import axes_of, cells_of, dbn_runs
 from .classes import examined
 from .columns import Importance, importance_of
 from .course import prediction_over_truth
-from .lines import against_depth, against_labels, against_setting
+from .lines import against_depth, against_labels, against_noise, against_setting
 from .maps import confusion_map, gain_map
 from .words import cell_words, setting_words, words_for
 
@@ -35,6 +35,8 @@ def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
     for key in axes_of(runs):
         if key == "layers":
             yield "depth", f"{against} the network", against_depth(runs, metric, width)
+        elif key == "label_noise":
+            yield key, f"{against} label noise", against_noise(runs, metric, width)
         else:
             yield key, f"{against} {setting_words(key)}", against_setting(runs, metric, key, width)
     yield "gain", "Gain from pretraining", gain_map(view, width)

@@ -60,11 +60,14 @@ def with_the_first_column(records: Runs, column: str) -> Pairs[Cell]:
 
 
 def with_the_baselines(records: Runs) -> Pairs[tuple[str, Cell]]:
-    """Each DBN with each baseline on the same rows."""
-    others = (run for run in records if not run.is_dbn)
-    by_rows, pairs = grouped(others, lambda run: (run["split"], run.trial)), defaultdict(list)
+    """Each DBN with each baseline on the same rows and labels."""
+
+    def rows_of(run: RunRecord) -> tuple[object, ...]:
+        return run["split"], run.trial, run.label_noise
+
+    by_rows, pairs = grouped((r for r in records if not r.is_dbn), rows_of), defaultdict(list)
     for run in dbn_runs(records):
-        for other in by_rows.get((run["split"], run.trial), ()):
+        for other in by_rows.get(rows_of(run), ()):
             pairs[other["model"], cell_of(run)].append((run, other))
     return pairs
 

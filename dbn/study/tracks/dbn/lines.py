@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
+from dbn.data.label_noise import Noise
 from dbn.study.metrics import METRICS
 from dbn.study.record import RunRecord, Runs
 from dbn.study.report import style
@@ -73,6 +74,18 @@ def against_setting(
     return _figure(records, metric, width, axis, key)
 
 
+def against_noise(records: Runs, metric: str, width: float = TWO_COLUMNS) -> Figure | None:
+    """Lines join the rates of one kind of noise, but not several kinds."""
+    noises = {Noise.parse(name) for name in {run.label_noise for run in records}}
+    is_one_kind = len({noise.kind for noise in noises if noise.percent}) == 1
+    ordered = enumerate(
+        sorted(noises, key=lambda noise: (noise.percent > 0, noise.kind, noise.percent))
+    )
+    places = {str(noise): noise.percent if is_one_kind else n for n, noise in ordered}
+    axis = Axis("label noise", lambda run: run.label_noise, places, is_one_kind)
+    return _figure(records, metric, width, axis, "label_noise")
+
+
 def _figure(records: Runs, metric: str, width: float, axis: Axis, key: str | None) -> Figure | None:
     """`key` is the setting on the axis, or None for the labels."""
     if len(axis.places) < 2:
@@ -83,15 +96,16 @@ def _figure(records: Runs, metric: str, width: float, axis: Axis, key: str | Non
     names = list(dict.fromkeys([*map(line_of, runs), *baselines]))
     handles: dict[str, Any] = {}
     for axes, of_panel in zip(panels, of_panels.values(), strict=True):
-        lines = grouped(of_panel, line_of) | ({} if key else baselines)
+        beside = _on_the_same_labels(baselines, of_panel)
+        do_vary = key in (None, "label_noise")  # the baselines, along this axis
+        lines = grouped(of_panel, line_of) | (beside if do_vary else {})
         for number, (name, line) in enumerate(lines.items()):
             look = _look(names.index(name), name, name in baselines, axis.is_ordered)
             step = min(0.6 * axis.gap / len(lines), _WIDEST_STEP * axis.length)
             shift = step * (number - (len(lines) - 1) / 2)
             handles[name] = _draw(axes, line, metric, axis, shift, look)
-        for name, line in baselines.items() if key else ():
-            alike = [run for run in line if labels_words(run) == labels_words(of_panel[0])]
-            if values := shown_scores(alike, metric):
+        for name, line in () if do_vary else beside.items():
+            if values := shown_scores(line, metric):
                 look = _look(names.index(name), name, True, True) | {"marker": "", "zorder": 1.5}
                 handles[name] = axes.axhline(statistics.mean(values), **look)
     _mark(figure, panels, axis)
@@ -105,7 +119,8 @@ def _namers(runs: Runs, key: str | None) -> tuple[Namer, Namer]:
     """Of panels and of lines. The lines are kinds of pretraining or, failing that, a setting."""
     others, kind_of = [other for other in axes_of(runs) if other != key], kind_namer(runs)
     has_kinds = len({*map(kind_of, runs)}) > 1
-    of_lines, of_panels = ([], others) if has_kinds else (others[-1:], others[:-1])
+    of_lines = [] if has_kinds else [other for other in others[-1:] if other != "label_noise"]
+    of_panels = [other for other in others if other not in of_lines]
     has_shares = bool(key) and len({*map(labels_words, runs)}) > 1
 
     def panel_of(run: RunRecord) -> str:
@@ -128,6 +143,14 @@ def _baselines(records: Runs) -> dict[str, list[RunRecord]]:
         first = {labels_words(run): run["split"] for run in line[::-1]}
         lines[name] = [run for run in line if run["split"] == first[labels_words(run)]]
     return lines
+
+
+def _on_the_same_labels(lines: Mapping[str, Runs], runs: Runs) -> dict[str, list[RunRecord]]:
+    labels = {(labels_words(run), run.label_noise) for run in runs}
+    return {
+        name: [run for run in line if (labels_words(run), run.label_noise) in labels]
+        for name, line in lines.items()
+    }
 
 
 def _look(number: int, name: str, is_baseline: bool, is_joined: bool) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def findings_of(view: View) -> list[str]:
     sentences += _on_scores(view) + notes_on_classes(view)
     if importance := importance_of(view):
         sentences += importance.sentences()
-    if axes_of(view.records) and not (view.compare or view.paper_table):
+    if set(axes_of(view.records)) - {"label_noise"} and not (view.compare or view.paper_table):
         sentences.append("For verdicts on the settings, add --compare.")
     return sentences
 
@@ -84,6 +84,7 @@ def annotated(view: View) -> list[Record]:
     for record in view.records:
         extra: Record = {name: record.get(name) for name in ("accuracy", view.metric, "seconds")}
         extra["departures"], cell = departures([record]), cell_of(record)
+        extra["label_noise"] = record.label_noise
         if view.paper_table:
             paper = published.get(cell[:3])
             extra |= {"table": view.paper_table, "published": paper and paper.accuracy / 100}

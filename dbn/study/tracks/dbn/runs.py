@@ -98,7 +98,7 @@ class DBNRun(SplitRun):
                 train = partial(self.pretrain, reads, self.layers[:depth])
                 key = source, reads, self.layers[:depth]
                 steps.append(Step(key, train, works[depth], memory))
-        last = source, n_labelled, self.layers, self._tuning
+        last = source, n_labelled, self.noise, self.layers, self._tuning
         work = self.top_epochs * of_top + settings.epochs * of_network
         work += sum(cost.work for cost in costs) * (not n_unlabelled)
         return [*steps, Step(last, self.evaluate, work, memory)]
@@ -118,7 +118,7 @@ class DBNRun(SplitRun):
     def fine_tune(self, data: Dataset, stack: Trained | None, n_threads: int) -> Trained:
         """Train the network on the S rows, the only ones whose labels it gets."""
         split, arguments = self.rows(data), self.arguments(data, stack, n_threads)
-        rows, y = split.supervised, data.targets(split.supervised)
+        rows, y = split.supervised, self.targets(data)
         if self.settings.self_training:
             rows = split.for_self_training
             y = np.pad(y.astype(int), (0, len(rows) - len(y)), constant_values=_UNLABELLED)

@@ -88,14 +88,17 @@ def score_table(view: View) -> Table:
         for column, runs in enumerate(of_row, len(keys))
         if runs
     }
-    rivals = grouped(cells, lambda place: labels_words(cells[place][0])).values()
+    labelling = {place: (labels_words(run), run.label_noise) for place, (run, *_) in cells.items()}
+    rivals = grouped(cells, labelling.__getitem__).values()
     best = {
         place
         for places in rivals
         if len(places) > 1
         for place in best_of({place: cells[place] for place in places}, view.metric)
     }
-    note = f"Bold is the best mean{' for each number of labels' * (len(rivals) > 1)}."
+    kinds = zip(["number of labels", "noise"], zip(*labelling.values(), strict=True), strict=True)
+    each = " and ".join(name for name, values in kinds if len(set(values)) > 1)
+    note = f"Bold is the best mean{f' for each {each}' * bool(each)}."
     if column_of(view) == "layers" and len(dbn_runs(view.records)) < len(view.records):
         note += " The sizes of its hidden layers name a DBN."
     caption = caption_of(view.records, view.metric)
@@ -191,7 +194,7 @@ def _baseline_table(view: View, found: Mapping[str, Mapping[Cell, Gain]]) -> Tab
 def _arranged(view: View, records: Runs) -> tuple[list[str], list[str], list[Row]]:
     """The titles of the rows' names, the columns and the rows, as far as `records` fill them.
 
-    Baselines do not depend on the settings, and so recur in every group of rows.
+    Baselines do not depend on the settings, and so recur in every group of rows with their noise.
     """
     column, baselines = column_of(view), [run for run in records if not run.is_dbn]
     others = [key for key in axes_of(view.records) if key != column]
@@ -201,7 +204,9 @@ def _arranged(view: View, records: Runs) -> tuple[list[str], list[str], list[Row
     )
     rows: list[Row] = []
     for values, runs in groups.items():
-        for split, cells in cells_of([*runs, *baselines], [column], view.records).items():
+        noises = {run.label_noise for run in runs}
+        alike = [run for run in baselines if run.label_noise in noises]
+        for split, cells in cells_of([*runs, *alike], [column], view.records).items():
             rows.append(([*values, split], [cells.get(name, []) for name in columns]))
             values = ("",) * len(values)
     return [*map(title_of, others), "split"], columns, rows
