@@ -31,7 +31,7 @@ class Container:
         text = json.dumps(description)
         metadata = {self.version_key: str(self.version), "dbn_version": __version__}
         metadata |= {self.description_key: text, "crc32": self.checksum(text, tensors)}
-        return self.serialise(tensors, metadata)
+        return _with_sorted_header(self.serialise(tensors, metadata))
 
     def read(self, path: Path) -> tuple[int, Any, dict[str, Any]]:
         """The format's version, the description and the tensors. It runs no code from the file."""
@@ -67,3 +67,11 @@ class Container:
         for name in sorted(tensors):
             crc = zlib.crc32(self.bytes_of(tensors[name]), crc)
         return f"{crc:08x}"
+
+
+def _with_sorted_header(content: bytes) -> bytes:
+    """safetensors writes metadata in a random order, so equal models would give unequal files."""
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)  # aligns the tensors
+    return b"".join([len(header).to_bytes(8, "little"), header, memoryview(content)[end:]])

@@ -81,6 +81,12 @@ def test_a_network_is_saved_whole(model, stem, tmp_path):
     torch.testing.assert_close(loaded(images), network.eval()(images))
 
 
+def test_equal_networks_give_equal_files(tmp_path):
+    for number in range(6):
+        save(ResNet(width=0.05, seed=0), tmp_path / str(number))
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+
+
 def test_the_wrong_kind_of_network_or_file_gets_a_remedy(tmp_path):
     with pytest.raises(InputError, match=r"use torch\.save"):
         save(torch.nn.Linear(2, 2), tmp_path / "a")
