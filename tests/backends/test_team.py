@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -43,13 +44,25 @@ def test_nobody_waits_for_a_thread_that_failed(failing_rank):
 def test_a_team_halves_while_its_threads_wait_for_cores(monkeypatch):
     crowding, now = Crowding(), [100.0]
     monkeypatch.setattr("dbn.backends.cpu.engine.crowding.time.monotonic", lambda: now[0])
-    crowding.observe(8, 0.1, 0.09)
+    crowding.observe(8, 1, 0.9)
     assert crowding.threads(8) == 8
     for size in (8, 4, 2):
-        crowding.observe(size, 0.1, 0.03)
+        crowding.observe(size, 1, 0.3)
         assert crowding.threads(8) == size // 2
     now[0] += 60
     assert crowding.threads(8) == 8
+
+
+@pytest.mark.parametrize(("share", "sheds"), [(0.95, False), (0.4, True)])
+@pytest.mark.parametrize("seconds", [0.001, 0.004, 0.02])
+def test_the_coarse_clock_of_windows_is_no_crowd(monkeypatch, rng, seconds, share, sheds):
+    """There a thread is charged a whole tick if it runs at the moment of one."""
+    crowding, tick = Crowding(), 1 / 64
+    monkeypatch.setattr("dbn.backends.cpu.engine.crowding.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("dbn.backends.cpu.engine.crowding.time.monotonic", lambda: 100.0)
+    for phase in rng.random(int(10 / seconds)):
+        crowding.observe(8, seconds, tick * int(phase + share * seconds / tick))
+    assert (crowding.threads(8) < 8) == sheds
 
 
 def test_a_team_that_changes_its_size_changes_no_bit(eager_threads, monkeypatch, rng):

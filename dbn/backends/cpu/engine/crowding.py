@@ -5,10 +5,12 @@ and fewer of them are then faster. Their number changes no result, so it can fol
 """
 
 import math
+import sys
 import time
 from dataclasses import dataclass
 
-_WINDOW = 0.05  # seconds of work that are judged together
+# Seconds of work that are judged together. On Windows, a thread's clock ticks only 64 times in one.
+_WINDOW, _WINDOW_ON_WINDOWS = 0.05, 1.0
 _LEAST_SHARE = 0.6  # of that time, for which every thread must have had a core
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0  # seconds before more threads are tried again
 
@@ -28,7 +30,7 @@ class Crowding:
         """`on_core` is the CPU time of the thread that got least."""
         self._elapsed += elapsed
         self._on_core += on_core
-        if self._elapsed < _WINDOW:
+        if self._elapsed < (_WINDOW_ON_WINDOWS if sys.platform == "win32" else _WINDOW):
             return
         now = time.monotonic()
         if self._on_core < _LEAST_SHARE * self._elapsed:
