@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dbn import __version__
-from dbn.errors import DivergenceError, GPUMemoryError, InputError, StorageError
+from dbn.errors import FORESEEN_FAILURES, InputError
 
 from . import models, rows, study
 from .config import add_config_option
@@ -26,7 +26,7 @@ class _Commands(click.Group):
             raise _Mistake(error.format_message()) from error
         except InputError as error:
             raise _Mistake(str(error)) from error
-        except (DivergenceError, GPUMemoryError, StorageError, ConnectionAbortedError) as error:
+        except (*FORESEEN_FAILURES, ConnectionAbortedError) as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
             raise click.ClickException(

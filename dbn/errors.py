@@ -26,6 +26,10 @@ class GPUMemoryError(MemoryError):
     """The GPU's memory ran out."""
 
 
+class GPUStateError(RuntimeError):
+    """An earlier failure has left the GPU of no use to this process."""
+
+
 class StorageError(OSError):
     """Results could not be read or written."""
 
@@ -46,11 +50,12 @@ class MachineWarning(UserWarning):
     """The results are right, but something here costs time or cannot be stored."""
 
 
+FORESEEN_FAILURES = (DivergenceError, GPUMemoryError, GPUStateError, StorageError)
 BY_GRAVITY = (ResultWarning, DataWarning, SettingWarning, MachineWarning)
 
 
 def describe_failure(error: BaseException) -> str:
     """Anything unforeseen is a bug, whose bare message may be as little as a key."""
-    if isinstance(error, InputError | DivergenceError | GPUMemoryError | StorageError):
+    if isinstance(error, (InputError, *FORESEEN_FAILURES)):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -20,6 +20,11 @@ def get_backend(device: str, n_threads: int | None = None) -> Backend:
         )
     if not (find_spec("torch") and find_spec("numba_cuda")):
         raise InputError("The device cuda needs an extra. Run: pip install 'dbn-toolkit[cuda]'.")
-    from .cuda.backend import CUDABackend
-
+    try:
+        from .cuda.backend import CUDABackend
+    except ImportError as error:
+        raise InputError(
+            f"The packages for CUDA do not load ({error}). "
+            "Run: pip install --upgrade 'dbn-toolkit[cuda]'."
+        ) from error
     return CheckedBackend(CUDABackend())

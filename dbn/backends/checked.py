@@ -15,12 +15,12 @@ from .interface import (
     CDState,
     CDTrainer,
     Chains,
+    Codes,
     Doubles,
     Factors,
     Filters,
     Indices,
     Layer,
-    Learner,
     Machine,
     Mask,
     MinibatchSettings,
@@ -30,6 +30,8 @@ from .interface import (
     RpropSettings,
     RpropTrainer,
     Sampler,
+    TableStep,
+    TableTrainer,
     Targets,
     Windows,
 )
@@ -65,16 +67,19 @@ class CheckedBackend:
         trainer = self.device.minibatch_trainer(layers, rows, settings)
         return _CheckedMinibatch(trainer, layers, len(rows), settings.batch_size)
 
+    def table_trainer(
+        self, machine: Machine, factors: Factors, codes: Codes, batch_size: int
+    ) -> TableTrainer:
+        machine = _machine(machine)
+        factors = _factors(factors, *machine.parameters.weights.shape)
+        codes = _of_shape(codes, (len(codes), len(machine.widths)), "Codes")
+        if ((codes < -1) | (codes >= machine.widths)).any() or not 0 < batch_size <= len(codes):
+            raise InputError("The codes do not fit the visible units, or fill no batch.")
+        trainer = self.device.table_trainer(machine, factors, codes.astype(np.int16), batch_size)
+        return _CheckedTable(trainer, len(codes), (batch_size, codes.shape[1]))
+
     def sampler(self, machine: Machine) -> Sampler:
-        width = machine.visible.spans[-1].stop
-        parameters = checked_parameters(machine.parameters, width)
-        require_finite(list(vars(parameters).values()))
-        _check_spans(machine.visible, width)
-        shape = parameters.weights.shape
-        visible, hidden = (
-            _floats(b, (n,), "Biases") for b, n in zip(machine.base, shape, strict=True)
-        )
-        machine = replace(machine, parameters=parameters, base=(visible, hidden))
+        shape = (machine := _machine(machine)).parameters.weights.shape
         has_energy = all(
             u.has_energy for u in [machine.hidden, *(s.units for s in machine.visible.spans)]
         )
@@ -100,6 +105,24 @@ class CheckedBackend:
             raise InputError("The filters do not fit the images. Fit the model again.")
         poolings = [Pooling(*map(_windows, pooling, sides)) for pooling in poolings]
         return self.device.convolve(Filters(weights, bias, filters.floor), poolings, images)
+
+
+def _machine(machine: Machine) -> Machine:
+    width = machine.visible.spans[-1].stop
+    parameters = checked_parameters(machine.parameters, width)
+    require_finite(list(vars(parameters).values()))
+    _check_spans(machine.visible, width)
+    sizes = parameters.weights.shape
+    visible, hidden = (_floats(b, (n,), "Biases") for b, n in zip(machine.base, sizes, strict=True))
+    return replace(machine, parameters=parameters, base=(visible, hidden))
+
+
+def _factors(factors: Factors, n_visible: int, n_hidden: int) -> Factors:
+    shapes = (factors.basis.shape[1], n_hidden), (n_visible,), (n_hidden,), (n_visible,)
+    arrays = *vars(factors.start).values(), factors.visible_means
+    *start, means = (_floats(*pair, "Factors") for pair in zip(arrays, shapes, strict=True))
+    _of_shape(factors.basis.indptr[1:], (n_visible,), "Bases")
+    return replace(factors, start=RBMParameters(*start), visible_means=means)
 
 
 def _windows(windows: Windows, side: int) -> Windows:
@@ -161,6 +184,9 @@ class _CheckedRprop(_CheckedNetwork):
             raise InputError("A step needs at least one row.")
         return self.trainer.epoch(factors)
 
+    def epochs(self, most: int) -> list[float]:
+        return self.trainer.epochs(most)
+
     def row_losses(self) -> Floats:
         return self.trainer.row_losses()
 
@@ -179,6 +205,24 @@ class _CheckedMinibatch(_CheckedNetwork):
 
 
 @dataclass
+class _CheckedTable:
+    trainer: TableTrainer
+    n_rows: int
+    batch: tuple[int, int]  # its rows and columns
+
+    def step(self, step: TableStep) -> None:
+        rows = _indices(step.rows, self.batch[:1], self.n_rows, "Row numbers")
+        masks = _mask(step.is_restarted, self.batch[:1]), _mask(step.is_clamped, self.batch)
+        self.trainer.step(TableStep(rows, *masks, step.seeds, float(step.rate)))
+
+    def parameters(self) -> RBMParameters:
+        return self.trainer.parameters()
+
+    def codes(self) -> Codes:
+        return self.trainer.codes()
+
+
+@dataclass
 class _CheckedSampler:
     sampler: Sampler
     shape: tuple[int, ...]
@@ -187,41 +231,17 @@ class _CheckedSampler:
     def chains(self, visible: Floats, clamp: Mask | None = None) -> Chains:
         shape = len(visible), self.shape[0]
         chains = self.sampler.chains(*_starts(visible, clamp, shape))
-        return _CheckedChains(chains, self.sampler, shape, self.has_energy)
+        return _CheckedChains(chains, shape, self.has_energy)
 
     def set_parameters(self, parameters: RBMParameters) -> None:
         parameters = checked_parameters(parameters, self.shape[0])
         _of_shape(parameters.weights, self.shape, "Weights")
         self.sampler.set_parameters(parameters)
 
-    def learner(self, factors: Factors) -> Learner:
-        (n_visible, n_hidden), n_features = self.shape, factors.basis.shape[1]
-        shapes = (n_features, n_hidden), (n_visible,), (n_hidden,), (n_visible,)
-        arrays = *vars(factors.start).values(), factors.visible_means
-        *start, means = (_floats(*pair, "Factors") for pair in zip(arrays, shapes, strict=True))
-        _of_shape(factors.basis.indptr[1:], (n_visible,), "Bases")
-        checked = replace(factors, start=RBMParameters(*start), visible_means=means)
-        return _CheckedLearner(self.sampler.learner(checked), self.sampler)
-
-
-@dataclass
-class _CheckedLearner:
-    learner: Learner
-    sampler: Sampler
-
-    def step(self, data: Any, model: Any, rate: float) -> None:
-        if not data.sampler is model.sampler is self.sampler:
-            raise InputError("A learner takes only the chains of its own sampler.")
-        self.learner.step(data.chains, model.chains, float(rate))
-
-    def parameters(self) -> RBMParameters:
-        return self.learner.parameters()
-
 
 @dataclass
 class _CheckedChains:
     chains: Chains
-    sampler: Sampler
     shape: tuple[int, int]
     has_energy: bool
 
@@ -255,8 +275,7 @@ class _CheckedChains:
 
 
 def _starts(visible: Floats, clamp: Mask | None, shape: tuple[int, int]) -> tuple[Floats, Any]:
-    clamp = None if clamp is None else _of_shape(clamp, shape, "Clamps").astype(bool, copy=False)
-    return _floats(visible, shape, "Rows"), clamp
+    return _floats(visible, shape, "Rows"), None if clamp is None else _mask(clamp, shape)
 
 
 def _check_spans(units: Units | UnitLayer, width: int) -> None:
@@ -300,6 +319,10 @@ def _targets(targets: Targets, n_rows: int, top: Layer, are_labels: bool) -> Tar
 
 def _floats(array: Any, shape: tuple[int, ...], name: str) -> Floats:
     return np.ascontiguousarray(_of_shape(array, shape, name), np.float32)
+
+
+def _mask(array: Any, shape: tuple[int, ...]) -> Mask:
+    return _of_shape(array, shape, "Masks").astype(bool, copy=False)
 
 
 def _indices(array: Any, shape: tuple[int, ...], limit: int, name: str) -> Indices:

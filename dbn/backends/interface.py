@@ -13,6 +13,7 @@ from dbn.units import BERNOULLI, LINEAR, UnitLayer, Units
 from .rows import Floats, Rows
 
 Indices = NDArray[np.int32]
+Codes = NDArray[np.int16]  # -1 is a missing value
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Loss = Literal["squared_error", "cross_entropy", "regression"]
@@ -24,6 +25,7 @@ BINARISING_DRAW, RESTART_DRAW = 2**30, 2**30 + 1  # beyond the draws of a batch'
 SGD_MOMENTUM = 0.9
 ADAM_DECAYS, ADAM_EPSILON = (0.9, 0.99), 1e-8
 LEARNER_RENEWAL, LEARNER_EPSILON = 0.02, 1e-5
+TABLE_GIBBS_STEPS = 2  # of the model's chains, in each step of training
 
 
 class Layer(NamedTuple):
@@ -103,6 +105,11 @@ class Machine:
         return self.visible, UnitLayer.of(self.hidden, len(self.parameters.hidden_bias))
 
     @property
+    def widths(self) -> NDArray[np.intp]:
+        """Of the visible spans."""
+        return np.array([stop - start for _, start, stop in self.visible.spans], np.intp)
+
+    @property
     def is_binary(self) -> bool:
         return {self.hidden, *(span.units for span in self.visible.spans)} == {BERNOULLI}
 
@@ -119,6 +126,16 @@ class Factors:
     visible_means: Floats  # μ
     decay: float  # of A
     pull: float  # of b, towards its start
+
+
+class TableStep(NamedTuple):
+    """The choices for one step of a `TableTrainer`, which has a chain for each row of a batch."""
+
+    rows: Indices  # (batch,), no two alike
+    is_restarted: Mask  # (batch,)
+    is_clamped: Mask  # (batch, columns)
+    seeds: tuple[int, int]  # of the data's chains and the model's
+    rate: float  # Adam's running sums are not scaled by their decays, so that is part of it
 
 
 @dataclass(frozen=True)
@@ -218,6 +235,9 @@ class RpropTrainer(NetworkTrainer, Protocol):
         Return the weighted mean of `row_losses`, which leaves out the penalties.
         """
 
+    def epochs(self, most: int) -> list[float]:
+        """`epoch` on all rows, once or as often as the device likes to run without an answer."""
+
     def row_losses(self) -> Floats:
         """Each row's, before the last step that visited it, and without its weight."""
 
@@ -228,6 +248,20 @@ class MinibatchTrainer(NetworkTrainer, Protocol):
 
         The targets are wanted outputs. Adam's bias correction is part of the rates.
         """
+
+
+class TableTrainer(Protocol):
+    def step(self, step: TableStep) -> None:
+        """Adam's, on the difference of two sets of chains' moments.
+
+        The data's start at the rows, and draw their missing values in one Gibbs step. The model's
+        persist, or restart at the data's, and take `TABLE_GIBBS_STEPS`.
+        """
+
+    def parameters(self) -> RBMParameters: ...
+
+    def codes(self) -> Codes:
+        """With each missing value as its chain last drew it."""
 
 
 class Chains(Protocol):
@@ -258,16 +292,6 @@ class Chains(Protocol):
         """The means of v hᵀ, v and h over the chains, with h summed out. That is -∇F / A."""
 
 
-class Learner(Protocol):
-    def step(self, data: Chains, model: Chains, rate: float) -> None:
-        """Adam's, on the difference of their moments. The sampler gets the new parameters.
-
-        Adam's running sums are not scaled by their decays, so that is part of the rate.
-        """
-
-    def parameters(self) -> RBMParameters: ...
-
-
 class Sampler(Protocol):
     """A machine on the device. New algorithms are written once, on this and its chains."""
 
@@ -276,9 +300,6 @@ class Sampler(Protocol):
 
     def set_parameters(self, parameters: RBMParameters) -> None:
         """Its chains go on under the new ones."""
-
-    def learner(self, factors: Factors) -> Learner:
-        """Takes over the parameters, and trains them for likelihood."""
 
 
 class Backend(Protocol):
@@ -296,6 +317,14 @@ class Backend(Protocol):
     def minibatch_trainer(
         self, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
     ) -> MinibatchTrainer: ...
+
+    def table_trainer(
+        self, machine: Machine, factors: Factors, codes: Codes, batch_size: int
+    ) -> TableTrainer:
+        """For a machine with a categorical unit for each column. `factors` replace its parameters.
+
+        A missing value starts as its units' means, and the model's chains at the first rows.
+        """
 
     def sampler(self, machine: Machine) -> Sampler: ...
 

@@ -25,12 +25,15 @@ def train_network(
         "Fine-tuning diverged: the loss has grown beyond all bounds. Use a smaller fine-tuning "
         "rate, such as 0.001, and scaled features."
     )
-    losses = []
-    for number in range(epochs):
-        losses.append(descent.epoch(number))
-        if not math.isfinite(losses[-1]):
+    losses: list[float] = []
+    while (n_done := len(losses)) < epochs:
+        if descent.epochs and not should_stop:
+            losses += descent.epochs(epochs - n_done)
+        else:
+            losses.append(descent.epoch(n_done))
+        if not all(map(math.isfinite, losses[n_done:])):
             raise DivergenceError(failure)
-        progress.report(descent.work)
+        progress.report(descent.work * (len(losses) - n_done))
         if should_stop and should_stop(descent.trainer.layers()):
             break
     trained = descent.trainer.layers()

@@ -35,11 +35,12 @@ _INPUT_SPREAD = 3.0  # Adam's rate suits inputs whose variances add up to this, 
 
 
 class Descent(NamedTuple):
-    """`epoch(number)` returns the mean loss."""
+    """`epoch(number)` returns the mean loss, and `epochs(most)` that of one or more in a row."""
 
     trainer: NetworkTrainer
     epoch: Callable[[int], float]
     work: float
+    epochs: Callable[[int], list[float]] | None = None
 
 
 def rprop(
@@ -52,7 +53,7 @@ def rprop(
     trainer = backend.rprop_trainer(layers, examples.rows, examples.targets, settings)
     work = network_work(n_rows := len(examples.rows), _sizes(layers))
     if not easy_loss or settings.csm:  # CSM compares fixed groups of rows
-        return Descent(trainer, lambda number: trainer.epoch(), work)
+        return Descent(trainer, lambda number: trainer.epoch(), work, trainer.epochs)
     visits = Visits(n_rows, easy_loss)
 
     def epoch(number: int) -> float:

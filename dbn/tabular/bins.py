@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from dbn.backends.interface import Doubles
+from dbn.backends.interface import Codes, Doubles
 from dbn.backends.rows import Floats
 from dbn.io.model_files import storable
-
-Codes = NDArray[np.int16]  # -1 is a missing value
 
 _EVEN_STEPS = 6  # beside the quantiles, which alone would hide the tails
 _POINT_MASS = 0.08  # the share of a column from which a value gets a bin of its own

@@ -12,14 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from dbn import progress
-from dbn.backends.interface import ADAM_DECAYS, Backend, Factors, RBMParameters
+from dbn.backends.interface import ADAM_DECAYS, Backend, Codes, Factors, RBMParameters, TableStep
 from dbn.errors import DivergenceError
 from dbn.seeds import kernel_seed
 
-from .bins import Codes
 from .visible_layer import Layout
 
-_BATCH, _GIBBS_STEPS = 100, 2
+_BATCH = 100
 _RESTARTED, _CONDITIONAL, _CLAMPED = 0.1, 0.5, 0.5  # shares of the chains, and of their cells
 _FIRST_DEVIATION, _FIRST_HIDDEN_BIAS = 0.05, -3.0
 
@@ -36,31 +35,23 @@ def train(
     backend: Backend, layout: Layout, codes: Codes, schedule: Schedule, rng: np.random.Generator
 ) -> tuple[RBMParameters, Codes]:
     """The parameters, and the codes with each missing value as its chain last drew it."""
-    factors, is_known, codes = _factors(layout, schedule, len(codes), rng), codes >= 0, codes.copy()
+    factors, is_known = _factors(layout, schedule, len(codes), rng), codes >= 0
     start = replace(factors.start, weights=factors.basis @ factors.start.weights)
-    sampler, size = backend.sampler(layout.machine(start)), min(_BATCH, len(codes))
-    learner = sampler.learner(factors)
-    data, model = (sampler.chains(layout.units(codes[:size])) for _ in range(2))
-    is_conditional, has_missing = np.arange(size) < _CONDITIONAL * size, not is_known.all()
-    batches = _batches(len(codes), size, rng)
+    size, has_missing = min(_BATCH, len(codes)), not is_known.all()
+    trainer = backend.table_trainer(layout.machine(start), factors, codes, size)
+    is_conditional, batches = np.arange(size) < _CONDITIONAL * size, _batches(len(codes), size, rng)
     for update in range(schedule.n_updates):
-        rows = next(batches)
-        visible = layout.units(codes[rows])
-        data.set_visible(visible, layout.spread(is_known[rows]) if has_missing else None)
-        if has_missing:
-            data.gibbs(np.ones((2, 1)), kernel_seed(rng))
-            codes[rows] = layout.codes(visible := data.visible())
+        rows, filling_seed = next(batches), kernel_seed(rng) if has_missing else 0
         is_restarted = is_conditional | (rng.random(size) < _RESTARTED)
         is_clamped = is_known[rows] & (rng.random((size, codes.shape[1])) < _CLAMPED)
-        visible[~is_restarted] = model.visible()[~is_restarted]
-        model.set_visible(visible, layout.spread(is_clamped & is_conditional[:, None]))
-        model.gibbs(np.ones((_GIBBS_STEPS + 1, 1)), kernel_seed(rng))
-        learner.step(data, model, _rate(schedule, update))
+        is_clamped &= is_conditional[:, None]
+        seeds = filling_seed, kernel_seed(rng)
+        trainer.step(TableStep(rows, is_restarted, is_clamped, seeds, _rate(schedule, update)))
         progress.advance(1)
-    parameters = learner.parameters()
+    parameters = trainer.parameters()
     if not all(np.isfinite(array).all() for array in vars(parameters).values()):
         raise DivergenceError("Training diverged. Use a smaller learning_rate, such as 0.02.")
-    return parameters, codes
+    return parameters, trainer.codes()
 
 
 def _batches(n_rows: int, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -12,8 +12,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import test_convolution
+import test_learning
 import torch
 from commands import dbn
+from stub import build_stub
 
 from dbn import RBM
 from dbn.backends import get_backend
@@ -25,6 +27,7 @@ from dbn.backends.interface import (
     MinibatchSettings,
     RBMParameters,
     RpropSettings,
+    TableStep,
     Targets,
 )
 from dbn.backends.rows import Rows
@@ -73,8 +76,10 @@ def launches(monkeypatch):
     trainer = backend.autoencoder_trainer(CDState(parameters, parameters, X[:2]), Rows(X), settings)
     trainer.epoch(np.arange(5, dtype=np.int32), 0)
     machine = Machine(parameters, UnitLayer.of(BERNOULLI, 3), BERNOULLI, 1.0, (zeros, zeros))
-    (chains := backend.sampler(machine).chains(X)).gibbs(np.ones((2, 1)), 0)
+    (chains := backend.sampler(machine).chains(X)).gibbs(np.zeros((2, 1)), 0)
     chains.moments()
+    step = TableStep(np.arange(2), np.ones(2), np.ones((2, 2)), (0, 0), 0.1)
+    backend.table_trainer(*test_learning.table_of((3, 2), 3, 4, 0.5), 2).step(step)
     layers, rule = [Layer(X[:3], zeros)] * 2, MinibatchSettings("cross_entropy", dropout=0.1)
     backend.forward(layers, Rows(X))
     backend.minibatch_trainer(layers, Rows(X), rule).epoch(np.arange(5), Targets(X), np.ones(1))
@@ -108,19 +113,13 @@ def test_every_kernel_compiles_for_sm_90_without_double_precision(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
 def test_eight_threads_launch_from_a_warm_cache(tmp_path):
-    stub, source = tmp_path / "libcuda.so.1", TESTS / "cuda" / "stub_driver.c"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", f"-Wl,-soname,{stub.name}", "-o", stub, source], check=True
-    )
-    (tmp_path / "libcuda.so").symlink_to(stub)
-    libraries = os.pathsep.join(filter(None, [str(tmp_path), os.getenv("LD_LIBRARY_PATH")]))
-    environment = {**os.environ, "LD_LIBRARY_PATH": libraries, "NUMBA_CACHE_DIR": str(tmp_path)}
+    environment = {**os.environ, **build_stub(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path)}
     for n_hits in (0, 1):
         command = [sys.executable, TESTS / "cuda" / "launch_on_stub.py"]
         found = json.loads(subprocess.check_output(command, env=environment))
-        assert (found["cache_hits"], found["loads"], found["launches"]) == (n_hits, 1, 8)
-        drivers, torchs = zip(*found["streams"], strict=True)
-        assert drivers == torchs and len(set(drivers)) == 8
+        assert (found["cache_hits"], found["loads"], found["launches"]) == (n_hits, 1, 24)
+        assert found["seen"] == found["meant"]
+        assert len({stream for thread in found["seen"] for stream, _, _ in thread}) == 8
 
 
 def test_numba_cuda_loads_without_row_stack():
@@ -170,3 +169,9 @@ def test_a_torch_without_cuda_is_told_from_a_missing_driver(monkeypatch, version
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("dbn.backends.find_spec", lambda name: None)
     assert "dbn-toolkit[cuda]" in dbn("run penbased --device cuda").stderr
+
+
+def test_an_extra_that_does_not_import_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dbn.backends.cuda.backend", None)
+    (message,) = dbn("run penbased --device cuda").stderr.splitlines()
+    assert "do not load" in message and "dbn-toolkit[cuda]" in message

@@ -1,17 +1,20 @@
-"""That finished runs let go of the device, and what they upload. No kernel runs here."""
+"""That finished runs let go of the device, and what they copy. No kernel runs here."""
 
 import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from commands import dbn
-from simulated_torch import POOL_BYTES, SimulatedTorch
+from simulated_torch import POOL_BYTES, Graph, SimulatedTorch
+from test_chains import machine_of
 
-from dbn import DBNClassifier
+from dbn import RBM, DBNClassifier
 from dbn.backends import get_backend
 from dbn.backends.cuda import lanes
 from dbn.backends.interface import Layer, MinibatchSettings, Targets
@@ -21,6 +24,8 @@ from dbn.csm.batches import Images
 from dbn.csm.step_graphs import StepGraphs
 from dbn.csm.trainer import Settings, Trainer
 from dbn.errors import GPUMemoryError
+from dbn.tabular.training import Schedule, train
+from dbn.tabular.visible_layer import Layout
 
 needs_numba_cuda = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs numba-cuda")
 
@@ -86,6 +91,25 @@ def test_a_failed_capture_spoils_no_later_one(cuda):
         lane.capture(lambda: 1 / 0)
     lane.capture(lambda: count.add_(1))()
     assert count == 1
+
+
+@needs_numba_cuda
+@pytest.mark.parametrize(("version", "n_failed"), [("2.12.1", 3), ("2.13.0", 1)])
+def test_a_broken_capture_stops_a_grid_if_torch_cannot_go_on(cuda, monkeypatch, version, n_failed):
+    end = Graph.capture_end
+
+    def end_badly_once(graph):
+        end(graph)
+        monkeypatch.setattr(Graph, "capture_end", end)
+        raise RuntimeError("capture invalidated")
+
+    monkeypatch.setattr(Graph, "capture_end", end_badly_once)
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
+    brief = "--recipe paper --split S03-U03-T25 --layers 4 --cd-epochs 2 --epochs 2 --top-epochs 2"
+    errors = dbn(f"run penbased {brief} --repeats 3 --jobs 1 --device cuda").stderr
+    assert "1 of 3 runs failed. RuntimeError: capture invalidated" in errors
+    assert ("2 of 3 runs failed. A CUDA graph failed" in errors) == (n_failed == 3)
+    assert (cuda.n_captures == 1) == (n_failed == 3)
 
 
 def test_pools_count_as_free_only_once_they_are_given_back(cuda):
@@ -161,3 +185,60 @@ def test_a_step_uploads_only_its_own_targets_and_no_known_weights(cuda, monkeypa
     assert max(sizes) == 50
     layers[-1].weights[:] *= 2
     np.testing.assert_allclose(backend.forward(layers, Rows(X[:1])), 2 * before, rtol=0.01)
+
+
+def with_rprop(n_steps, X):
+    settings = {"recipe": "paper", "cd_epochs": 0, "top_epochs": 0, "epochs": n_steps}
+    DBNClassifier((4,), device="cuda", **settings).fit(X, X[:, 0] > 0.5)
+
+
+def with_adam(n_steps, X):
+    settings = {"recipe": "paper", "cd_epochs": 0, "top_epochs": 0, "epochs": 1}
+    steps = {"optimizer": "adam", "fine_tuning_batch_size": len(X) // n_steps}
+    DBNClassifier((4,), device="cuda", **settings, **steps).fit(X, X[:, 0] > 0.5)
+
+
+def with_cd(n_steps, X, persistent=False):
+    RBM(4, n_iter=1, batch_size=len(X) // n_steps, persistent=persistent, device="cuda").fit(X)
+
+
+def with_a_table(n_steps, X):
+    layout = Layout([SimpleNamespace(counts=np.ones(2), basis=lambda: np.eye(2))] * X.shape[1])
+    codes = np.int16(3 * X) - 1
+    train(
+        get_backend("cuda"), layout, codes, Schedule(4, n_steps, 0.1, 1), np.random.default_rng(0)
+    )
+
+
+def with_chains(n_steps, X, last_beta=1.0):
+    chains = get_backend("cuda").sampler(machine_of("bernoulli", (X.shape[1], 4))).chains(X)
+    chains.gibbs(np.linspace(1, last_beta, n_steps + 1)[:, None], 0)
+    chains.visible()
+
+
+STEPS = {
+    "CD": with_cd,
+    "PCD": partial(with_cd, persistent=True),
+    "TableRBM": with_a_table,
+    "Rprop": with_rprop,
+    "Adam": with_adam,
+    "Gibbs": with_chains,
+    "AIS": partial(with_chains, last_beta=0),
+}
+
+
+@needs_numba_cuda
+@pytest.mark.filterwarnings("ignore:The network gives")
+@pytest.mark.parametrize("take", STEPS.values(), ids=STEPS)
+def test_a_step_copies_nothing_back(cuda, monkeypatch, rng, take):
+    """So 40 steps read from the device as often as two, and most of them are replayed."""
+    reads, X = [], rng.random((80, 3))
+    for name in ("cpu", "item", "tolist", "__bool__", "__int__", "__float__", "__index__"):
+        read = getattr(torch.Tensor, name)
+        monkeypatch.setattr(torch.Tensor, name, lambda x, read=read: reads.append(1) or read(x))
+    monkeypatch.setattr("dbn.backends.cuda.cd._BATCHES_PER_GRAPH", 2)
+    take(2, X)
+    n_reads, n_captures = len(reads), cuda.n_captures
+    take(40, X)
+    assert len(reads) == 2 * n_reads > 0
+    assert cuda.n_captures > n_captures

@@ -1,18 +1,19 @@
-"""The fused learner beside the plain one, and their gradient beside autograd's."""
+"""A table's trainer and its learner beside plain ones, and their gradient beside autograd's."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from plain_learner import PlainLearner
 from scipy import sparse
 from scipy.special import expit
 from test_chains import machine_of
 
 from dbn.backends import get_backend
-from dbn.backends.interface import LEARNER_EPSILON, Factors, RBMParameters
-from dbn.backends.learning import PlainLearner
+from dbn.backends.interface import LEARNER_EPSILON, Factors, RBMParameters, TableStep
 from dbn.errors import InputError
+from dbn.units import UnitLayer
 
 
 def factors_of(n_visible, n_features, n_hidden):
@@ -25,11 +26,11 @@ def factors_of(n_visible, n_features, n_hidden):
 
 def sampler_of(n_visible, n_hidden, n_threads=1):
     machine = replace(machine_of("bernoulli", (n_visible, n_hidden)), steepness=1.0)
-    return get_backend("cpu", n_threads).sampler(machine)
+    return get_backend("cpu", n_threads).device.sampler(machine)
 
 
 def phases(n_visible):
-    return [np.random.default_rng(n).random((n, n_visible)) < 0.2 for n in (31, 18)]
+    return [np.float32(np.random.default_rng(n).random((n, n_visible)) < 0.2) for n in (31, 18)]
 
 
 def learned(shape, is_fused, n_steps=6, rate=0.01, n_threads=1):
@@ -72,13 +73,60 @@ def test_threads_change_no_bit(eager_threads):
     np.testing.assert_equal(*(learned((70, 20, 100), True, n_threads=n) for n in (1, 3)))
 
 
+def table_of(widths, n_hidden, n_rows, missing):
+    rng, machine = np.random.default_rng(0), machine_of("bernoulli", (sum(widths), n_hidden))
+    machine = replace(machine, visible=UnitLayer.categorical(widths), steepness=1.0)
+    codes = rng.integers(widths, size=(n_rows, len(widths)))
+    codes[rng.random(codes.shape) < missing] = -1
+    return machine, factors_of(sum(widths), 5, n_hidden), codes
+
+
+def assert_trains_a_table_like_a_plain_loop(device, missing, widths, n_hidden, size):
+    machine, factors, codes = table_of(widths, n_hidden, size + 3, missing)
+    trainer = get_backend(device, 1).table_trainer(machine, factors, codes, size)
+    rng, is_known, edges = np.random.default_rng(1), codes >= 0, np.cumsum(widths)[:-1]
+    # The code -1 picks a column's last row.
+    units_of = [np.vstack([np.eye(len(m)), m]) for m in np.split(factors.visible_means, edges)]
+
+    def units(rows):
+        return np.hstack([own[code] for own, code in zip(units_of, codes[rows].T, strict=True)])
+
+    sampler = get_backend("cpu", 1).sampler(machine)
+    learner, model = PlainLearner(sampler, factors), sampler.chains(units(np.arange(size)))
+    for number in range(5):
+        rows, is_restarted = rng.permutation(len(codes))[:size], rng.random(size) < 0.5
+        is_clamped = rng.random((size, len(widths))) < 0.4
+        trainer.step(TableStep(rows, is_restarted, is_clamped, (number, 9 + number), 0.1))
+        data = sampler.chains(units(rows), is_known[rows].repeat(widths, axis=1))
+        data.gibbs(np.ones((2, 1)), number)
+        codes[rows] = np.column_stack([v.argmax(1) for v in np.split(data.visible(), edges, 1)])
+        starts = np.where(is_restarted[:, None], data.visible(), model.visible())
+        model = sampler.chains(starts, is_clamped.repeat(widths, axis=1))
+        model.gibbs(np.ones((3, 1)), 9 + number)
+        learner.step(data, model, 0.1)
+    np.testing.assert_array_equal(trainer.codes(), codes)
+    for name, found in vars(trainer.parameters()).items():
+        np.testing.assert_allclose(found, getattr(learner.parameters(), name), atol=2e-3)
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_a_table_is_trained_as_by_a_plain_loop(missing):
+    assert_trains_a_table_like_a_plain_loop("cpu", missing, (3, 1, 9, 2, 22), 21, 17)
+
+
 def test_what_does_not_fit_is_refused():
-    sampler, other = sampler_of(4, 3), sampler_of(4, 2).chains(np.eye(4))
-    factors = factors_of(4, 2, 3)
+    backend, (machine, factors, codes) = get_backend("cpu"), table_of((3, 1), 3, 4, 0)
+    trainer = backend.table_trainer(machine, factors, codes, 2)
+    step = TableStep(np.arange(2), np.ones(2), np.ones((2, 2)), (0, 0), 0.1)
+    trainer.step(step)
+    other_basis = replace(factors, basis=factors_of(5, 5, 3).basis)
     for mistake in [
-        lambda: sampler.learner(factors_of(4, 2, 2)),
-        lambda: sampler.learner(replace(factors, basis=factors_of(5, 2, 3).basis)),
-        lambda: sampler.learner(factors).step(sampler.chains(np.eye(4)), other, 0.1),
+        lambda: backend.table_trainer(machine, factors_of(4, 2, 2), codes, 2),
+        lambda: backend.table_trainer(machine, other_basis, codes, 2),
+        lambda: backend.table_trainer(machine, factors, codes + 1, 2),
+        lambda: backend.table_trainer(machine, factors, codes, 5),
+        lambda: trainer.step(step._replace(rows=np.array([0, 4]))),
+        lambda: trainer.step(step._replace(is_clamped=np.ones((2, 4)))),
     ]:
         with pytest.raises(InputError):
             mistake()

@@ -10,6 +10,7 @@ from test_rprop import problem, summed_loss, tensors
 from dbn.backends import get_backend
 from dbn.backends.interface import CSM_ROWS, MinibatchSettings, RpropSettings, Targets
 from dbn.backends.rows import Rows
+from dbn.units import LINEAR
 
 ADAM = MinibatchSettings("cross_entropy", batch_size=8)
 VARIANTS = [
@@ -24,12 +25,12 @@ VARIANTS = [
 ]
 
 
-def outputs_of(parameters, X, centres=None):
-    """Each layer's inputs, and the last one's sums."""
+def outputs_of(parameters, X, centres=None, linear=None):
+    """Each layer's inputs, and the last one's sums. The layer at depth `linear` has no sigmoid."""
     inputs = [X]
     for depth, (weights, bias) in enumerate(zip(parameters[::2], parameters[1::2], strict=True)):
         sums = (inputs[-1] - (centres[depth] if centres else 0)) @ weights + bias
-        inputs.append(sums.sigmoid())
+        inputs.append(sums if depth == linear else sums.sigmoid())
     return inputs[:-1], sums
 
 
@@ -57,11 +58,11 @@ def pull_back(parameters, starts, radius):
             now.lerp_(start, 1 - min(1, radius / length))
 
 
-def torch_step(parameters, optimiser, X, wanted, row_weights, settings):
+def torch_step(parameters, optimiser, X, wanted, row_weights, settings, linear=None):
     if settings.adversarial_length:
         X = moved(parameters, X, wanted.argmax(1), settings.adversarial_length)
     is_adam = settings.optimizer == "adam"
-    centres = [is_adam * a.mean(0).detach() for a in outputs_of(parameters, X)[0]]
+    centres = [is_adam * a.mean(0).detach() for a in outputs_of(parameters, X, linear=linear)[0]]
 
     @torch.no_grad()
     def shift_biases(sign):
@@ -69,7 +70,7 @@ def torch_step(parameters, optimiser, X, wanted, row_weights, settings):
             bias += sign * centre @ weights
 
     shift_biases(1)
-    inputs, sums = outputs_of(parameters, X, centres)
+    inputs, sums = outputs_of(parameters, X, centres, linear)
     if settings.loss == "cross_entropy":
         losses = torch.nn.functional.cross_entropy(sums, wanted, reduction="none")
     else:
@@ -89,9 +90,11 @@ def torch_step(parameters, optimiser, X, wanted, row_weights, settings):
     return (losses @ row_weights).item()
 
 
-def assert_follows_torch(settings, sizes, device="cpu"):
+def assert_follows_torch(settings, sizes, device="cpu", linear=None):
     rng, rate = np.random.default_rng(0), 0.01
     layers, X, _ = problem(21, sizes, density=0.5)
+    if linear is not None:
+        layers[linear] = layers[linear]._replace(units=LINEAR)
     wanted = rng.dirichlet(np.ones(sizes[-1]), 21).astype(np.float32)
     targets = Targets(wanted, rng.random(21, np.float32))
     trainer = get_backend(device, 1).minibatch_trainer(layers, Rows(X), settings)
@@ -110,18 +113,27 @@ def assert_follows_torch(settings, sizes, device="cpu"):
         order = rng.integers(21, size=37, dtype=np.int32)
         expected = 0
         for batch in np.split(order, range(8, 37, 8)):
-            expected += torch_step(parameters, optimiser, *(a[batch] for a in data), settings)
+            expected += torch_step(
+                parameters, optimiser, *(a[batch] for a in data), settings, linear
+            )
             if settings.radius is not None:
                 pull_back(parameters, tensors(layers), settings.radius)
         assert trainer.epoch(order, targets, of_epoch) == pytest.approx(expected / 37, rel=1e-3)
+    # Above a narrow code the centred gradients nearly cancel, and Adam magnifies their rounding.
+    tolerance = 2e-5 if linear is None else 2e-4
     for ours, theirs in zip(tensors(trainer.layers()), parameters, strict=True):
-        torch.testing.assert_close(ours, theirs, atol=2e-5, rtol=0)
+        torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=0)
 
 
 @pytest.mark.parametrize("changes", VARIANTS, ids=str)
 @pytest.mark.parametrize("sizes", [(5, 2), (6, 9, 5, 3), (70, 33, 19)], ids=str)
 def test_steps_follow_torch(changes, sizes):
     assert_follows_torch(replace(ADAM, **changes), sizes)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "regression"])
+def test_steps_through_a_linear_code_follow_torch(loss):
+    assert_follows_torch(replace(ADAM, loss=loss), (19, 9, 2, 9, 19), linear=1)
 
 
 def test_input_of_several_chunks(monkeypatch):

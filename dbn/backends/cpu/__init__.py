@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dbn.backends.interface import (
     CDSettings,
     CDState,
+    Codes,
+    Factors,
     Filters,
     Layer,
     Machine,
@@ -13,6 +15,7 @@ from dbn.backends.interface import (
     RpropSettings,
     Targets,
 )
+from dbn.backends.one_hot import OneHot
 from dbn.backends.rows import Floats, Rows
 
 from .autoencoder import AutoencoderTrainer
@@ -23,6 +26,7 @@ from .forward import forward
 from .minibatch import MinibatchTrainer
 from .rprop import RpropTrainer
 from .short_cd import ShortCDTrainer, suits_shorts
+from .table import TableTrainer
 
 
 class CPUBackend:
@@ -46,6 +50,12 @@ class CPUBackend:
         self, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
     ) -> MinibatchTrainer:
         return MinibatchTrainer(layers, rows, settings, self.n_threads)
+
+    def table_trainer(
+        self, machine: Machine, factors: Factors, codes: Codes, batch_size: int
+    ) -> TableTrainer:
+        layout = OneHot(machine.widths, factors.visible_means)
+        return TableTrainer(self.sampler(machine), layout, factors, codes, batch_size)
 
     def sampler(self, machine: Machine) -> Sampler:
         return Sampler(machine, self.n_threads)

@@ -1,4 +1,4 @@
-"""The step of `backends/learning.py` as one kernel. A thread owns a range of hidden units."""
+"""Adam on the centred gradient of `Factors`, as one kernel. A thread owns some hidden units."""
 
 from typing import Any
 

@@ -101,6 +101,9 @@ class RpropTrainer(NetworkTrainer):
         self._n_steps += 1
         return self._targets.mean(self._losses)
 
+    def epochs(self, most: int) -> list[float]:
+        return [self.epoch()]
+
     def row_losses(self) -> Floats:
         return self._losses.copy()
 

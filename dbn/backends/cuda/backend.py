@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dbn.backends.interface import (
     CDSettings,
     CDState,
+    Codes,
+    Factors,
     Filters,
     Layer,
     Machine,
@@ -13,6 +15,7 @@ from dbn.backends.interface import (
     RpropSettings,
     Targets,
 )
+from dbn.backends.one_hot import OneHot
 from dbn.backends.rows import Floats, Rows
 
 from .autoencoder import AutoencoderTrainer
@@ -24,6 +27,7 @@ from .gpu import GPU
 from .minibatch import MinibatchTrainer
 from .resident import ResidentLayers
 from .rprop import RpropTrainer
+from .table import TableTrainer
 
 
 class CUDABackend:
@@ -46,6 +50,12 @@ class CUDABackend:
         self, layers: Sequence[Layer], rows: Rows, settings: MinibatchSettings
     ) -> MinibatchTrainer:
         return MinibatchTrainer(self.gpu, self._resident, layers, rows, settings)
+
+    def table_trainer(
+        self, machine: Machine, factors: Factors, codes: Codes, batch_size: int
+    ) -> TableTrainer:
+        layout = OneHot(machine.widths, factors.visible_means)
+        return TableTrainer(self.sampler(machine), layout, factors, codes, batch_size)
 
     def sampler(self, machine: Machine) -> Sampler:
         return Sampler(self.gpu, machine)

@@ -36,7 +36,7 @@ class NetworkTrainer:
             self._gradient = torch.zeros_like(self._values)
             self._matrices, self._gradients = map(self._in_layers, (self._values, self._gradient))
             self._pull = torch.zeros_like(self._values)
-            self._cursor = upload(gpu, np.array([objective.seed, 0]))
+            self._cursor = upload(gpu, np.array([objective.seed, 0], np.int64))
 
     def layers(self) -> list[Layer]:
         layers = []

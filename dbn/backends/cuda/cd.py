@@ -16,6 +16,7 @@ from .layout import (
     download,
     pack_rbm,
     padded,
+    put,
     unit_table,
     unpack_rbm,
     upload_rows,
@@ -60,8 +61,8 @@ class CDTrainer:
     def epoch(self, order: Indices, seed: int, rate_factor: float = 1.0) -> float:
         rows_per_graph = _BATCHES_PER_GRAPH * self._settings.batch_size
         with self._gpu.own_stream():
-            self._order.copy_(torch.from_numpy(order))
-            self._cursor.copy_(torch.tensor([seed, 0]))
+            put(self._order, order)
+            put(self._cursor, [seed, 0])
             self._rate_factor.fill_(rate_factor)
             self._errors.zero_()
             for start in range(0, len(order), rows_per_graph):

@@ -3,8 +3,10 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 
 from dbn.errors import InputError
@@ -40,12 +42,28 @@ class GPU:
         return lanes.free_bytes(wanted)
 
     def launch(self, kernel: Any, size: int, *arguments: Any) -> None:
-        # A tensor's array interface names no stream, so the kernel must be put on torch's.
-        stream = cuda.external_stream(torch.cuda.current_stream().cuda_stream)
-        views = [cuda.as_cuda_array(a, sync=False) if torch.is_tensor(a) else a for a in arguments]
+        """On torch's current stream. Tensors must be contiguous."""
+        stream = _stream(torch.cuda.current_stream().cuda_stream)
+        views = [
+            _view(a.data_ptr(), a.shape, a.dtype) if isinstance(a, torch.Tensor) else a
+            for a in arguments
+        ]
         n_blocks = max(_FEWEST_BLOCKS, -(-size // _THREADS_PER_BLOCK))
         with _launching:
             kernel[n_blocks, _THREADS_PER_BLOCK, stream](*views)
 
     def capture(self, work: Work) -> Work:
         return self._lane.capture(work)
+
+
+@cache
+def _stream(handle: int) -> Any:
+    return cuda.external_stream(handle)
+
+
+@lru_cache(maxsize=4096)
+def _view(address: int, shape: torch.Size, dtype: torch.dtype) -> Any:
+    """Making one takes longer than a launch. It owns nothing, so it may outlive its tensor."""
+    typestr = np.dtype(str(dtype).removeprefix("torch.")).str
+    interface = {"version": 2, "data": (address, False), "shape": tuple(shape), "typestr": typestr}
+    return cuda.from_cuda_array_interface(interface)

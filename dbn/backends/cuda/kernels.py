@@ -72,6 +72,11 @@ def _sigmoid(x: Any) -> Any:
 
 
 @cuda.jit(device=True)
+def _softplus(x: Any) -> Any:
+    return max(x, _ZERO) + float32(math.log1p(float32(math.exp(-abs(x)))))
+
+
+@cuda.jit(device=True)
 def _mean(code: int, field: Any, steepness: Any) -> Any:
     """With `_draw` and `_softmax`, the device's one place that knows the types of unit."""
     if code == _BERNOULLI:
@@ -205,14 +210,47 @@ def activate_visible(
 
 @_launched
 def sample(
-    fields: Array, means: Array, states: Array, table: Array, steepness: Any,
+    fields: Array, means: Array, states: Array, is_clamped: Array, table: Array, steepness: Any,
     cursor: Array, step: int, draw: int,
 ) -> None:  # fmt: skip
     key = _key(cursor, step, draw)
     for index in range(cuda.grid(1), states.size, cuda.gridsize(1)):
         row, column = divmod(index, states.shape[1])
-        mean, state = _respond(fields, table, row, column, steepness, key)
-        means[row, column], states[row, column] = mean, state
+        means[row, column], state = _respond(fields, table, row, column, steepness, key)
+        if not is_clamped[row, column]:
+            states[row, column] = state
+
+
+@_launched
+def add_work(
+    work: Array, v: Array, fields: Array, matrix: Array, visible_base: Array, hidden_base: Array,
+    steepness: Any, betas: Array, step: int,
+) -> None:  # fmt: skip
+    """Each unit's part of F(v; last β) - F(v; new β). A column serves a unit of either layer."""
+    n_visible, n_hidden = len(visible_base), len(hidden_base)
+    for index in range(cuda.grid(1), work.size, cuda.gridsize(1)):
+        row, unit = divmod(index, work.shape[1])
+        before, beta, total = betas[step, row], betas[step + 1, row], _ZERO
+        if unit < n_visible:
+            rise = matrix[unit, n_hidden] - visible_base[unit]
+            total += steepness * (beta - before) * v[row, unit] * rise
+        if unit < n_hidden:
+            base = steepness * hidden_base[unit]
+            rise = steepness * fields[row, unit] - base
+            total += _softplus(base + beta * rise) - _softplus(base + before * rise)
+        work[row, unit] += total
+
+
+@_launched
+def multiply_sparse(
+    product: Array, starts: Array, columns: Array, values: Array, dense: Array
+) -> None:
+    """A CSR matrix times `dense`, or times as many of its columns as `product` has."""
+    for index in range(cuda.grid(1), product.size, cuda.gridsize(1)):
+        (row, column), total = divmod(index, product.shape[1]), _ZERO
+        for place in range(starts[row], starts[row + 1]):
+            total += values[place] * dense[columns[place], column]
+        product[row, column] = total
 
 
 @_launched

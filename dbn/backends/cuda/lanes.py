@@ -14,6 +14,8 @@ from typing import Any
 
 import torch
 
+from dbn.errors import GPUStateError
+
 _N_LANES = 16  # further threads share them. torch has only 32 streams of a priority to hand out
 
 # torch allows one capture at a time, and during it neither frees memory nor safely ends a graph.
@@ -24,6 +26,7 @@ _dropped: deque[int] = deque()
 _lanes: dict[int, "Lane"] = {}
 _graph_numbers, _thread_numbers = itertools.count(), itertools.count()
 _this_thread = threading.local()
+_fatal: list[str] = []  # why this process can no longer use the GPU
 
 
 class Graph:
@@ -70,6 +73,7 @@ class Lane:
 
 def lane_of_this_thread() -> Lane:
     """Threads take the lanes in turn, so that the runs of a grid overlap on the GPU."""
+    _require_sound_allocator()
     if not hasattr(_this_thread, "lane"):
         with _exclusive():
             if (number := next(_thread_numbers) % _N_LANES) not in _lanes:
@@ -98,10 +102,27 @@ def _record(work: Callable[[], object], pool: Any = None) -> Graph:
         work()
     except BaseException:
         with suppress(RuntimeError):  # which would hide the cause
-            _graphs[graph.number].capture_end()
+            _end_capture(graph)
         raise
-    _graphs[graph.number].capture_end()
+    _end_capture(graph)
     return graph
+
+
+def _end_capture(graph: Graph) -> None:
+    try:
+        _graphs[graph.number].capture_end()
+    except RuntimeError:
+        if torch.__version__ < "2.13":  # its allocator goes on recording, and later fails obscurely
+            _fatal.append(
+                f"A CUDA graph failed, after which torch {torch.__version__} cannot go on in this "
+                "process. Start again, with fewer jobs or with torch 2.13 or newer."
+            )
+        raise
+
+
+def _require_sound_allocator() -> None:
+    if _fatal:
+        raise GPUStateError(_fatal[0])
 
 
 def _empty_cache() -> None:
@@ -115,6 +136,7 @@ def _empty_cache() -> None:
 def _exclusive() -> Iterator[None]:
     try:
         with _lock:
+            _require_sound_allocator()
             yield
     finally:
         _end_dropped_unless_busy()

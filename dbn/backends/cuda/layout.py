@@ -6,6 +6,7 @@ likes. Biases are that unit's weights, so the products add them and yield their 
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from dbn.backends.interface import Layer, RBMParameters
@@ -30,7 +31,12 @@ def upload(gpu: GPU, array: np.ndarray) -> Tensor:
     return torch.tensor(np.ascontiguousarray(array), device=gpu.device)
 
 
-def download(tensor: Tensor) -> Floats:
+def put(tensor: Tensor, values: ArrayLike) -> None:
+    """Into a buffer that graphs read. The driver takes a copy, so the host need not wait."""
+    tensor.copy_(torch.from_numpy(np.array(values, order="C")).to(tensor.dtype), non_blocking=True)
+
+
+def download(tensor: Tensor) -> np.ndarray:
     return tensor.cpu().numpy().copy()
 
 

@@ -13,8 +13,10 @@ from . import kernels
 from .backprop import NetworkTrainer
 from .forward import BLOCK_ROWS
 from .gpu import GPU
-from .layout import check_room, download, padded, upload, upload_rows, zeros
+from .layout import check_room, download, padded, put, upload, upload_rows, zeros
 from .resident import ResidentLayers
+
+_STEPS_UNSEEN = 50  # before the host looks at their losses, and can show progress or stop
 
 
 class RpropTrainer(NetworkTrainer):
@@ -55,14 +57,24 @@ class RpropTrainer(NetworkTrainer):
             self._latest_losses[visited] = download(self._losses[: len(visited)])
         return self._given.mean(self._latest_losses)
 
+    def epochs(self, most: int) -> list[float]:
+        with self._gpu.own_stream():
+            n_rows = self._visit(*self._given.visited(None))
+            totals = zeros(self._gpu, min(most, _STEPS_UNSEEN))
+            for total in totals:
+                self._replayer.run(n_rows, partial(self._train, n_rows))
+                torch.dot(self._losses, self._weights, out=total)
+            self._latest_losses = download(self._losses)
+            return (download(totals) / n_rows).tolist()
+
     def row_losses(self) -> Floats:
         return self._latest_losses.copy()
 
     def _visit(self, visited: Indices, weights: Floats) -> int:
         """Rows of weight zero fill them up to a power of two, so that a few graphs serve."""
         filling = 0, len(self._data) - len(visited)
-        self._order.copy_(torch.from_numpy(np.pad(visited.astype(np.int64), filling)))
-        self._weights.copy_(torch.from_numpy(np.pad(weights, filling)))
+        put(self._order, np.pad(visited, filling))
+        put(self._weights, np.pad(weights, filling))
         return min(len(self._data), 1 << len(visited).bit_length())
 
     def _train(self, n_rows: int) -> None:

@@ -18,6 +18,7 @@ import test_cd
 import test_chains
 import test_convolution
 import test_dropout
+import test_learning
 import test_minibatch
 import test_rprop
 from simulated_gpu import simulate
@@ -51,6 +52,8 @@ def backend(monkeypatch):
         sys.setswitchinterval(1e-4)  # the simulator spins while it waits for its threads
     # Small enough that these problems take several graphs and blocks.
     monkeypatch.setattr("dbn.backends.cuda.cd._BATCHES_PER_GRAPH", 2)
+    monkeypatch.setattr("dbn.backends.cuda.chains._STEPS_PER_GRAPH", 2)
+    monkeypatch.setattr("dbn.backends.cuda.rprop._STEPS_UNSEEN", 2)
     for module in ("forward", "rprop"):
         monkeypatch.setattr(import_module(f"dbn.backends.cuda.{module}"), "BLOCK_ROWS", 16)
     return get_backend("cuda").device
@@ -94,6 +97,20 @@ def test_rprop_follows_torch(settings):
     test_rprop.assert_follows_torch(settings, "cuda", n_steps=8 if IS_SIMULATED else 25)
 
 
+def test_rprop_gives_the_same_losses_singly_and_in_a_row(backend):
+    layers, X, y = test_rprop.problem(19, (3, 4, 3))
+    problem = layers, Rows(X), Targets(y, np.linspace(0, 2, 19, dtype=np.float32))
+    gpu, cpu = (
+        device.rprop_trainer(*problem, RpropSettings("cross_entropy"))
+        for device in (backend, get_backend("cpu"))
+    )
+    for trainer in (gpu, cpu):
+        trainer.epoch(np.float32(np.arange(19) % 2))
+    losses = [*gpu.epochs(5), *gpu.epochs(1)]
+    np.testing.assert_allclose(losses, [cpu.epoch() for _ in range(3)], rtol=1e-5)
+    np.testing.assert_allclose(gpu.row_losses(), cpu.row_losses(), rtol=1e-5)
+
+
 @pytest.mark.parametrize("changes", test_autoencoder.VARIANTS, ids=str)
 def test_the_autoencoder_follows_autograd(changes):
     settings = replace(test_cd.CD_1, batch_size=4, **changes)
@@ -104,6 +121,12 @@ def test_the_autoencoder_follows_autograd(changes):
 def test_minibatch_steps_follow_torch(changes):
     settings = replace(test_minibatch.ADAM, **changes)
     test_minibatch.assert_follows_torch(settings, (6, 7, 5, 3), "cuda")
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "regression"])
+def test_steps_through_a_linear_code_follow_torch(loss):
+    settings = replace(test_minibatch.ADAM, loss=loss)
+    test_minibatch.assert_follows_torch(settings, (6, 5, 2, 5, 6), "cuda", linear=1)
 
 
 @pytest.mark.parametrize("units", test_dropout.HIDDEN, ids=repr)
@@ -124,6 +147,28 @@ def test_rprop_stays_in_the_ball():
 @pytest.mark.parametrize("visible", test_chains.LAYERS, ids=str)
 def test_chains_match_the_reference(visible):
     test_chains.assert_matches_reference(visible, (5, 4), "cuda")
+
+
+def test_replayed_steps_follow_new_temperatures_seeds_clamps_and_weights():
+    machine = test_chains.machine_of("mixed", (5, 9))
+    ladders = np.ones((8, 1)), np.linspace(0, 1, 8)[:, None], np.linspace([1, 0.5], 0.2, 6)
+
+    def course(device):
+        sampler, start = get_backend(device).sampler(machine), np.eye(2, 5)
+        chains = sampler.chains(start, start > 0)
+        for seed, betas in enumerate(ladders):
+            yield from (chains.gibbs(betas, seed), chains.visible(), chains.hidden())
+            chains.set_visible(start)
+            sampler.set_parameters(replace(machine.parameters, hidden_bias=np.full(9, seed)))
+
+    for ours, theirs in zip(course("cuda"), course("cpu"), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_a_table_is_trained_as_by_a_plain_loop(missing):
+    sizes = ((3, 1, 4), 3, 4) if IS_SIMULATED else ((3, 1, 9, 2, 22), 21, 17)
+    test_learning.assert_trains_a_table_like_a_plain_loop("cuda", missing, *sizes)
 
 
 def test_both_devices_sample_alike():

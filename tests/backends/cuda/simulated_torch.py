@@ -39,6 +39,7 @@ class SimulatedTorch:
             monkeypatch.setattr(torch.cuda, name, getattr(self, name))
         monkeypatch.setattr(lanes, "_lanes", {})
         monkeypatch.setattr(lanes, "_this_thread", threading.local())
+        monkeypatch.setattr(lanes, "_fatal", [])
 
     @property
     def recorder(self):

@@ -7,9 +7,9 @@
 #define HANDLE ((void *)0x100)
 
 int stub_loads, stub_launches;
-static __thread void *context, *last_stream;
+static __thread void *context, *last_launch[3];
 
-void *stub_last_stream(void) { return last_stream; }
+void stub_last_launch(void **found) { memcpy(found, last_launch, sizeof last_launch); }
 
 static int succeed(void) { return 0; }
 static int zero(int *value) { *value = 0; return 0; }
@@ -36,8 +36,11 @@ static int load(void **library) {
 
 struct launch_config { unsigned grid[3], block[3], shared_bytes; void *stream; };
 
-static int launch(const struct launch_config *config) {
-    last_stream = config->stream;
+static int launch(const struct launch_config *config, void *kernel, void ***arguments) {
+    enum { ADDRESS = 4, LENGTH }; /* among the values that Numba passes for an array */
+    last_launch[0] = config->stream;
+    last_launch[1] = *arguments[ADDRESS];
+    last_launch[2] = *arguments[LENGTH];
     __sync_fetch_and_add(&stub_launches, 1);
     return 0;
 }
@@ -71,3 +74,4 @@ int cuGetProcAddress_v2(const char *symbol, void **function, int since, uint64_t
 
 int cuInit(unsigned flags) { return 0; }
 int cuDriverGetVersion(int *value) { return version(value); }
+int cuGraphLaunch(void *graph, void *stream) { return 0; }

@@ -1,22 +1,13 @@
-"""A `Learner` on the other primitives, for a device that has no fused one."""
+"""Adam on the centred gradient of `Factors`, in NumPy on a sampler's primitives."""
 
 import numpy as np
 from scipy.special import expit
 
-from .interface import (
-    ADAM_DECAYS,
-    LEARNER_EPSILON,
-    LEARNER_RENEWAL,
-    Chains,
-    Factors,
-    RBMParameters,
-    Sampler,
-)
-from .rows import Floats
+from dbn.backends.interface import ADAM_DECAYS, LEARNER_EPSILON, LEARNER_RENEWAL, RBMParameters
 
 
 class PlainLearner:
-    def __init__(self, sampler: Sampler, factors: Factors) -> None:
+    def __init__(self, sampler, factors):
         self._sampler, self._factors = sampler, factors
         self._basis, self._transposed = factors.basis, factors.basis.T.tocsr()
         self._values = [array.copy() for array in vars(factors.start).values()]
@@ -24,7 +15,7 @@ class PlainLearner:
         self._means, self._squares = ([np.zeros_like(a) for a in self._values] for _ in range(2))
         sampler.set_parameters(self.parameters())
 
-    def parameters(self) -> RBMParameters:
+    def parameters(self):
         mix, visible_bias, hidden_bias = self._values
         return RBMParameters(
             self._basis @ mix,
@@ -32,7 +23,7 @@ class PlainLearner:
             hidden_bias - np.einsum("f,fh->h", self._mu, mix),
         )
 
-    def step(self, data: Chains, model: Chains, rate: float) -> None:
+    def step(self, data, model, rate):
         (mix, visible_bias, _), factors = self._values, self._factors
         positive, negative = data.moments(), model.moments()
         of_visible = positive.visible_bias - negative.visible_bias
@@ -56,6 +47,5 @@ class PlainLearner:
         self._lambda += shift
         self._sampler.set_parameters(self.parameters())
 
-    def _downwards(self, hidden: Floats) -> Floats:
-        """Not by BLAS, whose sums depend on its threads."""
+    def _downwards(self, hidden):
         return self._basis @ np.einsum("fh,h->f", self._values[0], hidden)
