@@ -1,1 +1,1 @@
-"""Checks and timings that need a GPU."""
+"""Checks and timings of the CUDA path."""

@@ -1,6 +1,6 @@
-"""Check and time the CUDA path on a GPU, and write benchmarks/results/gpu.json.
+"""Check and time the CUDA path on a GPU, and write the figures and the logs to a folder.
 
-    python -m benchmarks.gpu.check [--rehearse] [PART ...]
+    python -m benchmarks.gpu.check [--out FOLDER] [--rehearse] [PART ...]
 
 It needs torch, numba-cuda and pytest, but no network, and the package need not be installed.
 """
@@ -18,7 +18,6 @@ from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-FIGURES = ROOT / "benchmarks" / "results" / "gpu.json"
 PACKAGES = {"dbn": "dbn", "dbn_cli": "cli", "dbn_datasets": "datasets", "benchmarks": "benchmarks"}
 SECONDS = 570  # for all parts together
 
@@ -32,21 +31,24 @@ PARTS = {
     "resnet_memory": ("resnets", 60),
     "cd_epoch": ("dbns", 45),
     "gibbs": ("dbns", 45),
+    "annealing": ("dbns", 45),
+    "table_rbm": ("dbns", 60),
+    "convolution": ("dbns", 45),
     "resnet_epoch": ("resnets", 120),
     "table_6": ("dbns", 200),
 }
 
 
-def run_part(module: str, name: str, device: str, seconds: float | None) -> dict:
+def run_part(module: str, name: str, device: str, seconds: float | None, log: Path) -> dict:
     """In a process of its own: a CUDA error spoils all later work in the one that met it."""
     program = (
         f"import json, pathlib, sys; from benchmarks.gpu import {module}; "
         f"pathlib.Path(sys.argv[1]).write_text(json.dumps({module}.{name}({device!r})))"
     )
     with tempfile.TemporaryDirectory() as folder:
-        figures, log = Path(folder, "figures.json"), Path(folder, "log")
+        figures = Path(folder, "figures.json")
         with log.open("wb") as output:
-            command = [sys.executable, "-c", program, figures]
+            command = [sys.executable, "-u", "-c", program, figures]
             process = subprocess.Popen(
                 command, stdout=output, stderr=output, start_new_session=True
             )
@@ -59,32 +61,29 @@ def run_part(module: str, name: str, device: str, seconds: float | None) -> dict
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
-        found = {"passed": False, "error": cause}
-        if not process.returncode:
-            found = {"passed": True} | json.loads(figures.read_text())
-        if not found["passed"]:
-            found["output"] = log.read_text(errors="replace")[-6000:]
-    return found
+        if process.returncode:
+            return {"passed": False, "error": cause}
+        return {"passed": True} | json.loads(figures.read_text())
 
 
-def run_parts(names: list[str], device: str, path: Path | None) -> bool:
+def run_parts(names: list[str], device: str, out: Path) -> bool:
     end, figures = time.monotonic() + SECONDS, {}
     for name in names:
-        (module, limit), start = PARTS[name], time.monotonic()
+        (module, limit), start, log = PARTS[name], time.monotonic(), out / f"{name}.log"
         if device == "cpu" or start < end:
             seconds = None if device == "cpu" else min(limit, end - start)
-            found = run_part(module, name, device, seconds)
+            if not (found := run_part(module, name, device, seconds, log))["passed"]:
+                print(log.read_text(errors="replace"), end="")
         else:
             found = {"passed": False, "error": "No time was left. Run it by its name."}
         figures[name] = found | {"wall_seconds": round(time.monotonic() - start, 1)}
-        print(name, {key: value for key, value in figures[name].items() if key != "output"})
-        print(found.get("output", ""), end="", flush=True)
+        print(name, figures[name], flush=True)
         if name == "machine" and not found.get("has_gpu", True):
             return False  # and the figures of a machine that had one stay
-        if path:
-            write_figures(path, name, figures[name])
+        if device != "cpu":
+            write_figures(out / "gpu.json", name, figures[name])
     failed = [name for name, found in figures.items() if not found["passed"]]
-    print(f"Failed: {', '.join(failed)}." if failed else "All parts passed.")
+    print(f"Failed: {', '.join(failed)}." if failed else "All parts passed.", f"See {out}.")
     return not failed
 
 
@@ -104,10 +103,17 @@ def main() -> int:
     parser.add_argument(
         "--rehearse", action="store_true", help="Tiny and on the CPU, to try the installation."
     )
+    parser.add_argument(
+        "--out", type=Path, default=ROOT / "build" / "gpu-check", help="For gpu.json and the logs."
+    )
     options = parser.parse_args()
     if unknown := [name for name in options.parts if name not in PARTS]:
         parser.error(f"There is no part {unknown[0]}. Use: {', '.join(PARTS)}.")
     names = [name for name in PARTS if name in ["machine", *(options.parts or PARTS)]]
+    try:
+        options.out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        parser.error(f"Cannot make {options.out}: {error.strerror}. Choose another --out.")
     if nvcc := shutil.which("nvcc"):  # Numba needs the toolkit's NVVM, unless pip installed one
         os.environ.setdefault("CUDA_HOME", str(Path(nvcc).resolve().parent.parent))
     with tempfile.TemporaryDirectory() as links:
@@ -115,8 +121,7 @@ def main() -> int:
             Path(links, name).symlink_to(ROOT / folder)
         paths = [links, os.getenv("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-        device, path = ("cpu", None) if options.rehearse else ("cuda", FIGURES)
-        return 0 if run_parts(names, device, path) else 1
+        return 0 if run_parts(names, "cpu" if options.rehearse else "cuda", options.out) else 1
 
 
 if __name__ == "__main__":
