@@ -323,7 +323,8 @@ class TuningSettings:
     l2: float | str = _fine_tuning(
         "auto", rules.not_negative(0.01).or_auto(),
         "Fine-tuning adds l2/2 · Σ w² to the loss summed over the labelled rows. auto is 0.1 for "
-        "classes of images in Bernoulli units, and is otherwise chosen on held-out rows.",
+        "classes of images in Bernoulli units, unless many labels seem wrong, and is otherwise "
+        "chosen on held-out rows.",
         paper=0.0, semi=0.2,
     )
     linear_path: bool = _fine_tuning(

@@ -26,6 +26,7 @@ from dbn.finetuning.initialisation import complete
 from dbn.finetuning.linear_path import LinearPath
 from dbn.finetuning.network import FineTuning
 from dbn.finetuning.procedure import fine_tune
+from dbn.finetuning.wrong_labels import labels_clash
 from dbn.holding_out import Ties
 from dbn.io.model_files import storable
 from dbn.row_weights import Labelled
@@ -129,6 +130,9 @@ class SupervisedDBN(StackEstimator, TuningSettings):
         unlabelled = np.delete(np.arange(len(rows)), labelled)
         known = rows if isinstance(labelled, slice) else rows.select(labelled)
         examples = Examples(known, targets, ties.select(labelled))
+        if asked.l2 == "auto" != settings.l2 and labels_clash(examples, self._n_outputs):
+            # The usual penalty for images would learn wrong labels by heart.
+            settings = replace(settings, l2="auto", linear_path=False)
         below, sizes = [rbm.dense() for rbm in self.rbms_], (rows.width, *hidden, self._n_outputs)
         start = complete(backend, below, sizes, examples, settings, seed)
         tuning = FineTuning(backend, start, len(below), settings, loss, seed)
