@@ -39,13 +39,19 @@ overwrite = click.option(
     "--overwrite", is_flag=True, help="Let --out replace a file that is no earlier output."
 )
 
-model_and_rows = bundle(
-    click.argument("model_file", metavar="MODEL", type=MODEL_FILE),
-    click.argument("file", type=DATA_FILE),
-    click.option("--out", type=NEW_FILE, help="A .csv or .parquet. Without it, CSV is printed."),
-    overwrite,
-    file_reading,
-)
+
+def _model_and_rows(out: str) -> Any:
+    return bundle(
+        click.argument("model_file", metavar="MODEL", type=MODEL_FILE),
+        click.argument("file", type=DATA_FILE),
+        click.option("--out", type=NEW_FILE, help=f"{out} Without it, CSV is printed."),
+        overwrite,
+        file_reading,
+    )
+
+
+model_and_rows = _model_and_rows("A .csv or .parquet.")
+model_and_rows_or_figure = _model_and_rows("A .csv or .parquet, or a .png, .pdf or .svg.")
 
 file_columns = bundle(
     click.option(

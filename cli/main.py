@@ -10,7 +10,7 @@ import click
 from dbn import __version__
 from dbn.errors import FORESEEN_FAILURES, InputError
 
-from . import models, rows, study
+from . import codes, models, rows, study
 from .config import add_config_option
 from .csm import csm
 from .interrupts import stop_now
@@ -63,7 +63,7 @@ def commands() -> None:
     """
 
 
-for command in (*study.COMMANDS, csm, *models.COMMANDS, *rows.COMMANDS):
+for command in (*study.COMMANDS, csm, *models.COMMANDS, *rows.COMMANDS, *codes.COMMANDS):
     commands.add_command(command)
 add_config_option(commands)
 

@@ -24,6 +24,7 @@ from .setting_flags import TrainingCommand, setting_flags
 
 if TYPE_CHECKING:
     from dbn import TableRBM
+    from dbn.data.columns.user_tables import UserTable
     from dbn.stack.table_model import TableModel
     from dbn.study.planning.selection import Choice
     from dbn.tabular.in_time import SeriesRBM
@@ -41,6 +42,10 @@ _OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", 
 @click.option(
     "--no-rules", is_flag=True, default=None, help="With --joint: learn no sums or orders."
 )
+@click.option("--autoencoder", is_flag=True, help="Learn codes. The last of --layers is theirs.")
+@click.option(
+    "--no-target", is_flag=True, default=None, help="With --autoencoder: leave no column out."
+)
 @file_options.file_columns
 @click.option(
     "--layers",
@@ -55,7 +60,15 @@ _OF_JOINT = {"layers": "n_components"} | {n: n for n in ("learning_rate", "l2", 
 @options.metric
 @options.seed_and_machine
 @setting_flags(many=True)
-def fit(file: Path, out: Path, joint: bool, seed: int, jobs: int | None, **chosen: Any) -> None:
+def fit(
+    file: Path,
+    out: Path,
+    joint: bool,
+    autoencoder: bool,
+    seed: int,
+    jobs: int | None,
+    **chosen: Any,
+) -> None:
     """Train a model on every row of FILE. Rows without a label pretrain, and under semi also teach.
 
     Give settings lists, and cross-validation chooses among them. A fifth of the rows is kept out
@@ -66,6 +79,7 @@ def fit(file: Path, out: Path, joint: bool, seed: int, jobs: int | None, **chose
     dbn fit train.csv --layers 50,200 --pretrain rbm,autoencoder --out model.dbn
     dbn fit load.csv --target mw --window 48 --horizon 12 --out load.dbn
     dbn fit table.csv --joint --missing -99,-98 --out table.dbn
+    dbn fit digits.csv --autoencoder --layers 500-250-2 --out coder.dbn
     """
     from dbn.study.execution.study import check_device
 
@@ -73,7 +87,12 @@ def fit(file: Path, out: Path, joint: bool, seed: int, jobs: int | None, **chose
     check_device(chosen["device"])
     if chosen["no_rules"] and not joint:
         raise click.UsageError("--no-rules needs --joint.")
-    (_fit_joint if joint else _fit_target)(file, seed, jobs, **given(chosen)).save(out)
+    if chosen["no_target"] and (chosen["target"] or not autoencoder):
+        raise click.UsageError("--no-target needs --autoencoder, and no --target.")
+    if joint and autoencoder:
+        raise click.UsageError("--joint and --autoencoder are two models. Choose one.")
+    train = _fit_joint if joint else _fit_autoencoder if autoencoder else _fit_target
+    train(file, seed, jobs, **given(chosen)).save(out)
     tell(f"Wrote {out}.")
 
 
@@ -91,18 +110,20 @@ def export(model_file: Path, out: Path) -> None:
     from dbn import load
     from dbn.io.atomic import check_destination, write_file
     from dbn.io.onnx.network import to_onnx
-    from dbn.stack.supervised import SupervisedDBN
+    from dbn.stack.network import TunedStack
 
     if out.suffix.lower() != ".onnx":
         raise click.UsageError(f"--out names an .onnx file, and {out} is none.")
     check_destination(out)
     model = load(model_file)
-    if not isinstance(network := getattr(model, "estimator_", model), SupervisedDBN):
+    if not isinstance(network := getattr(model, "estimator_", model), TunedStack):
         raise click.UsageError(
-            f"{model_file} holds a {type(model).__name__}. Export a classifier or a regressor."
+            f"{model_file} holds a {type(model).__name__}. Export a classifier, a regressor "
+            "or an autoencoder."
         )
     if hasattr(model, "recipe_"):
-        raise click.UsageError(f"{model_file} cuts windows, which ONNX cannot. Use dbn predict.")
+        command = "predict" if hasattr(model, "predict") else "transform"
+        raise click.UsageError(f"{model_file} cuts windows, which ONNX cannot. Use dbn {command}.")
     write_file(out, to_onnx(network, getattr(model, "encoding_", None)))
     tell(f"Wrote {out}.")
 
@@ -112,14 +133,11 @@ COMMANDS = (fit, export, sample)
 
 def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "TableModel":
     import numpy as np
-    from tqdm import tqdm
 
-    from dbn import DBNClassifier, DBNRegressor, progress
+    from dbn import DBNClassifier, DBNRegressor
     from dbn.config import recipes
     from dbn.data.opening import FILE_OPTIONS, as_dataset, read_table
     from dbn.stack.description import describe_network
-    from dbn.stack.series_model import SeriesModel
-    from dbn.stack.table_model import TableModel
     from dbn.study.planning.idle import warn_of_idle_in_fit
     from dbn.study.planning.selection import choose
 
@@ -146,22 +164,65 @@ def _fit_target(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "T
     arguments["image_shape"] = shape = table.encoding.image_shape
     if convolutions_in(layers or ()) and not (shape or table.recipe):
         raise InputError(NO_SHAPE)
-    kind, y = DBNRegressor if table.is_regression else DBNClassifier, table.target
-    estimator = recipes.built_from(given(arguments), kind, unlabeled=np.nan)
-    model = (SeriesModel if table.recipe else TableModel)(estimator, str(y.name), table.columns)
-    with (
-        tqdm(bar_format="Training: {n} epochs [{elapsed}]", disable=None, leave=False) as bar,
-        progress.listening(lambda work: bar.update()),
-    ):
-        if isinstance(model, SeriesModel):
-            model.fit(table)
-        else:
-            targets = y.where(y.notna(), np.nan).to_numpy()
-            model.fit(table.features, targets, table.encoding, **table.ties.for_fit)
+    kind = DBNRegressor if table.is_regression else DBNClassifier
+    model = _fitted(recipes.built_from(given(arguments), kind, unlabeled=np.nan), table)
     tell(*describe_network(model))
     if not is_a_choice:  # whose sweep has warned already
         warn_of_idle_in_fit(chosen, model.estimator_)
     return model
+
+
+def _fit_autoencoder(file: Path, seed: int, jobs: int | None, **arguments: Any) -> "TableModel":
+    from dbn import DBNAutoencoder
+    from dbn.data.columns.coded_tables import read_coded_table
+    from dbn.data.opening import FILE_OPTIONS, read_options, roles_of, told
+    from dbn.stack.description import describe_autoencoder
+
+    estimator, may_guess = (
+        DBNAutoencoder(random_state=seed, n_threads=jobs),
+        not arguments.pop("no_target", False),
+    )
+    if other := arguments.keys() - {
+        *FILE_OPTIONS,
+        *estimator.get_params(),
+        "layers",
+    } | arguments.keys() & {"is_regression"}:
+        raise click.UsageError(
+            f"--autoencoder learns no target, and fine-tunes with Adam. It takes no "
+            f"{_flag_of(min(other))}."
+        )
+    lists, reading = take(arguments, ["layers", *SETTINGS]), take(arguments, FILE_OPTIONS)
+    if any(len(values) > 1 for values in (*lists.values(), reading.get("window", []))):
+        raise click.UsageError("--autoencoder takes one network, and one value for each setting.")
+    chosen = {name: values[0] for name, values in lists.items()}
+    estimator.set_params(hidden_layer_sizes=chosen.pop("layers", "auto"), **chosen, **arguments)
+    table = read_coded_table(file, roles_of(reading), read_options(reading), may_guess)
+    model = _fitted(estimator.set_params(image_shape=table.encoding.image_shape), told(file, table))
+    tell(*describe_autoencoder(model))
+    return model
+
+
+def _fitted(estimator: Any, table: "UserTable") -> "TableModel":
+    import numpy as np
+    from tqdm import tqdm
+
+    from dbn import progress
+    from dbn.stack.series_model import SeriesModel
+    from dbn.stack.table_model import TableModel
+
+    name = None if (y := table.target).name is None else str(y.name)
+    with (
+        tqdm(bar_format="Training: {n} epochs [{elapsed}]", disable=None, leave=False) as bar,
+        progress.listening(lambda work: bar.update()),
+    ):
+        if table.recipe:
+            return SeriesModel(estimator, name, table.columns).fit(table)
+        model, targets = TableModel(estimator, name, table.columns), y.where(y.notna(), np.nan)
+        return model.fit(table.features, targets.to_numpy(), table.encoding, **table.ties.for_fit)
+
+
+def _flag_of(name: str) -> str:
+    return next(parameter.opts[0] for parameter in fit.params if parameter.name == name)
 
 
 def _fit_joint(
@@ -179,10 +240,9 @@ def _fit_joint(
     roles, reading = roles_of(arguments), read_options(arguments)
     has_rules = not arguments.pop("no_rules", False)
     if other := arguments.keys() - {*_ROLES_OF_JOINT, *vars(reading), *_OF_JOINT}:
-        flags = {parameter.name: parameter.opts[0] for parameter in fit.params}
         raise click.UsageError(
-            f"--joint models all columns alike, and takes no {flags[min(other)]}. Its settings are "
-            "--layers, --alpha, --l2 and --n-updates."
+            f"--joint models all columns alike, and takes no {_flag_of(min(other))}. Its settings "
+            "are --layers, --alpha, --l2 and --n-updates."
         )
     lists = {_OF_JOINT[n]: np.ravel(v).tolist() for n, v in take(arguments, _OF_JOINT).items()}
     if any(len(values) > 1 for values in (*lists.values(), arguments.get("window", []))):

@@ -24,6 +24,8 @@ from .messages import tell
 Write = Callable[[pd.DataFrame], None]
 Copied = Mapping[int, Any]  # by a column's place: its name, and the cells that a mask marks
 
+FIGURES = (".png", ".pdf", ".svg")
+
 _CELLS_AT_ONCE = 2**18  # as text
 
 

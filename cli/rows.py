@@ -4,7 +4,7 @@ The library is imported only once a command runs, so that --help is quick.
 """
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,17 +12,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dbn.errors import DataWarning, ResultWarning
-from dbn.text import listed
 
-from . import file_options, options
+from . import codes, file_options, options
+from .applying import after_kept, apply_to_pieces, load_for, model_of_a_file, refuse_clashes
 from .messages import tell
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from dbn import TableRBM
     from dbn.data.columns.new_rows import NewRows
-    from dbn.stack.table_model import TableModel
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 _UNUSUAL, _NOTABLE = 3.0, 1.0  # nats: of any cell that is named, and of an outlier's first
@@ -57,7 +54,9 @@ def predict(proba: bool, threshold: str | None, **arguments: Any) -> None:
 
     from . import series
 
-    model = _model_of_a_target(**arguments)
+    model = model_of_a_file(**arguments)
+    if not hasattr(model, "predict"):
+        raise click.UsageError("An autoencoder has no target. Use transform, reconstruct or score.")
     has_classes = hasattr(model, "classes_")
     if (proba or threshold) and not has_classes:
         flag = "--proba" if proba else "--threshold"
@@ -78,7 +77,7 @@ def predict(proba: bool, threshold: str | None, **arguments: Any) -> None:
     if isinstance(model, SeriesModel):
         series.predict(model, proba, tally, arguments, **rule)
     else:
-        _apply_to_pieces(model, predictions, **arguments)
+        apply_to_pieces(model, predictions, **arguments)
     if isinstance(tally, ClassTally) and tally.has_none_of(model.classes_):
         warnings.warn(
             f"No value of {model.target!r} is a class of the model. If the file has no header, its "
@@ -99,28 +98,36 @@ def predict(proba: bool, threshold: str | None, **arguments: Any) -> None:
 
 @click.command()
 @file_options.keep
-@file_options.model_and_rows
+@file_options.model_and_rows_or_figure
+@click.option("--colour", "--color", metavar="COLUMN", help="Of a map's rows; else the target.")
 @options.machine
-def transform(**arguments: Any) -> None:
-    """Print the features that MODEL has learned, its top hidden layer, for each row of FILE.
+def transform(colour: str | None, **arguments: Any) -> None:
+    """Print MODEL's top hidden layer or an autoencoder's codes for each row of FILE, or map them.
 
     \b
     dbn transform model.dbn new.csv --keep id --out features.parquet
+    dbn transform coder.dbn digits.csv --out map.png
     """
     import pandas as pd
 
     from dbn.stack.series_model import SeriesModel
+    from dbn.stack.table_model import is_autoencoder
 
     from . import series
 
     def features(encoded: Any, truth: pd.Series | None) -> pd.DataFrame:
         values = model.estimator_.transform(encoded)
-        return pd.DataFrame(values, columns=[f"feature_{n + 1}" for n in range(values.shape[1])])
+        return pd.DataFrame(values, columns=[f"{prefix}_{n + 1}" for n in range(values.shape[1])])
 
-    if isinstance(model := _model_of_a_target(**arguments), SeriesModel):
-        series.transform(model, arguments)
+    prefix = "code" if is_autoencoder(model := model_of_a_file(**arguments)) else "feature"
+    if codes.is_figure(arguments):
+        codes.draw_map(model, colour, arguments)
+    elif colour:
+        raise click.UsageError("--colour is for a map, as with --out map.png.")
+    elif isinstance(model, SeriesModel):
+        series.transform(model, prefix, arguments)
     else:
-        _apply_to_pieces(model, features, **arguments)
+        apply_to_pieces(model, features, **arguments)
 
 
 @click.command()
@@ -145,7 +152,7 @@ def impute(
     from .row_output import Destination
 
     destination = Destination.of(arguments, looks_like_data=True)
-    model, rows = _model_and_table(**arguments)
+    model, rows = _model_and_table(load_for(**arguments), **arguments)
     cells, decimal, extras = rows.features, rows.raw.decimal, dict[str, pd.Series]()
     model.set_params(random_state=seed)
     versions = model.impute_draws(cells, draws) if draws else [model.impute(cells)]
@@ -156,7 +163,7 @@ def impute(
         for name, shares in model.impute_proba(cells).items():
             extras |= {f"{name}_probability_{c}": p.round(4) for c, p in shares.items()}
     written = rows.written()
-    _refuse_clashes(written.columns, [*extras, *["draw"] * bool(draws)])
+    refuse_clashes(written.columns, [*extras, *["draw"] * bool(draws)])
     places = model.schema_.places(written.columns)
     columns = dict(zip(written.columns[places], model.schema_.columns, strict=True))
     missing = {name: column.is_missing(cells[column.name]) for name, column in columns.items()}
@@ -198,7 +205,8 @@ def score(
 ) -> None:
     """Say how typical each row of FILE is, and which of its cells are not.
 
-    A lower score is more unusual. MODEL comes from dbn fit --joint.
+    A lower score is more unusual. MODEL comes from dbn fit --joint. One from --autoencoder gives
+    each row's error, and there a higher one is.
 
     \b
     dbn score table.dbn new.csv --keep id --top 10
@@ -206,10 +214,17 @@ def score(
     import numpy as np
     import pandas as pd
 
+    from dbn.stack.table_model import is_autoencoder
+
     from .row_output import Destination
 
     destination = Destination.of(arguments)
-    model, rows = _model_and_table(**arguments)
+    if is_autoencoder(model := load_for(**arguments)):
+        if false_alarms:
+            raise click.UsageError("--false-alarms needs a model from dbn fit --joint.")
+        model.estimator_.set_params(device=arguments["device"], n_threads=arguments["jobs"])
+        return codes.rank_errors(model, top, arguments | {"keep": keep})
+    model, rows = _model_and_table(model, **arguments)
     model.set_params(false_alarms=false_alarms or model.false_alarms)
     scores, surprisals = model.score_samples(rows.features), model.surprises(rows.features)
     scores = np.where(rows.is_early, np.nan, scores)
@@ -231,7 +246,7 @@ def score(
     if not is_judged.all():
         verdicts = verdicts.astype({"rank": "Int64", "outlier": "Int64"})
         verdicts.loc[~is_judged, verdicts.columns[1:]] = None
-    output = _after_kept(rows, keep, verdicts)
+    output = after_kept(rows, keep, verdicts)
     with destination.writing() as write:
         write(output[is_judged].nsmallest(top, "rank") if top else output)
     if model.false_alarms * ((n_held_out := len(model.model_.scores)) + 1) < 1:
@@ -246,67 +261,8 @@ def score(
 COMMANDS = (predict, transform, impute, score)
 
 
-def _load(model_file: Path, file: Path, device: str) -> Any:
-    from dbn import load
-    from dbn.study.execution.study import check_device
-
-    check_device(device)
-    if file.suffix == ".dbn":
-        command = click.get_current_context().info_name
-        raise click.UsageError(f"The model comes first: dbn {command} {file} {model_file}")
-    return load(model_file)
-
-
-def _model_of_a_target(
-    model_file: Path, file: Path, jobs: int | None, device: str, **_: Any
-) -> "TableModel":
-    from dbn.stack.table_model import TableModel
-
-    if not isinstance(model := _load(model_file, file, device), TableModel):
-        raise click.UsageError(
-            f"{model_file} holds a {type(model).__name__}, not a model of a file's target. Use "
-            "dbn.load in Python, or train with dbn fit, without --joint."
-        )
-    model.estimator_.set_params(device=device, n_threads=jobs)
-    return model
-
-
-def _apply_to_pieces(
-    model: "TableModel",
-    compute: Callable[[Any, Any], "pd.DataFrame"],
-    keep: list[str] | None,
-    **arguments: Any,
-) -> None:
-    """`compute` gets encoded rows, and their targets if the file has them."""
-    from dbn.data.columns.description import RowTally
-    from dbn.data.columns.new_rows import RowReader
-    from dbn.data.opening import read_options
-
-    from .row_output import Destination
-
-    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
-    reader = RowReader(
-        model.encoding_, model.columns or model.encoding_.names, model.target, classes
-    )
-    file, tally, far = arguments["file"], RowTally(model.encoding_), dict[str, None]()
-    with Destination.of(arguments).writing() as write:
-        for rows in reader.pieces(file, read_options(arguments)):
-            tally.add(rows)
-            with model.encoded(rows.features, warns=False) as encoded:
-                write(_after_kept(rows, keep, compute(encoded, rows.target)))
-            far |= dict.fromkeys(model.far_columns(encoded))
-        tell(*tally.describe(str(file)))
-    tally.warn_of_empty_columns()
-    tally.warn_of_unknown_categories()
-    if far:
-        message = (
-            f"{listed(map(repr, far))}: some values lie far beyond the usual ones in training."
-        )
-        warnings.warn(message, ResultWarning, stacklevel=1)
-
-
 def _model_and_table(
-    model_file: Path, file: Path, jobs: int | None, device: str, **reading: Any
+    model: Any, model_file: Path, file: Path, jobs: int | None, device: str, **reading: Any
 ) -> tuple["TableRBM", "NewRows"]:
     from dbn import TableRBM
     from dbn.data.columns.description import RowTally
@@ -317,7 +273,7 @@ def _model_and_table(
 
     from .series import departures
 
-    if isinstance(model := _load(model_file, file, device), SeriesRBM):
+    if isinstance(model, SeriesRBM):
         rows = departures(model, file, reading)
         return model.estimator_.set_params(device=device, n_threads=jobs), rows
     if not isinstance(model, TableRBM):
@@ -330,17 +286,6 @@ def _model_and_table(
         tell(*(tally := RowTally(model.schema_).add(rows)).describe(str(file)))
     tally.warn_of_unknown_categories()
     return model.set_params(device=device, n_threads=jobs), rows
-
-
-def _after_kept(rows: "NewRows", keep: list[str] | None, output: "pd.DataFrame") -> "pd.DataFrame":
-    kept = rows.written(keep or ())
-    _refuse_clashes(kept.columns, output.columns)
-    return kept.reset_index(drop=True).join(output)
-
-
-def _refuse_clashes(of_file: Iterable[str], added: Iterable[str]) -> None:
-    if clash := set(of_file) & set(added):
-        raise click.UsageError(f"The output has a column {min(clash)!r}. Rename the file's.")
 
 
 def _threshold(text: str, classes: Iterable[Any]) -> float | dict[Any, float]:

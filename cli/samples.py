@@ -185,13 +185,17 @@ def _columns(model: Any, samples: Any, file: Any, arguments: dict[str, Any]) -> 
 
 
 def _sheet(model: Any, n: int, shape: str | None, filters: bool, drawing: dict[str, Any]) -> bytes:
-    from dbn.pictures import as_png, filter_sheet, sheet, stretched
+    from dbn.data.layouts import Layout
+    from dbn.pictures import as_png, filter_sheet, pixels_for, sheet, stretched
 
     if below := getattr(model, "convolutions", None):
         if not filters:
             model.sample(1)  # which says why not
         return as_png(below[0].sheet(n, math.ceil(math.sqrt(min(n, below[0].geometry.n_filters)))))
-    pixels, layers = _pixels(model.n_features_in_, shape), getattr(model, "rbms_", [model])
+    n_features, layers = model.n_features_in_, getattr(model, "rbms_", [model])
+    pixels = Layout.of(shape, n_features).pixels if shape else pixels_for(n_features, None)
+    if pixels.sum() != n_features:
+        raise click.UsageError("A sheet is of grey images. Give --shape a height and a width.")
     if filters and not layers:
         raise click.UsageError("This model has no pretrained layer, and so no filters.")
     if filters:
@@ -201,23 +205,3 @@ def _sheet(model: Any, n: int, shape: str | None, filters: bool, drawing: dict[s
         levels = stretched(model.sample(n, means=True, **drawing))
         picture = sheet(levels, pixels, math.ceil(math.sqrt(n)))
     return as_png(picture)
-
-
-def _pixels(n_features: int, shape: str | None) -> Any:
-    from dbn.data.named.catalogue import catalogue
-    from dbn.data.named.loader import load_named
-    from dbn.pictures import pixels_for
-
-    if shape is None:
-        return pixels_for(n_features, None)
-    if sides := re.fullmatch(r"\s*([0-9]+)\s*[xX×,]\s*([0-9]+)\s*", shape):
-        return pixels_for(n_features, (int(sides[1]), int(sides[2])))
-    entry = catalogue().get(shape.strip().lower())
-    if not (entry and entry.image and entry.features == n_features):
-        raise click.UsageError(
-            f"--shape {shape} is neither a size such as 28x28, nor a data set of images with "
-            f"{n_features} features."
-        )
-    if entry.drop_constant:
-        return load_named(entry.name).pixels
-    return pixels_for(n_features, (entry.image[0], entry.image[1]))

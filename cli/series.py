@@ -87,7 +87,7 @@ def predict(
     arguments: Mapping[str, Any],
     **rule: Any,
 ) -> None:
-    destination, file = Destination.of(arguments), _file(model, arguments, looks_ahead=True)
+    destination, file = Destination.of(arguments), log_file(model, arguments, looks_ahead=True)
     log, truth = file.log, file.rows.target
     found = pd.DataFrame({"prediction": (predicted := model.predictions(log, **rule))})
     if proba:
@@ -106,10 +106,10 @@ def predict(
         warnings.warn(message, ResultWarning, stacklevel=1)
 
 
-def transform(model: SeriesModel, arguments: Mapping[str, Any]) -> None:
-    destination, file = Destination.of(arguments), _file(model, arguments, looks_ahead=False)
+def transform(model: SeriesModel, prefix: str, arguments: Mapping[str, Any]) -> None:
+    destination, file = Destination.of(arguments), log_file(model, arguments, looks_ahead=False)
     found = pd.DataFrame(model.outputs(file.log, "transform"), copy=False)
-    found.columns = [f"feature_{number + 1}" for number in found.columns]
+    found.columns = [f"{prefix}_{number + 1}" for number in found.columns]
     with destination.writing() as write:
         write(file.around(found, arguments["keep"]))
 
@@ -149,11 +149,9 @@ def departures(model: SeriesRBM, file: Path, reading: Mapping[str, Any]) -> NewR
     return replace(found.rows, features=model.departures(found.log), is_early=is_early)
 
 
-def _file(model: SeriesModel, arguments: Mapping[str, Any], looks_ahead: bool) -> LogFile:
-    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
-    reader = RowReader(model.encoding_, model.columns, model.target, classes)
+def log_file(model: SeriesModel, arguments: Mapping[str, Any], looks_ahead: bool) -> LogFile:
     looks_ahead &= bool(model.recipe_.horizon)
-    return LogFile.read(reader, model.recipe_, model.encoding_, arguments, looks_ahead)
+    return LogFile.read(model.reader(), model.recipe_, model.encoding_, arguments, looks_ahead)
 
 
 def _keys(rows: NewRows, log: Log, lasts: NDArray[np.intp], recipe: WindowRecipe) -> pd.DataFrame:

@@ -2,6 +2,7 @@ from .data.opening import load_dataset as load_dataset
 from .io.loading import load as load
 from .rbm.rbm import RBM as RBM
 from .rbm.sample_check import check_samples as check_samples
+from .stack.autoencoding.estimator import DBNAutoencoder as DBNAutoencoder
 from .stack.belief_network import DBN as DBN
 from .stack.classifier import DBNClassifier as DBNClassifier
 from .stack.regressor import DBNRegressor as DBNRegressor

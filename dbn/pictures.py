@@ -2,12 +2,17 @@
 
 import io
 import math
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
+from .text import printable
+
+_MOST_LABELS, _LONGEST_LABEL = 45, 28
 
 Pixels = NDArray[np.bool_]  # where in the picture the features lie
 
@@ -43,17 +48,22 @@ def filter_sheet(components: NDArray[Any], pixels: Pixels, across: int) -> NDArr
 
 
 def kernel_sheet(kernels: NDArray[Any], across: int) -> NDArray[np.uint8]:
-    """Of (height, width, channels, filters): in colour, as curves, or channel beside channel."""
+    """Of (height, width, channels, filters)."""
     kernels = np.moveaxis(kernels / np.abs(kernels).max(axis=(0, 1, 2)).clip(1e-20), 3, 0)
-    n_filters, height, _, n_channels = kernels.shape
+    return image_sheet(0.5 + kernels / 2, across)
+
+
+def image_sheet(levels: NDArray[Any], across: int) -> NDArray[np.uint8]:
+    """Of (images, height, width, channels): in colour, as curves, or channel beside channel."""
+    n_images, height, _, n_channels = levels.shape
     if height == 1:
-        planes = [_curves(kernels[:, 0].transpose(0, 2, 1))]
+        planes = [_curves(2 * levels[:, 0].transpose(0, 2, 1) - 1)]
     elif n_channels == 3:
-        planes = list(np.moveaxis(0.5 + kernels / 2, 3, 0))
+        planes = list(np.moveaxis(levels, 3, 0))
     else:
-        planes = [0.5 + kernels.transpose(0, 1, 3, 2).reshape(n_filters, height, -1) / 2]
-    pixels, across = np.ones(planes[0].shape[1:], bool), min(across, n_filters)
-    sheets = [sheet(plane.reshape(n_filters, -1), pixels, across) for plane in planes]
+        planes = [levels.transpose(0, 1, 3, 2).reshape(n_images, height, -1)]
+    pixels, across = np.ones(planes[0].shape[1:], bool), min(across, n_images)
+    sheets = [sheet(plane.reshape(n_images, -1), pixels, across) for plane in planes]
     return np.dstack(sheets) if sheets[1:] else sheets[0]
 
 
@@ -99,8 +109,27 @@ def as_png(picture: NDArray[np.uint8]) -> bytes:
 def sheet_figure(picture: NDArray[np.uint8], title: str) -> Any:
     from matplotlib.figure import Figure
 
-    figure = Figure((7, 0.5 + 7 * len(picture) / picture.shape[1]), layout="constrained")
+    height = 0.5 + 0.2 * title.count("\n") + min(7 * len(picture) / picture.shape[1], 9)
+    figure = Figure((7, height), layout="constrained")
     axes = figure.add_subplot(title=title)
     axes.imshow(picture, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
     axes.set_axis_off()
     return figure
+
+
+def literal(name: Any) -> str:
+    """A user's name, short, and such that matplotlib takes none of it for a formula."""
+    text = printable(str(name))
+    text = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+    return text.replace("$", r"\$")
+
+
+def label_features(axes: Any, names: Sequence[str]) -> None:
+    """Along the x axis. Neighbours of one name, as a window's steps are, share a label."""
+    runs = [(name, len(list(run))) for name, run in groupby(names)]
+    ends = np.cumsum([length for _, length in runs])
+    if 1 < len(runs) <= _MOST_LABELS:
+        middles = [end - (length + 1) / 2 for end, (_, length) in zip(ends, runs, strict=True)]
+        axes.set_xticks(middles, [literal(name) for name, _ in runs], rotation=90, fontsize=7)
+    else:
+        axes.set_xlabel("feature" if runs[1:] else literal(names[0]))

@@ -20,6 +20,7 @@ _FEWEST_BRISK_ROWS = 4000  # fewer take the fewest updates anyway
 _MOST_BRISK_FEATURES = 1000  # with more, such steps overshoot
 _INPUT_DROPOUT = 0.2
 _EASY_LOSS = 0.015
+_MOST_CODES = 30
 _FEWEST_UPDATES, _MOST_UPDATES = 2500, 50_000  # for each layer
 _FEWEST_BATCHES = 20  # that an epoch counts for, so that a few rows are not learned by heart
 _MOST_DECAY, _DECAY_TIMES_ROWS = 0.002, 3.0
@@ -79,6 +80,35 @@ def resolved(
         is_for_images=is_for_images,
         is_convolved=is_convolved,
         **chosen,
+    )
+
+
+def autoencoder_layers(n_features: int, are_images: bool) -> tuple[int, ...]:
+    n_codes = min(max(2, math.ceil(n_features / 3)), _MOST_CODES, n_features)
+    return (500, 250, n_codes) if are_images and n_features in _WIDE else (256, n_codes)
+
+
+def for_autoencoder(
+    pretraining: Settings, asked: Settings, n_rows: int, sizes: tuple[int, ...], are_images: bool
+) -> Settings:
+    """The settings of its fine-tuning, but for the penalty."""
+    batch_size = asked.fine_tuning_batch_size or min(max(16, n_rows // 16), 100)
+    n_epochs = min(max(50, math.ceil(4000 / math.ceil(n_rows / batch_size))), 250)
+    # So few codes cannot keep the noise anyway, and denoising brings like images together.
+    is_a_map = are_images and sizes[-1] <= 4
+    dropout, rate = _INPUT_DROPOUT * is_a_map, 0.04 if is_a_map else 0.02
+    return replace(
+        pretraining,
+        epochs=asked.epochs if "epochs" in asked.given else n_epochs,
+        fine_tuning_batch_size=batch_size,
+        fine_tuning_rate=asked.fine_tuning_rate or rate * min(1, 256 / max(sizes)) ** 0.5,
+        input_dropout=dropout if asked.input_dropout == "auto" else asked.input_dropout,
+        temperature=asked.temperature,
+        l2=asked.l2,
+        top_epochs=0,
+        anchored=False,
+        relevance=False,
+        is_for_images=False,  # whose first weights are shrunk for the sake of few labels
     )
 
 

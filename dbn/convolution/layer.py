@@ -85,6 +85,12 @@ class Convolution:
         steps = operations(self.geometry, self.filters_, self.of_channels_, self.of_features_)
         return [*steps, flattened(self.flattening_)] if self.geometry.is_top else steps
 
+    def maps(self, X: Floats) -> Floats:
+        """The roots of the filters' responses at every place, as (rows, height, width, filters)."""
+        return self._backend.convolve(
+            self.filters_, [pooling.none(self.geometry)], self._images(X)
+        )[0]
+
     def plot_filters(self) -> Any:
         """A matplotlib figure of the patterns that up to 100 of a first layer's filters find."""
         shown = min(100, self.geometry.n_filters)

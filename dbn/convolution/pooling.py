@@ -22,6 +22,11 @@ def fine(geometry: Geometry) -> Pooling:
     )
 
 
+def none(geometry: Geometry) -> Pooling:
+    sides = (np.arange(side, dtype=np.int32) for side in geometry.maps)
+    return Pooling(*(Windows(starts, np.ones((len(starts), 1), np.float32)) for starts in sides))
+
+
 def coarse(geometry: Geometry) -> Pooling:
     """Under bells, so that a small shift of the image changes no feature abruptly."""
     return Pooling(*map(_bells, geometry.maps, geometry.grid))

@@ -123,10 +123,13 @@ def as_dataset(
 
 
 def read_table(source: Source, given: Mapping[str, Any]) -> UserTable:
-    table = read_training_table(source, roles_of(given), read_options(given))
+    return told(source, read_training_table(source, roles_of(given), read_options(given)))
+
+
+def told(source: Source, table: UserTable) -> UserTable:
     _tell(describe_training_table(_title(source), table))
     for doubt in table.doubts:
-        warnings.warn(doubt, stacklevel=3)
+        warnings.warn(doubt, stacklevel=4)
     pa.default_memory_pool().release_unused()  # Arrow would keep what parsing took
     return table
 

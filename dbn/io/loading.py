@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dbn.stack import belief_network, classifier, regressor, series_model, table_model  # noqa: F401  (they declare what files may hold)
+from dbn.stack.autoencoding import estimator  # noqa: F401  (it declares what files may hold)
 from dbn.tabular import imputer, in_time, table_rbm  # noqa: F401  (they declare what files may hold)
 
 from .model_files import read_model

@@ -9,10 +9,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from dbn.backends.interface import Layer
 from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding, encoder_of
 from dbn.errors import InputError
 from dbn.layers import Fork, Operation
+from dbn.ranges import inverse
 
 _ACTIVATIONS: dict[str, type[nn.Module]] = {
     "bernoulli": nn.Sigmoid,
@@ -127,23 +129,25 @@ class Operator(nn.Module):
 
 
 class TorchNetwork(nn.Module):
-    """Gives a classifier's logits, or a regressor's targets in their own units."""
+    """Gives a classifier's logits, or targets or reconstructions in their own units."""
 
     def __init__(self, model: Any, encoding: Encoding | None) -> None:
         super().__init__()
-        *hidden, top = model.dense_layers()
+        hidden = model._hidden_dense()
+        *decoding, top = model.dense_layers()[len(hidden) :]
         self.encoder, self.scaling = encoder_of(model, encoding), _scaling(model.scaling_)
         self.linear_path: nn.Linear | None = None
         if path := getattr(model, "linear_path_", None):
             self.linear_scaling, self.linear_path = _scaling(path.scaling), _linear(path.weights)
         fixed = getattr(model, "fixed_layers_", [])
         self.fixed = nn.Sequential(*(Operator(step) for own in fixed for step in own.export()))
-        self.hidden = nn.Sequential()
-        for layer in hidden:
-            self.hidden.extend([_linear(*layer.arrays), _ACTIVATIONS[layer.units.name]()])
+        self.hidden, self.decoding = _dense(hidden), _dense(decoding)
         self.head = _linear(*top.arrays)
         self.link: nn.Module = nn.Identity()
-        if model.loss_name_ == "regression":
+        if outputs := getattr(model, "outputs_", None):
+            unscaling = Affine(0, inverse(outputs.scaling.factor), None, outputs.scaling.low)
+            self.link = nn.Sequential(_ACTIVATIONS[top.units.name](), unscaling)
+        elif model.loss_name_ == "regression":
             self.link = nn.Sequential(Affine(0, model.target_scale_, None, model.target_mean_))
             if not model.target_mean_.ndim:
                 self.link.append(nn.Flatten(0))
@@ -166,7 +170,7 @@ class TorchNetwork(nn.Module):
 
     def forward(self, x: Any) -> torch.Tensor:
         x = self._unscaled(x)
-        outputs = self.head(self.hidden(self._through(self.scaling, x)))
+        outputs = self.head(self.decoding(self.hidden(self._through(self.scaling, x))))
         if self.linear_path is not None:
             outputs = outputs + self.linear_path(self._through(self.linear_scaling, x))
         return self._through(self.link, outputs)
@@ -203,6 +207,11 @@ def _scaling(scaling: Scaling | None) -> nn.Module:
         gain, shift = scaling.bend.of_all(len(scaling.low))
         steps.append(Asinh(factor=gain, offset=shift))
     return nn.Sequential(*steps) if steps[1:] else steps[0]
+
+
+def _dense(layers: list[Layer]) -> nn.Sequential:
+    pairs = ((_linear(*layer.arrays), _ACTIVATIONS[layer.units.name]()) for layer in layers)
+    return nn.Sequential(*(module for pair in pairs for module in pair))
 
 
 def _linear(weights: Any, bias: Any = None) -> nn.Linear:

@@ -1,5 +1,7 @@
 """What a fit has built, in a few sentences."""
 
+import math
+
 from dbn.text import listed
 
 from .table_model import TableModel
@@ -19,11 +21,7 @@ def describe_network(whole: TableModel) -> list[str]:
         names, shape = "-".join(c.geometry.name for c in below), below[0].geometry.inputs
         channels = f" in {shape.channels} channels" * (shape.channels > 1)
         lines.append(f"Its input comes from the convolutions {names}, on {shape}{channels}.")
-    if model.scaling_ and model.scaling_.bend:
-        long = dict.fromkeys(whole.owners()[model.scaling_.bend.features])
-        lines.append(f"Long tails, which it takes on a logarithmic scale: {listed(long)}.")
-    if wild := getattr(whole, "wild_columns_", None):
-        lines.append(f"Wild cells, which it clips: {listed(wild)}.")
+    lines += _of_scaling(whole)
     if getattr(model, "log_shift_", None) is not None:
         lines.append("The target is positive and skewed, so it learns its logarithm.")
     if model.linear_path_:
@@ -40,4 +38,35 @@ def describe_network(whole: TableModel) -> list[str]:
             else "Neighbouring rows were a poor guide to held-out labels, so semi fine-tuned as "
             "standard does."
         )
+    return lines
+
+
+def describe_autoencoder(whole: TableModel) -> list[str]:
+    model, ratio = whole.estimator_, whole.estimator_.error_over_pca_
+    sizes = [len(model.coefs_[0]), *(len(layer.bias) for layer in model._hidden_dense())]
+    pretrained = {0: "none", len(sizes) - 2: "all"}.get(len(model.rbms_), len(model.rbms_))
+    lines = [
+        f"The codes are {sizes[-1]} principal components of {sizes[0]} features."
+        if model.is_linear_
+        else f"Built an encoder of {'-'.join(map(str, sizes))} units and its mirror image, with "
+        f"the penalty --l2 {model.l2_:g}. Layers below the code that are pretrained: {pretrained}."
+    ]
+    if ratio is not None and math.isfinite(ratio):
+        found = f"On held-out rows, the network's error was {ratio:.2f} times that of PCA"
+        kept = ", which is no clear gain. --no-linear-path keeps the network"
+        lines.append(f"{found}{kept * model.is_linear_}.")
+    if sizes[-1] >= sizes[0]:
+        lines.append(
+            "With as many codes as features, nothing is compressed. Use fewer in --layers."
+        )
+    return lines + _of_scaling(whole)
+
+
+def _of_scaling(whole: TableModel) -> list[str]:
+    lines, scaling = [], whole.estimator_.scaling_
+    if scaling and scaling.bend:
+        long = dict.fromkeys(whole.owners()[scaling.bend.features])
+        lines.append(f"Long tails, which it takes on a logarithmic scale: {listed(long)}.")
+    if wild := getattr(whole, "wild_columns_", None):
+        lines.append(f"Wild cells, which it clips: {listed(wild)}.")
     return lines

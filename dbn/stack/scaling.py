@@ -52,6 +52,12 @@ def linear_scaling(labelled: Rows, is_robust: bool) -> Scaling:
     return tails.bent(plain, _LINEAR_SPREAD, True)
 
 
+def standardising_tame(X: Any, ranges: Ranges, is_robust: bool) -> Scaling:
+    """Affine for every column, but with fences against wild cells."""
+    fences = tails_of(X).fences if is_robust and X.shape[1] <= _VERY_WIDE else None
+    return _standardising(X, ranges, None, _LINEAR_SPREAD, fences)
+
+
 def _standardising(
     X: Any, ranges: Ranges, columns: Any, spread: float, fences: Any = None
 ) -> Scaling:

@@ -25,7 +25,7 @@ from dbn.estimator import Data
 from dbn.io import stored_schemas  # noqa: F401  (it declares what files may hold)
 from dbn.io.model_files import storable
 
-from .table_model import TableModel
+from .table_model import TableModel, is_autoencoder
 
 
 @storable("encoding_", "estimator_", "recipe_", "floor_", "owners_")
@@ -52,18 +52,20 @@ class SeriesModel(TableModel):
         )
         self.recipe_, self.encoding_ = recipe, table.encoding
         self.owners_ = recipe.owners(log, table.encoding).tolist()
-        rows = examples_of(recipe, log, table.encoding, y.notna().to_numpy())
+        rows = examples_of(recipe, log, table.encoding, y.notna().to_numpy() | is_autoencoder(self))
         targets = y.where(y.notna(), np.nan).to_numpy()
         if recipe.horizon and table.is_regression:
             self.floor_, targets = floor_of(targets), targets - self._latest(log)
         ties = ties_in(recipe, log, rows, "shuffle" in table.roles)
-        ties = for_a_fit(ties, log.steps[rows], None if table.is_regression else targets[rows])
+        has_classes = not (table.is_regression or is_autoencoder(self))
+        ties = for_a_fit(ties, log.steps[rows], targets[rows] if has_classes else None)
         X = recipe.features(log, table.encoding, rows)
         if recipe.is_convolved:
             estimator.image_shape = recipe.signal_shape(X.shape[1])
         self.estimator_ = estimator.fit(X, targets[rows], **ties)
         return self
 
+    @available_if(lambda self: hasattr(self.estimator, "predict"))
     def predict(self, X: Data, **options: Any) -> NDArray[Any]:
         return self.predictions(self.log_of(X), **options)
 
@@ -73,6 +75,18 @@ class SeriesModel(TableModel):
 
     def transform(self, X: Data) -> NDArray[np.float32]:
         return self.outputs(self.log_of(X), "transform")
+
+    @available_if(is_autoencoder)
+    def inverse_transform(self, X: Any) -> NDArray[np.float64]:
+        """The windows' features. A column's steps are given as distances from its median."""
+        check_is_fitted(self)
+        return self.estimator_.inverse_transform(X)
+
+    @available_if(is_autoencoder)
+    def reconstruction_errors(self, X: Data) -> NDArray[np.float64]:
+        """Of the window that ends at each row. NaN where there is no whole one."""
+        errors = self.outputs(log := self.log_of(X), "reconstruction_errors")
+        return np.where(self.recipe_.is_full(log), errors, np.nan)
 
     def forecast(self, X: Data) -> pd.DataFrame:
         """The steps beyond each series' end that the horizon reaches, and their predictions."""
@@ -85,10 +99,13 @@ class SeriesModel(TableModel):
         keys[self.time_name] = self.recipe_.clock.cells(log.times[rows])
         return pd.DataFrame({**keys, "prediction": self.predictions(log, rows)})
 
-    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
-        """R² or the accuracy, on the rows that have a target and a whole window."""
+    def score(self, X: Data, y: Any = None, sample_weight: Any = None) -> float:
+        """R², the accuracy or minus the error, on the rows with a target and a whole window."""
         from sklearn.metrics import accuracy_score, r2_score
 
+        if is_autoencoder(self):
+            errors = np.ma.masked_invalid(self.reconstruction_errors(X))
+            return -float(np.ma.average(errors, weights=sample_weight))
         y, predicted = np.asarray(y), self.predictions(log := self.log_of(X))
         rows = self.recipe_.is_full(log) & pd.notna(y) & pd.notna(predicted)
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
@@ -147,3 +164,6 @@ class SeriesModel(TableModel):
 
     def owners(self) -> NDArray[np.object_]:
         return np.array(self.owners_, object)
+
+    def feature_names(self) -> list[str]:
+        return list(self.owners_)

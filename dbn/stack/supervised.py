@@ -1,8 +1,7 @@
 """What the classifier and the regressor share: pretraining, then fine-tuning."""
 
 from dataclasses import dataclass, replace
-from functools import partial, wraps
-from importlib.util import find_spec
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import (
     check_consistent_length,
-    check_is_fitted,
 )
 
 from dbn.backends.interface import Layer, Loss, Targets
 from dbn.backends.rows import Floats, Rows
-from dbn.config import rules
 from dbn.config.recipes import values_in
 from dbn.config.settings import Phase, Settings, TuningSettings
-from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
 from dbn.estimator import Data
 from dbn.finetuning.held_out import Examples
@@ -32,9 +28,10 @@ from dbn.io.model_files import storable
 from dbn.row_weights import Labelled
 from dbn.units import LINEAR, units_named
 
-from .frames import FRAME_STATE, new_matrix, training_matrix
+from .frames import FRAME_STATE
+from .network import TunedStack
 from .scaling import linear_scaling
-from .stack import STACK_STATE, StackEstimator
+from .stack import STACK_STATE
 
 NETWORK_STATE = (*STACK_STATE, "coefs_", "intercepts_", "l2_", "loss_name_", "self_trained_")
 NETWORK_STATE += (
@@ -52,8 +49,7 @@ storable()(LinearPath)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SupervisedDBN(StackEstimator, TuningSettings):
-    pretrain_layers: int | None = None
+class SupervisedDBN(TunedStack, TuningSettings):
     unlabeled: Any = None
 
     def transform(self, X: Data) -> Floats:
@@ -73,59 +69,24 @@ class SupervisedDBN(StackEstimator, TuningSettings):
         >>> DBNClassifier((8, 3)).fit([[0], [1], [8], [9]], list("aabb")).transform([[2]]).shape
         (1, 3)
         """
-        rows, hidden = self._rows(X), self.dense_layers()[:-1]
+        rows, hidden = self._rows(X), self._hidden_dense()
         return self._backend().forward(hidden, rows) if hidden else rows.take(slice(None))
-
-    @wraps(StackEstimator.sample)
-    def sample(self, *arguments: Any, **options: Any) -> Any:
-        if hasattr(self, "encoding_") and options.keys() & {"given", "start"}:
-            raise InputError("To complete rows that have text or gaps, use TableRBM.")
-        rows = super().sample(*arguments, **options)
-        return self.encoding_.decode(rows) if hasattr(self, "encoding_") else rows
-
-    def to_torch(self) -> Any:
-        """A copy of the network as a torch module, to train on or to build into another.
-
-        Returns
-        -------
-        torch.nn.Module
-            It takes unscaled rows as a tensor, and its `encode` makes one of whatever `predict`
-            takes. A classifier's gives logits, whose softmax is `predict_proba`, and a
-            regressor's gives targets. Its `features` is `transform`.
-
-        Examples
-        --------
-        >>> from dbn import DBNClassifier
-        >>> network = DBNClassifier((4,)).fit([[0], [1], [8], [9]], list("aabb")).to_torch()
-        >>> tuple(network(network.encode([[2]])).shape)
-        (1, 2)
-        """
-        check_is_fitted(self)
-        return torch_network(self, getattr(self, "encoding_", None))
-
-    def _training_data(self, X: Data) -> Data:
-        return training_matrix(self, X, super()._training_data)
-
-    def _new_data(self, X: Data) -> Data:
-        return new_matrix(self, X, super()._new_data)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.coefs_[-1])
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coefs_")
+    def _hidden_dense(self) -> list[Layer]:
+        return self.dense_layers()[:-1]
 
     def _fit_network(
         self, X: Data, labelled: Labelled, targets: Targets, ties: Ties, asked: Settings, loss: Loss
     ) -> None:
-        if self.pretrain_layers is not None:
-            rules.whole(0, 1).check("pretrain_layers", self.pretrain_layers)
         if asked.early_stopping and len(targets.values) < 2:
             raise InputError("Early stopping needs more than 1 sample with a label.")
         backend, seed = self._backend(), self._seed()
         rows, hidden, settings, fallback = self._pretrain(
-            X, asked, seed, self.pretrain_layers, self._n_outputs
+            X, asked, seed, self._n_pretrained(), self._n_outputs
         )
         unlabelled = np.delete(np.arange(len(rows)), labelled)
         known = rows if isinstance(labelled, slice) else rows.select(labelled)
@@ -198,14 +159,6 @@ class SupervisedDBN(StackEstimator, TuningSettings):
             )
         present = _as_array(y[labelled].tolist()) if y.dtype == object else y[labelled]
         return present, slice(None) if len(labelled) == len(y) else labelled
-
-
-def torch_network(model: SupervisedDBN, encoding: Encoding | None) -> Any:
-    if not find_spec("torch"):
-        raise ImportError("to_torch needs torch. Run: pip install 'dbn-toolkit[torch]'.")
-    from dbn.io.torch_network import TorchNetwork
-
-    return TorchNetwork(model, encoding)
 
 
 def _as_array(y: Any) -> NDArray[Any]:

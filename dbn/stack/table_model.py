@@ -13,14 +13,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from dbn.data.columns.cells import place
 from dbn.data.columns.encoding import Encoding
+from dbn.data.columns.new_rows import RowReader
 from dbn.errors import InputError, RowError
 from dbn.estimator import Data, Saveable
 from dbn.io.model_files import storable
 from dbn.ranges import ranges_of
 
-from .supervised import torch_network
+from .autoencoding.estimator import DBNAutoencoder
+from .network import torch_network
 
 _FAR = 300  # after scaling, which is some hundred standard deviations
+
+
+def is_autoencoder(model: Any) -> bool:
+    return isinstance(getattr(model, "estimator", None), DBNAutoencoder)
 
 
 @storable("encoding_", "estimator_", "wild_columns_")
@@ -29,14 +35,14 @@ class TableModel(Saveable, BaseEstimator):
 
     Parameters
     ----------
-    estimator : DBNClassifier or DBNRegressor
-    target : str, default="target"
-        The name of the column that is predicted.
+    estimator : DBNClassifier, DBNRegressor or DBNAutoencoder
+    target : str or None, default="target"
+        The name of the column that is predicted, or that colours an autoencoder's maps.
     columns : list of str or None, default=None
         All columns of the training file in order, to read new files that have no header.
     """
 
-    def __init__(self, estimator: Any, target: str = "target", columns: Any = None) -> None:
+    def __init__(self, estimator: Any, target: Any = "target", columns: Any = None) -> None:
         self.estimator, self.target, self.columns = estimator, target, columns
 
     def fit(self, X: Data, y: Any, encoding: Encoding | None = None, **ties: Any) -> Self:
@@ -46,6 +52,7 @@ class TableModel(Saveable, BaseEstimator):
         self.wild_columns_ = self.far_columns(features)
         return self
 
+    @available_if(lambda self: hasattr(self.estimator, "predict"))
     def predict(self, X: Data, **options: Any) -> NDArray[Any]:
         """A classifier takes a `threshold`."""
         with self.encoded(X) as features:
@@ -60,7 +67,20 @@ class TableModel(Saveable, BaseEstimator):
         with self.encoded(X) as features:
             return self.estimator_.transform(features)
 
-    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+    @available_if(is_autoencoder)
+    def inverse_transform(self, X: Any) -> Any:
+        """The table that these codes stand for."""
+        check_is_fitted(self)
+        return self.encoding_.decode(self.estimator_.inverse_transform(X))
+
+    @available_if(is_autoencoder)
+    def reconstruction_errors(self, X: Data) -> NDArray[np.float64]:
+        with self.encoded(X) as features:
+            return self.estimator_.reconstruction_errors(features)
+
+    def score(self, X: Data, y: Any = None, sample_weight: Any = None) -> float:
+        if is_autoencoder(self):
+            return -float(np.average(self.reconstruction_errors(X), weights=sample_weight))
         with self.encoded(X) as features:
             return self.estimator_.score(features, y, sample_weight)
 
@@ -91,6 +111,9 @@ class TableModel(Saveable, BaseEstimator):
         """The name of each feature's column."""
         return np.repeat(self.feature_names_in_, [c.width for c in self.encoding_.columns])
 
+    def feature_names(self) -> list[str]:
+        return list(self.encoding_.feature_names)
+
     def set_params(self, **params: Any) -> Self:
         """`estimator__device` and `estimator__n_threads` also move the fitted network."""
         for name in ("device", "n_threads"):
@@ -112,14 +135,26 @@ class TableModel(Saveable, BaseEstimator):
         tags.input_tags.sparse = False
         return tags
 
+    def reader(self) -> RowReader:
+        """Of files of new rows."""
+        labels = self.classes_.tolist() if hasattr(self, "classes_") else None
+        labels = [] if is_autoencoder(self) else labels  # so any text is one
+        return RowReader(self.encoding_, self.columns or self.encoding_.names, self.target, labels)
+
     @contextmanager
     def encoded(self, X: Data, warns: bool = True) -> Iterator[Data]:
-        """The network's input. A row that the network refuses is named as the table names it."""
+        """The network's input."""
         check_is_fitted(self)
         if warns:
             self.encoding_.warn_of_unknown_categories(X)
-        try:
+        with self.naming(X):
             yield self.encoding_.apply_compactly(X)
+
+    @contextmanager
+    def naming(self, X: Data) -> Iterator[None]:
+        """A row that the network refuses is named as the table names it."""
+        try:
+            yield
         except RowError as error:
             if not hasattr(X, "iloc"):
                 raise

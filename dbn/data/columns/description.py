@@ -22,14 +22,17 @@ def describe_training_table(title: str, table: UserTable) -> list[str]:
     facts = [f"{len(y):,} rows", _kinds(table.encoding)]
     if n_missing := int(features.size - features.count().sum()):
         facts.append(f"{n_missing:,} missing values")
-    if n_unlabelled := len(y) - y.count():
+    if y.count() and (n_unlabelled := len(y) - y.count()):
         facts.append(f"{n_unlabelled:,} rows without a label")
-    if table.is_regression:
+    if not y.count():
+        task = "left out, to colour maps by. With --no-target it is a feature"
+    elif table.is_regression:
         task = f"regression, from {y.min():g} to {y.max():g}"
     else:
         task = f"{y.nunique()} classes ({listed(sorted(y.dropna().unique()))})"
+    target = "No column is a target." if y.name is None else f"Target {y.name!r}: {task}."
     others = [c for c in columns if not isinstance(c, NumberColumn | CategoryColumn | BlockColumn)]
-    lines = [f"Read {title}: {', '.join(facts)}.", f"Target {y.name!r}: {task}.", *table.notes]
+    lines = [f"Read {title}: {', '.join(facts)}.", target, *table.notes]
     return [*lines, *describe_kinds(Schema(others))]
 
 

@@ -22,8 +22,7 @@ _ROWS_SEEN, _COLUMNS_SEEN = 20_000, 200
 def doubts_about(
     raw: RawTable, features: pd.DataFrame, y: pd.Series, is_regression: bool, missing: Sequence[str]
 ) -> Iterator[Warning]:
-    yield from map(DataWarning, _counters(features))
-    yield from map(DataWarning, _codes(features, y if is_regression else None))
+    yield from doubts_about_features(features, y if is_regression else None)
     block = []
     if not is_regression:
         yield from map(DataWarning, _markers(raw, y, missing))
@@ -42,6 +41,12 @@ def doubts_about(
             f"{named} alone gives away the target. If new rows will not have that, pass --drop "
             f"{shlex.quote(','.join(leaks[:8]))}."
         )
+
+
+def doubts_about_features(
+    features: pd.DataFrame, quantity: pd.Series | None = None
+) -> list[Warning]:
+    return [*map(DataWarning, [*_counters(features), *_codes(features, quantity)])]
 
 
 def doubts_about_groups(

@@ -91,6 +91,17 @@ class Encoding(Schema):
         pairs = zip(self.columns, ends, strict=True)
         return {column.name: slice(end - column.width, end) for column, end in pairs}
 
+    @property
+    def feature_names(self) -> Iterator[str]:
+        """A column's own name, unless a feature stands for a category or a missing value."""
+        for column in self.columns:
+            n_own = column.width - column.flags_missing
+            if type(column) is CategoryColumn:
+                yield from (f"{column.name} = {category}" for category in column.categories)
+            else:
+                yield from [str(column.name)] * n_own
+            yield from [f"{column.name} missing"] * column.flags_missing
+
     def apply(self, table: Any) -> NDArray[Any]:
         """In float32. Plain numbers have no offset, and get that only if they are many and fit."""
         pairs, must_be_exact = list(self.match(table)), self.is_plain

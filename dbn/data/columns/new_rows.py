@@ -45,6 +45,18 @@ class NewRows:
             raise InputError(f"--keep cannot copy {blocks[0]!r}, which has many numbers in a cell.")
         return cells
 
+    def colours(self, reference: str | None, missing: Sequence[str]) -> pd.Series | None:
+        """This column, or else the target, as numbers if it has those and otherwise as text."""
+        if reference is None and self.target is None:
+            return None
+        name = reference and pick_column(reference, list(self.sources), "--colour")
+        if name and is_block(self.raw.frame[self.sources[name]]):
+            raise InputError(f"--colour cannot take {name!r}, which has many numbers in a cell.")
+        cells = read_target(self.raw, self.sources[name], missing, False) if name else self.target
+        assert cells is not None
+        numbers = pd.to_numeric(cells, errors="coerce")
+        return (numbers if numbers.count() == cells.count() else cells).rename(name or cells.name)
+
 
 @dataclass
 class RowReader:

@@ -101,7 +101,7 @@ def about(path: Source) -> Iterator[None]:
         raise InputError(f"{path if isinstance(path, Path) else 'The table'}: {error}") from error
 
 
-class _Picked(NamedTuple):
+class Picked(NamedTuple):
     """`Roles`, by the file's names."""
 
     targets: list[str]
@@ -112,12 +112,12 @@ class _Picked(NamedTuple):
     kept: list[str]
 
     @classmethod
-    def of(cls, raw: RawTable, roles: Roles) -> Self:
+    def of(cls, raw: RawTable, roles: Roles, needs_target: bool = True) -> Self:
         names = list(raw.frame.columns)
         group = pick_column(roles.group, names, "--group") if roles.group else None
         times = pick_times(roles.time, names, "--time") if roles.time else []
         dropped, categorical = _dropped_and_categorical(roles, names)
-        targets = _targets(raw, roles.target, dropped)
+        targets = _targets(raw, roles.target, dropped) if needs_target or roles.target else []
         if clash := next((name for name in targets if name in {group, *times, *dropped}), None):
             raise InputError(f"{clash!r} is the target. Name another with --target.")
         unused = {group, *targets, *dropped, *raw.ignored}
@@ -132,10 +132,8 @@ class _Picked(NamedTuple):
 def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> UserTable:
     asked = roles.of_windows
     with about(path):
-        raw = _read(path, options)
-        if SPARSE in raw.frame and not _may_stay_sparse(raw, roles):
-            raw = spread(raw)
-        picked = _Picked.of(raw, roles)
+        raw = read_raw_table(path, roles, options)
+        picked = Picked.of(raw, roles)
         is_alone = not picked.dropped and set(picked.kept) <= set(picked.times)
         if any(asked) or (is_alone and _is_a_measurement(raw, picked.target)):
             if roles.shape is not None:
@@ -146,7 +144,7 @@ def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> Use
         if roles.shape is not None:
             table.roles["shape"] = list(table.encoding.image_shape or ())[:4]
         features, y = table.features[table.encoding.names], table.target
-        order = _declared_order(raw, picked.times, roles)
+        order = order_by(raw, picked.times, roles)
         if order and not (picked.group or roles.shuffle):
             table.roles["time"] = picked.times[0]
         if not (order or picked.group or roles.shuffle):
@@ -162,23 +160,35 @@ def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> Use
         return table
 
 
+def read_raw_table(path: Source, roles: Roles, options: ReadOptions) -> RawTable:
+    raw = _read(path, options)
+    return spread(raw) if SPARSE in raw.frame and not _may_stay_sparse(raw, roles) else raw
+
+
 def _is_a_measurement(raw: RawTable, name: str) -> bool:
     return name in raw.frame and is_mostly_numbers(raw.frame[name], raw.decimal)
 
 
-def _declared_order(raw: RawTable, names: list[str], roles: Roles) -> Order | None:
+def order_by(raw: RawTable, names: list[str], roles: Roles) -> Order | None:
     return declared_order(raw.frame[names], roles.missing, raw.decimal) if names else None
 
 
-def _series(raw: RawTable, roles: Roles, picked: _Picked) -> UserTable:
-    """With nothing else to go by, the target is forecast from its own past."""
-    groups = read_groups(raw, picked.group) if picked.group else None
-    order, codes = _declared_order(raw, picked.times, roles), codes_of(groups, len(raw.frame))
+def in_time(
+    raw: RawTable, roles: Roles, picked: Picked, groups: pd.Series | None
+) -> tuple[Order | None, Picked]:
+    """A log's order, and its columns without those that give it."""
+    order, codes = order_by(raw, picked.times, roles), codes_of(groups, len(raw.frame))
     if not (order := order or order_of_a_log(raw.frame[picked.kept], codes)):
         refuse_newest_first(raw.frame[[*picked.kept, *sorted(picked.dropped)]], codes)
+    times = {order.column and order.column.name, order.time_of_day} if order else set()
+    return order, picked._replace(kept=[name for name in picked.kept if name not in times])
+
+
+def _series(raw: RawTable, roles: Roles, picked: Picked) -> UserTable:
+    """With nothing else to go by, the target is forecast from its own past."""
+    groups = read_groups(raw, picked.group) if picked.group else None
+    order, picked = in_time(raw, roles, picked, groups)
     time = order.column.name if order and order.column else None
-    times = {time, order.time_of_day if order else None}
-    picked = picked._replace(kept=[name for name in picked.kept if name not in times])
     asked = roles.of_windows._replace(horizon=roles.horizon or int(not picked.kept))
     if asked.horizon and picked.targets[1:]:
         raise InputError("A forecast takes one column as its --target.")
@@ -200,7 +210,7 @@ def _series(raw: RawTable, roles: Roles, picked: _Picked) -> UserTable:
 
 
 def _table(
-    raw: RawTable, roles: Roles, picked: _Picked, is_series: bool = False, is_forecast: bool = False
+    raw: RawTable, roles: Roles, picked: Picked, is_series: bool = False, is_forecast: bool = False
 ) -> UserTable:
     targets, group, _, dropped, categorical, kept = picked
     target, is_regression = picked.target, roles.is_regression
@@ -212,8 +222,8 @@ def _table(
         categorical = categorical - {target} if is_regression else categorical | {target}
     if not kept:
         raise InputError(f"It has no column beside the target {target!r} to learn from.")
-    features, schema, found = _learned(raw, kept, categorical, roles.missing)
-    encoding, found = Encoding.of(schema, found, features)
+    used = picked._replace(kept=kept, categorical=categorical)
+    features, encoding, losses, doubts = encoded_columns(raw, used, roles.missing)
 
     if len(targets) > 1:
         y, is_regression = one_hot.labels_from(raw.frame[targets], targets), False
@@ -229,11 +239,8 @@ def _table(
         features[target] = features[target].mask(y.isna())
     elif not is_series and len(blank := unlabelled.index[unlabelled.isna().all(axis=1)]):
         raw.frame, features, y = raw.frame.drop(blank), features.drop(blank), y.drop(blank)
-        _, schema, found = _learned(raw, kept, categorical, roles.missing)
-        encoding, found = Encoding.of(schema, found, features)
+        _, encoding, losses, doubts = encoded_columns(raw, used, roles.missing)
 
-    losses = [note for note in found if note.text.endswith(LEFT_OUT)]
-    doubts: list[Warning] = [*map(DataWarning, sentences(n for n in found if n not in losses))]
     # A forecast sees no column of the row that it predicts, and a rare grey level is no code.
     are_pixels = roles.shape is not None or len(raw.sides) > 1
     seen = features[[] if is_forecast or are_pixels else encoding.names]
@@ -243,17 +250,28 @@ def _table(
     )
     named |= {"dropped": sorted(dropped), "categorical": sorted(picked.categorical)}
     groups, names = read_groups(raw, group) if group else None, list(raw.frame.columns)
-    notes = [*_notes(raw, {group, *targets, *dropped}), *sentences(losses)]
+    notes = [*notes_on(raw, {group, *targets, *dropped}), *losses]
     return UserTable(
         features, y, is_regression, encoding, names, groups, notes, doubts, named, TableTies()
     )
+
+
+def encoded_columns(
+    raw: RawTable, picked: Picked, missing: Sequence[str]
+) -> tuple[pd.DataFrame, Encoding, list[str], list[Warning]]:
+    """Also what is to be said of the columns that are left out, and of the others."""
+    features, schema, found = _learned(raw, picked.kept, picked.categorical, missing)
+    encoding, found = Encoding.of(schema, found, features)
+    losses = [note for note in found if note.text.endswith(LEFT_OUT)]
+    doubts = sentences(note for note in found if note not in losses)
+    return features, encoding, list(sentences(losses)), [*map(DataWarning, doubts)]
 
 
 def read_whole_table(path: Source, roles: Roles, options: ReadOptions) -> WholeTable:
     with about(path):
         raw = spread(_read(path, options))
         dropped, categorical = _dropped_and_categorical(roles, names := list(raw.frame.columns))
-        notes, dropped = _notes(raw, dropped), dropped | raw.ignored.keys()
+        notes, dropped = notes_on(raw, dropped), dropped | raw.ignored.keys()
         kept = [name for name in names if name not in dropped]
         cells, schema, _ = _learned(raw, kept, categorical, roles.missing)
         cells = pd.concat([cells, raw.frame[sorted(dropped)]], axis=1)[names]
@@ -284,7 +302,7 @@ def _dropped_and_categorical(roles: Roles, names: list[str]) -> tuple[set[str], 
     return dropped, {pick_column(name, names, "--categorical") for name in roles.categorical}
 
 
-def _notes(raw: RawTable, unused: Collection[str | None]) -> list[str]:
+def notes_on(raw: RawTable, unused: Collection[str | None]) -> list[str]:
     notes = list(raw.notes)
     if not raw.has_header:
         notes.append(f"There is no header, so the columns are x1 to {raw.frame.columns[-1]}.")

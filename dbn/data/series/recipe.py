@@ -79,6 +79,7 @@ class WindowRecipe:
     views: dict[str, list[str]] = field(default_factory=dict)
     counts_age: bool = False  # whether the time itself is a feature
     is_convolved: bool = False  # then each step of the followed numbers comes first
+    is_bare: bool = False  # for an autoencoder: only the columns, and nothing of the clock
 
     @classmethod
     def of(
@@ -123,9 +124,15 @@ class WindowRecipe:
             views |= summaries(windows, bool(asked.summary))
         return views
 
+    def bare(self, asked: Asked) -> Self:
+        """With each step of a number as it is, unless another view was asked for."""
+        is_viewed = asked.spectrum or asked.summary
+        views = {name: v if is_viewed or not v else ["steps"] for name, v in self.views.items()}
+        return replace(self, views=views, is_bare=True)
+
     @property
     def summarised(self) -> list[str]:
-        detailed = {"shape", "changes", "spectrum"}
+        detailed = {"shape", "changes", "spectrum", "steps"}
         return [name for name, views in self.views.items() if views and not detailed & {*views}]
 
     def signal_shape(self, n_features: int) -> ImageShape:
@@ -206,7 +213,7 @@ class WindowRecipe:
                 yield Part(column.name, partial(_at_each_step, _dense(column.features(cells))))
             else:
                 yield Part(column.name, partial(_at_the_end, column.features(cells)))
-        if not (time := self.clock.column):
+        if self.is_bare or not (time := self.clock.column):
             return
         yield Part(time.name, lambda rows, _: self.clock.calendar(log.times[rows]))
         if self.counts_age:

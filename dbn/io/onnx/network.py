@@ -1,4 +1,4 @@
-"""A classifier or a regressor, from its raw input to its prediction."""
+"""A network, from its raw input to its prediction or its reconstruction."""
 
 import json
 from typing import Any
@@ -11,6 +11,7 @@ from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
 from dbn.layers import Fork, Steps, operations_of
+from dbn.ranges import inverse
 
 from .columns import inputs_of
 from .graph import DOUBLE, FLOAT, Graph, as_array
@@ -27,18 +28,23 @@ def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
     for layer in getattr(model, "fixed_layers_", []):
         values = graph.cast(_applied(graph, graph.cast(values, FLOAT), layer.export()), DOUBLE)
     unscaled, values = values, _scaled(graph, values, model.scaling_)
-    for layer in model.dense_layers():
-        features, values = values, _applied(graph, values, operations_of(layer))
+    for layer in (hidden := model._hidden_dense()):
+        values = _applied(graph, values, operations_of(layer))
+    features = values
+    for layer in model.dense_layers()[len(hidden) :]:
+        values = _applied(graph, values, operations_of(layer))
     if path := getattr(model, "linear_path_", None):
         linear = graph.apply("MatMul", _scaled(graph, unscaled, path.scaling), path.weights)
         values = graph.apply("Add", values, linear)
 
     facts = {"dbn_layout": _LAYOUT_VERSION, "columns": names}
-    if model.loss_name_ == "regression":
+    if hasattr(model, "outputs_"):
+        _add_reconstruction(graph, values, unscaled, model.outputs_)
+    elif model.loss_name_ == "regression":
         _add_targets(graph, values, model)
     else:
         facts["classes"] = _add_classes(graph, values, model)
-    graph.output("features", features, FLOAT, [len(model.coefs_[-1])])
+    graph.output("features", features, FLOAT, [model._n_features_out])
     whole = helper.make_model(
         helper.make_graph(graph.nodes, "dbn", graph.inputs, graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
@@ -82,6 +88,16 @@ def _applied(graph: Graph, values: str, steps: Steps) -> str:
             inputs = [values, *step.constants]
         values = graph.apply(step.operator, *inputs, **step.attributes)
     return values
+
+
+def _add_reconstruction(graph: Graph, decoded: str, rows: str, outputs: Any) -> None:
+    low, factor = outputs.scaling[:2]
+    rebuilt = graph.apply(
+        "Add", graph.apply("Mul", graph.cast(decoded, DOUBLE), inverse(factor)), low
+    )
+    graph.output("reconstruction", rebuilt, DOUBLE, low.shape)
+    errors = graph.apply("Mul", graph.apply("Sub", rows, rebuilt), outputs.weights)
+    graph.output("error", graph.apply("ReduceSumSquare", errors, [1], keepdims=0), DOUBLE)
 
 
 def _add_targets(graph: Graph, outputs: str, model: Any) -> None:
