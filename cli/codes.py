@@ -16,6 +16,7 @@ from .messages import tell
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dbn.data.columns.new_rows import NewRows
     from dbn.stack.table_model import TableModel
 
 _shape = click.option(
@@ -135,12 +136,29 @@ def rank_errors(model: "TableModel", top: int | None, arguments: Mapping[str, An
                     "; ".join(n[i]) for n, i in zip(names[order], is_named, strict=True)
                 ],
             }
-            parts.append(after_kept(rows, arguments["keep"], pd.DataFrame(found), which[chunk]))
+            parts.append(
+                after_kept(
+                    rows,
+                    [*_keys(model, rows), *(arguments["keep"] or ())],
+                    pd.DataFrame(found),
+                    which[chunk],
+                )
+            )
     output = pd.concat(parts, ignore_index=True)
     output["rank"] = (errors := output["error"]).rank(method="first", ascending=False).astype(int)
     with destination.writing(float_format="%.6g") as write:
         write(output.nsmallest(top, "rank") if top else output)
     tell(f"The mean error is {errors.mean():.4g}, and the median {errors.median():.4g}.")
+
+
+def _keys(model: "TableModel", rows: "NewRows") -> list[str]:
+    """The columns that place a log's rows, as far as the file has them."""
+    from dbn.data.columns.cells import find_column
+
+    if not (recipe := getattr(model, "recipe_", None)):
+        return []
+    names = recipe.group, recipe.clock.column and recipe.clock.column.name, recipe.clock.time_of_day
+    return [name for name in names if name and find_column(name, list(rows.sources))]
 
 
 def _save(figure: Any, arguments: Mapping[str, Any]) -> None:

@@ -7,7 +7,7 @@ import pytest
 from commands import dbn
 from paths import ROOT
 
-GUIDES_WITH_COMMANDS = ("tutorial", "sweeps", "tables", "series", "images")
+GUIDES_WITH_COMMANDS = ("tutorial", "sweeps", "tables", "series", "images", "autoencoder")
 
 
 @pytest.mark.parametrize(

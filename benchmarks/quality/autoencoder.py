@@ -26,7 +26,7 @@ from benchmarks.inputs import mnist_784
 from benchmarks.keel import keel_table
 from benchmarks.pages import DOCS
 from benchmarks.quality.accuracy import KEEL_TABLES
-from dbn import DBNAutoencoder, load_dataset
+from dbn import DBN, DBNAutoencoder, load_dataset
 from dbn.data.columns.encoding import Encoding
 from dbn.study.report.rendering import Table
 
@@ -71,7 +71,11 @@ def two_codes() -> Table:
         for name, (model, seconds) in models.items():
             neighbours = KNeighborsClassifier().fit(model.transform(X), y)
             accuracy = 100 * neighbours.score(model.transform(X_test), y_test)
+            if not seed and DEPTHS.get(name, 0) is None:
+                model.plot_codes(X_test, y_test).savefig(DOCS / "figures" / "map.png", dpi=90)
             found.append([name, error(model, X_test), accuracy, seconds])
+    figure = DBN(random_state=0, n_threads=1).fit(X).plot_units(X_test)
+    figure.savefig(DOCS / "figures" / "units.png", dpi=110)
     means = pd.DataFrame(found).groupby(0, sort=False).mean()
     rows = [[n, f"{e:.1f}", f"{a:.1f}", f"{s:.0f}" * (s > 0)] for n, e, a, s in means.itertuples()]
     return Table(["2 codes", "squared error", "5 nearest neighbours (%)", "seconds"], rows)

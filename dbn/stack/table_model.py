@@ -48,6 +48,8 @@ class TableModel(Saveable, BaseEstimator):
     def fit(self, X: Data, y: Any, encoding: Encoding | None = None, **ties: Any) -> Self:
         """A file's reader has already learned the `encoding`. `ties` are `groups` and `times`."""
         self.encoding_, estimator = encoding or Encoding.fit(X), clone(self.estimator)
+        if is_autoencoder(self):
+            ties["feature_groups"] = self.encoding_.feature_groups
         self.estimator_ = estimator.fit(features := self.encoding_.apply_compactly(X), y, **ties)
         self.wild_columns_ = self.far_columns(features)
         return self

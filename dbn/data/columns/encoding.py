@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -90,6 +91,12 @@ class Encoding(Schema):
         ends = np.cumsum([column.width for column in self.columns]).tolist()
         pairs = zip(self.columns, ends, strict=True)
         return {column.name: slice(end - column.width, end) for column, end in pairs}
+
+    @property
+    def feature_groups(self) -> NDArray[np.intp]:
+        """The features of one cell share a number, unless it is a block of numbers."""
+        sizes = ([1] * c.width if isinstance(c, BlockColumn) else [c.width] for c in self.columns)
+        return np.repeat(np.arange(len(widths := list(chain(*sizes)))), widths)
 
     @property
     def feature_names(self) -> Iterator[str]:

@@ -62,10 +62,10 @@ class DBNAutoencoder(TunedStack):
         None is a sixteenth of the rows, from 16 to 100.
     l2 : float or "auto", default="auto"
         Fine-tuning adds l2/2 · Σ w² to the loss summed over the rows. "auto" is 1, or for a small
-        network the best of 0.25, 1 and 4 on held-out rows.
-    linear_path : bool, default=True
+        network the best of 0.1, 0.5 and 2.5 on held-out rows.
+    linear_path : bool or None, default=None
         Where `l2` is "auto", keep principal components instead, unless the network is clearly
-        better on the held-out rows.
+        better on the held-out rows. None does so, except under the recipe paper.
     input_dropout : float or "auto", default="auto"
         The share of features that fine-tuning hides, for it to denoise. "auto" is 0.2 for images
         in at most four codes, and otherwise 0.
@@ -103,11 +103,18 @@ class DBNAutoencoder(TunedStack):
     fine_tuning_rate: float | None = None
     fine_tuning_batch_size: int | None = None
     l2: float | str = "auto"
-    linear_path: bool = True
+    linear_path: bool | None = None
     input_dropout: float | str = "auto"
     temperature: float | str = "auto"
 
-    def fit(self, X: Data, y: Any = None, groups: Any = None, times: Any = None) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        feature_groups: Any = None,
+    ) -> Self:
         """Pretrain the layers below the code, unroll them, and fine-tune.
 
         Parameters
@@ -119,6 +126,9 @@ class DBNAutoencoder(TunedStack):
             Such as each row's patient. What the fit chooses, it chooses on whole other groups.
         times : array-like of shape (n_samples,), default=None
             Numbers or dates. Then it chooses on the latest rows, of each group if there are any.
+        feature_groups : array-like of shape (n_features,), default=None
+            Features with the same value, such as a category's one-hot codes, together count for
+            as much as one number. A DataFrame's columns are such groups without this.
 
         Returns
         -------
@@ -135,7 +145,10 @@ class DBNAutoencoder(TunedStack):
         rows, _, settings, _ = self._pretrain(X, asked, seed, self._n_pretrained())
         are_images = self.are_images_ or self._has_pictures
         sizes = self._sizes(X.shape[1], are_images)
-        outputs = Outputs.of(X, are_images or self.visible_units_ == "bernoulli", settings.robust)
+        if hasattr(self, "encoding_"):
+            feature_groups = self.encoding_.feature_groups
+        may_be_levels = are_images or self.visible_units_ == "bernoulli"
+        outputs = Outputs.of(X, may_be_levels, settings.robust, feature_groups)
         settings = defaults.for_autoencoder(settings, asked, len(rows), sizes, are_images)
         below = [rbm.dense() for rbm in self.rbms_]
         training = Training(backend, below, sizes, settings, outputs.are_levels, seed)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from dbn.backends.interface import Doubles
 from dbn.backends.rows import Floats, Rows, Scaling
+from dbn.errors import InputError
 from dbn.memory import require_memory
 from dbn.ranges import ranges_of
 from dbn.stack.scaling import standardising_tame
@@ -19,11 +20,20 @@ class Outputs(NamedTuple):
     are_levels: bool
 
     @classmethod
-    def of(cls, X: Any, may_be_levels: bool, is_robust: bool) -> Self:
+    def of(cls, X: Any, may_be_levels: bool, is_robust: bool, groups: Any = None) -> Self:
+        """A group of features, such as a date's, counts for no more than one number does."""
         low, high = ranges = ranges_of(X)
         if may_be_levels and low.min() >= 0 and high.max() > 0:
             return cls(Scaling(np.zeros_like(low), np.full_like(low, 1 / high.max())), True)
-        return cls(standardising_tame(X, ranges, is_robust), False)
+        scaling = standardising_tame(X, ranges, is_robust)
+        if groups is not None:
+            if np.shape(groups) != low.shape:
+                raise InputError(f"feature_groups needs a value for each of {len(low):,} features.")
+            rows, groups = Rows(X, scaling), np.unique(groups, return_inverse=True)[1]
+            squares = sum(np.square(rows.take(c)).sum(axis=0, dtype=float) for c in rows.chunks())
+            variances = np.bincount(groups, squares) / len(rows)
+            scaling = scaling.times(np.maximum(variances, 1)[groups] ** -0.5)
+        return cls(scaling, False)
 
     def wanted(self, X: Any) -> Floats:
         require_memory(4 * X.shape[0] * X.shape[1], "The rows to reconstruct", "Use fewer.")

@@ -14,6 +14,8 @@ from dbn.study.store import View
 from dbn.study.tracks.dbn.gains import gains
 from dbn.study.tracks.dbn.report import settings_columns
 
+from .advice import advice
+
 _NOTES = [
     "Residuals are ‖ε‖/‖x‖ on test rows. The linear one has the decoder of equations 1 and 3, and "
     "the other the stack's own, with sigmoids and biases.",
@@ -58,7 +60,7 @@ def tables_of(view: View) -> list[Table]:
     facts = [first["dataset"], f"layers {first['layers']}", f"recipe {first['recipe']}"]
     seeds = f"mean of {n_seeds} seeds" if n_seeds > 1 else "one seed"
     caption = f"Before and after fine-tuning: {', '.join(facts + departures([first]))}; {seeds}"
-    return [Table(header, rows, caption, _NOTES, n_keys=2)]
+    return [Table(header, rows, caption, [*_NOTES, *advice(view.records)], n_keys=2)]
 
 
 def findings_of(view: View) -> list[str]:
