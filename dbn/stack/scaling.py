@@ -96,6 +96,8 @@ def _are_intensities(rows: Rows, low: NDArray[np.float64], high: NDArray[np.floa
 
 
 def _are_levels(rows: Rows, low: NDArray[np.float64], high: NDArray[np.float64]) -> bool:
-    """Most values lie at an end of their feature's range."""
+    """Most values lie at an end of their feature's range, and not only thanks to one-hot codes."""
     sample = rows.unscaled(next(rows.chunks()))
-    return bool(np.mean((sample == low) | (sample == high)) > 0.5)
+    is_at_an_end = (sample == low) | (sample == high)
+    have_shades = ~is_at_an_end.all(axis=0)
+    return not have_shades.any() or bool(is_at_an_end[:, have_shades].mean() > 0.5)

@@ -179,3 +179,10 @@ def test_fit_says_what_it_built_and_predict_takes_a_threshold(tmp_path, monkeypa
         assert words in told
     assert set(dbn("predict m.dbn t.csv --threshold 2=1e-30").stdout.split()[1:]) == {"2"}
     assert "must name one of the classes" in dbn("predict m.dbn t.csv --threshold 0.2").stderr
+
+
+def test_one_hot_codes_do_not_turn_measurements_into_bits(rng):
+    table = pd.DataFrame({"town": rng.choice(list("abcdef"), 200), "mass": rng.normal(50, 5, 200)})
+    model = DBNClassifier((8,), recipe="generative", n_updates=200, l2=1, random_state=0)
+    assert model.fit(table, table.mass > 50).sample(50).mass.between(45, 55).mean() > 0.3
+    assert model.fit(table[["town"]], table.mass > 50).visible_units_ == "bernoulli"

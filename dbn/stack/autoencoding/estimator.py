@@ -62,7 +62,7 @@ class DBNAutoencoder(TunedStack):
         None is a sixteenth of the rows, from 16 to 100.
     l2 : float or "auto", default="auto"
         Fine-tuning adds l2/2 · Σ w² to the loss summed over the rows. "auto" is 1, or for a small
-        network the best of 0.1, 0.5 and 2.5 on held-out rows.
+        network the best of 0.1, 0.7 and 5 on held-out rows.
     linear_path : bool or None, default=None
         Where `l2` is "auto", keep principal components instead, unless the network is clearly
         better on the held-out rows. None does so, except under the recipe paper.

@@ -18,7 +18,7 @@ from dbn.units import BERNOULLI, LINEAR
 
 from .unrolling import principal_autoencoder, unrolled
 
-_USUAL_PENALTY, _PENALTIES = 1.0, (0.1, 0.5, 2.5)
+_USUAL_PENALTY, _PENALTIES = 1.0, (0.1, 0.7, 5.0)
 _FEWEST_ROWS = 10  # to hold some out
 _HELD_SHARE, _ENOUGH_HELD_OUT, _MOST_FOLDS = 0.2, 400, 3
 _SPARE_SHARE = 0.1  # so few held-out rows are not worth training again for
