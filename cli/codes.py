@@ -71,12 +71,12 @@ def units(layer: int | None, shape: str | None, **arguments: Any) -> None:
     \b
     dbn units model.dbn digits.csv --layer 2 --out units.png
     """
-    from dbn.stack.responses import MOST_ROWS
+    from dbn.stack.responses import MOST_ROWS, units_figure
 
     if not is_figure(arguments):
         raise click.UsageError("--out names a .png, a .pdf or an .svg.")
     rows = encoded_rows(model := model_of_a_file(**arguments), arguments, MOST_ROWS)
-    _save(model.estimator_._units_figure(rows, layer, shape, model.feature_names()), arguments)
+    _save(units_figure(model.estimator_, rows, layer, shape, model.feature_names()), arguments)
 
 
 COMMANDS = (reconstruct, units)

@@ -14,7 +14,6 @@ from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding, encoder_of
 from dbn.errors import InputError
 from dbn.layers import Fork, Operation
-from dbn.ranges import inverse
 
 _ACTIVATIONS: dict[str, type[nn.Module]] = {
     "bernoulli": nn.Sigmoid,
@@ -145,7 +144,7 @@ class TorchNetwork(nn.Module):
         self.head = _linear(*top.arrays)
         self.link: nn.Module = nn.Identity()
         if outputs := getattr(model, "outputs_", None):
-            unscaling = Affine(0, inverse(outputs.scaling.factor), None, outputs.scaling.low)
+            unscaling = Affine(0, outputs.units, None, outputs.scaling.low)
             self.link = nn.Sequential(_ACTIVATIONS[top.units.name](), unscaling)
         elif model.loss_name_ == "regression":
             self.link = nn.Sequential(Affine(0, model.target_scale_, None, model.target_mean_))

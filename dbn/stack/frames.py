@@ -48,3 +48,10 @@ def new_matrix(model: Any, X: Any, validate: Callable[[Any], Any]) -> Any:
 def n_numbers(model: Any, matrix: Any) -> int:
     """The features that were numbers in the user's data, and not codes of something else."""
     return model.encoding_.n_numbers if hasattr(model, "encoding_") else matrix.shape[1]
+
+
+def feature_names(model: Any) -> list[str]:
+    if hasattr(model, "encoding_"):
+        return list(model.encoding_.feature_names)
+    numbers = (f"x{number + 1}" for number in range(model.n_features_in_))
+    return list(getattr(model, "feature_names_in_", numbers))

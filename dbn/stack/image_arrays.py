@@ -1,9 +1,11 @@
 """An array or a list of images as an estimator's input."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from dbn.data.layouts import Layout
 from dbn.errors import InputError
 
 _MEASURED_ROWS, _OTHER_SCALE = 32, 100
@@ -35,3 +37,12 @@ def other_range(X: Any, usual: float | None) -> str | None:
     if usual and (seen := brightest(X)) and not 1 / _OTHER_SCALE < seen / usual < _OTHER_SCALE:
         return f"These pixels reach {seen:.3g}, and training's {usual:.3g}. Scale them alike."
     return None
+
+
+def layout_for(model: Any, given: Any, n_features: int) -> Layout | None:
+    """To draw its rows by. None if they are no pictures."""
+    if given is None and not (given := getattr(model, "image_shape_", None)):
+        side = math.isqrt(n_features)
+        given = (side, side) if model._is_for_images and side**2 == n_features else (n_features,)
+    layout = Layout.of(given, n_features)
+    return layout if layout.shape.height > 1 else None

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dbn.backends.rows import Floats
+from dbn.backends.rows import Floats, Rows
 from dbn.convolution.layer import Convolution
 from dbn.data.layouts import Layout
+from dbn.errors import InputError
 from dbn.pictures import image_sheet, label_features, sheet_figure, stretched
 from dbn.ranges import inverse
+from dbn.units import LINEAR
 
 from .greedy import through
+from .image_arrays import layout_for
 
 MOST_ROWS = 2000
 
@@ -22,7 +25,21 @@ _TOP_SHARE, _FEWEST_TOP = 0.02, 10  # of the rows, whose mean stands for a unit
 _ROWS_AT_ONCE = 50
 
 
-def dense_figure(
+def units_figure(model: Any, X: Any, layer: int | None, image_shape: Any, names: list[str]) -> Any:
+    """`X` has encoded rows, whose features have these `names`."""
+    fixed, dense = model.convolutions, model._hidden_dense()
+    depth = len(fixed) + len(dense)
+    if (layer := depth if layer is None else layer) not in range(1, depth + 1):
+        raise InputError(f"There is no hidden layer {layer!r}. This model has {depth}.")
+    rows = Rows(X).unscaled(np.sort(np.random.default_rng(0).permutation(X.shape[0])[:MOST_ROWS]))
+    if layer <= len(fixed):
+        return _convolution_figure(rows, fixed[:layer])
+    *below, top = dense[: layer - len(fixed)]
+    fields = model._backend().forward([*below, top._replace(units=LINEAR)], model._scaled(rows))
+    return _dense_figure(rows, fields, layout_for(model, image_shape, X.shape[1]), names, layer)
+
+
+def _dense_figure(
     rows: NDArray[Any], fields: Floats, layout: Layout | None, names: Sequence[str], layer: int
 ) -> Any:
     """The `fields` tell rows apart even where a unit saturates."""
@@ -45,7 +62,7 @@ def dense_figure(
     return figure
 
 
-def convolution_figure(rows: NDArray[Any], layers: Sequence[Convolution]) -> Any:
+def _convolution_figure(rows: NDArray[Any], layers: Sequence[Convolution]) -> Any:
     """Of the last layer's filters. Each image gives the patch that a filter responds to most."""
     *below, top = layers
     peaks, places = [], []

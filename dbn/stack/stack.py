@@ -1,6 +1,5 @@
 """What the estimators on a stack share: their input, their pretrained layers and sampling."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -26,7 +25,6 @@ from dbn.config.recipes import (
 from dbn.config.settings import Phase, Settings, StackSettings
 from dbn.config.shapes import ImageShape, convolutions_in, image_shape_of
 from dbn.convolution.layer import Convolution
-from dbn.data.layouts import Layout
 from dbn.data.pixels import look_like_images
 from dbn.errors import DataWarning, InputError
 from dbn.estimator import INPUT_STATE, Data, Estimator
@@ -41,13 +39,12 @@ from dbn.rbm.suitability import values_of
 from dbn.rbm.tied import TiedLayer
 from dbn.row_weights import Labelled
 from dbn.text import listed
-from dbn.units import LINEAR
 
-from . import responses
-from .frames import n_numbers
+from .frames import feature_names, n_numbers
 from .greedy import Greedy, through
 from .image_arrays import brightest, flattened, other_range, sides_of
 from .inheritance import inherited
+from .responses import units_figure
 from .scaling import choose_units, fit_scaling
 
 STACK_STATE: tuple[str, ...] = (*INPUT_STATE, "visible_units_", "scaling_", "rbms_", "label_rbm_")
@@ -164,41 +161,11 @@ class StackEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         >>> X = [[0, 1], [1, 0]]
         >>> DBN((4, 3)).fit(X).plot_units(X, layer=2).savefig("units.png")
         """
-        return self._units_figure(self._new_data(X), layer, image_shape, self._feature_names())
-
-    def _units_figure(self, X: Data, layer: int | None, image_shape: Any, names: list[str]) -> Any:
-        """`plot_units`, for encoded rows whose features have these names."""
-        fixed, dense = self.convolutions, self._hidden_dense()
-        depth = len(fixed) + len(dense)
-        if (layer := depth if layer is None else layer) not in range(1, depth + 1):
-            raise InputError(f"There is no hidden layer {layer!r}. This model has {depth}.")
-        which = np.random.default_rng(0).permutation(X.shape[0])[: responses.MOST_ROWS]
-        rows = Rows(X).unscaled(np.sort(which))
-        if layer <= len(fixed):
-            return responses.convolution_figure(rows, fixed[:layer])
-        *below, top = dense[: layer - len(fixed)]
-        fields = self._backend().forward([*below, top._replace(units=LINEAR)], self._scaled(rows))
-        return responses.dense_figure(
-            rows, fields, self._layout(image_shape, X.shape[1]), names, layer
-        )
+        return units_figure(self, self._new_data(X), layer, image_shape, feature_names(self))
 
     def _hidden_dense(self) -> list[Dense]:
         """Up to the layer that `transform` gives."""
         return [rbm.dense() for rbm in self.rbms_]
-
-    def _layout(self, given: Any, n_features: int) -> Layout | None:
-        """None for rows that are no pictures."""
-        if given is None and not (given := getattr(self, "image_shape_", None)):
-            side = math.isqrt(n_features)
-            given = (side, side) if self._is_for_images and side**2 == n_features else (n_features,)
-        layout = Layout.of(given, n_features)
-        return layout if layout.shape.height > 1 else None
-
-    def _feature_names(self) -> list[str]:
-        if hasattr(self, "encoding_"):
-            return list(self.encoding_.feature_names)
-        numbers = (f"x{number + 1}" for number in range(self.n_features_in_))
-        return list(getattr(self, "feature_names_in_", numbers))
 
     def _generative_layers(self, use: str) -> list[RBM]:
         if fixed := self._fixed_layers:

@@ -169,7 +169,9 @@ def test_the_torch_module_trains_and_leaves_the_model_alone(table):
 def test_what_cannot_be_exported(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     RBM(2, n_iter=1).fit([[0, 1]]).save("rbm.dbn")
-    assert "a classifier or a regressor" in dbn("export rbm.dbn --out a.onnx").stderr
+    assert (
+        "a classifier, a regressor or an autoencoder" in dbn("export rbm.dbn --out a.onnx").stderr
+    )
     assert "names an .onnx" in dbn("export rbm.dbn --out rbm.dbn").stderr
     monkeypatch.setattr("dbn_cli.models.find_spec", lambda name: None)
     assert "dbn-toolkit[onnx]" in dbn("export rbm.dbn --out a.onnx").stderr

@@ -11,7 +11,6 @@ from dbn.backends.rows import Scaling
 from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
 from dbn.layers import Fork, Steps, operations_of
-from dbn.ranges import inverse
 
 from .columns import inputs_of
 from .graph import DOUBLE, FLOAT, Graph, as_array
@@ -91,9 +90,9 @@ def _applied(graph: Graph, values: str, steps: Steps) -> str:
 
 
 def _add_reconstruction(graph: Graph, decoded: str, rows: str, outputs: Any) -> None:
-    low, factor = outputs.scaling[:2]
+    low = outputs.scaling.low
     rebuilt = graph.apply(
-        "Add", graph.apply("Mul", graph.cast(decoded, DOUBLE), inverse(factor)), low
+        "Add", graph.apply("Mul", graph.cast(decoded, DOUBLE), outputs.units), low
     )
     graph.output("reconstruction", rebuilt, DOUBLE, low.shape)
     errors = graph.apply("Mul", graph.apply("Sub", rows, rebuilt), outputs.weights)

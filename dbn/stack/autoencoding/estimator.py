@@ -21,8 +21,9 @@ from dbn.holding_out import Ties
 from dbn.io.model_files import storable
 from dbn.memory import check_memory
 from dbn.ranges import unscaled
-from dbn.stack.frames import FRAME_STATE
+from dbn.stack.frames import FRAME_STATE, feature_names
 from dbn.stack.greedy import Greedy
+from dbn.stack.image_arrays import layout_for
 from dbn.stack.network import TunedStack
 from dbn.stack.stack import STACK_STATE
 from dbn.units import units_named
@@ -315,14 +316,14 @@ class DBNAutoencoder(TunedStack):
         >>> X = [[0, 1], [1, 0], [2, 2]]
         >>> DBNAutoencoder((1,)).fit(X).plot_reconstructions(X).savefig("reconstructions.png")
         """
-        return self._pairs_figure(self._new_data(X), image_shape, self._feature_names())
+        return self._pairs_figure(self._new_data(X), image_shape, feature_names(self))
 
     def _pairs_figure(self, X: Data, image_shape: Any, names: list[str]) -> Any:
         """`plot_reconstructions`, for encoded rows whose features have these names."""
         rows = Rows(X).unscaled(slice(_SHOWN_ROWS))
         both = np.stack([rows, self._decoded(self._codes(rows))])
         scaled = (both - self.outputs_.scaling.low) * self.outputs_.weights
-        layout = self._layout(image_shape, rows.shape[1])
+        layout = layout_for(self, image_shape, rows.shape[1])
         return pairs_figure(both if layout else scaled, layout, names)
 
     def _cell_errors(self, features: NDArray[Any]) -> Doubles:

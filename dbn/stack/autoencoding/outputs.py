@@ -9,7 +9,7 @@ from dbn.backends.interface import Doubles
 from dbn.backends.rows import Floats, Rows, Scaling
 from dbn.errors import InputError
 from dbn.memory import require_memory
-from dbn.ranges import ranges_of
+from dbn.ranges import inverse, ranges_of
 from dbn.stack.scaling import standardising_tame
 
 
@@ -43,6 +43,11 @@ class Outputs(NamedTuple):
         for chunk in rows.chunks():
             result[chunk] = rows.take(chunk)
         return result
+
+    @property
+    def units(self) -> Doubles:
+        """What an output of 1 is in each feature's own units."""
+        return inverse(self.scaling.factor)
 
     @property
     def weights(self) -> Doubles:

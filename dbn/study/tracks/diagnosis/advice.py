@@ -1,7 +1,7 @@
 """What the measures of `dbn diagnose` mean for the data at hand, and what to try."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from dbn.study.record import Runs
 from dbn.study.report.summaries import grouped
@@ -48,7 +48,7 @@ def _on_accuracy(records: Runs) -> str:
     )
 
 
-def _on_residuals(pairs: list[tuple[Runs, Runs]]) -> Iterator[str]:
+def _on_residuals(pairs: Sequence[tuple[Runs, Runs]]) -> Iterator[str]:
     before, of_random = (_mean(runs, "own_residual_before") for runs in pairs[0])
     opening = f"Residual: the pretrained stack loses {before:.0%} of its input"
     if before > _POOR_RESIDUAL or before >= of_random:
@@ -85,7 +85,7 @@ def _on_rank(pretrained: Runs, random: Runs) -> str:
     return f"{opening}, and random ones {theirs:.0f}. So the stack has not collapsed."
 
 
-def _on_stability(pairs: list[tuple[Runs, Runs]]) -> str:
+def _on_stability(pairs: Sequence[tuple[Runs, Runs]]) -> str:
     frozen, tuned = (
         [sum(_mean(pair[start], key) for pair in pairs) for start in (0, 1)]
         for key in ("instability_frozen", "instability_tuned")
