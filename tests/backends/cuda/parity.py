@@ -23,7 +23,7 @@ import test_minibatch
 import test_rprop
 from simulated_gpu import simulate
 
-from dbn import DBN, RBM, DBNClassifier, DBNRegressor, TableRBM, load
+from dbn import DBN, RBM, DBNAutoencoder, DBNClassifier, DBNRegressor, TableRBM, load
 from dbn.backends import get_backend
 from dbn.backends.cuda.layout import parted
 from dbn.backends.interface import RpropSettings, Targets
@@ -246,6 +246,17 @@ def test_both_devices_regularise_alike(settings):
     )
     for ours, theirs in zip(gpu.coefs_, cpu.coefs_, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("are_bits", [True, False])
+def test_both_devices_train_the_same_autoencoder(are_bits):
+    X = np.random.default_rng(0).normal(size=(21, 4))
+    X = X > 0 if are_bits else X
+    settings = {"cd_epochs": 1, "epochs": 3, "l2": 0.1, "input_dropout": 0.2, "random_state": 0}
+    cpu, gpu = (DBNAutoencoder((5, 2), device=d, **settings).fit(X) for d in ("cpu", "cuda"))
+    assert not gpu.is_linear_
+    np.testing.assert_allclose(gpu.loss_curve_, cpu.loss_curve_, rtol=1e-3)
+    np.testing.assert_allclose(gpu.reconstruct(X), cpu.reconstruct(X), atol=1e-3)
 
 
 def test_both_devices_self_train_alike():
