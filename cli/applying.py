@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dbn.errors import InputError, ResultWarning
+from dbn.errors import ResultWarning
 from dbn.text import listed
 
 from .messages import tell
@@ -36,9 +36,10 @@ def model_of_a_file(
     from dbn.stack.table_model import TableModel
 
     if not isinstance(model := load_for(model_file, file, device), TableModel):
+        option = " --autoencoder" if hasattr(model, "outputs_") else ", without --joint"
         raise click.UsageError(
             f"{model_file} holds a {type(model).__name__}, not a model of a file's target. Use "
-            "dbn.load in Python, or train with dbn fit, without --joint."
+            f"dbn.load in Python, or train with dbn fit{option}."
         )
     model.estimator_.set_params(device=device, n_threads=jobs)
     return model
@@ -62,9 +63,7 @@ def pieces_of(
     file, tally, far = arguments["file"], RowTally(model.encoding_), dict[str, None]()
     if isinstance(model, SeriesModel):
         found = log_file(model, arguments, looks_ahead=False)
-        if not len(whole := np.flatnonzero(model.recipe_.is_full(found.log))):
-            raise InputError(f"{file} is too short for a window of {model.recipe_.window:,} steps.")
-        for encoded in model.pieces(found.log, whole):
+        for encoded in model.pieces(found.log, whole := model.whole_windows(found.log)):
             which, whole = np.split(whole, [len(encoded)])
             yield found.rows, which, encoded
         return
@@ -100,19 +99,20 @@ def apply_to_pieces(
                 write(after_kept(rows, keep, compute(encoded, rows.target)))
 
 
-def encoded_rows(model: "TableModel", arguments: Mapping[str, Any], most: int) -> Any:
-    """At most so many, from all over the file and in its order."""
+def encoded_rows(model: "TableModel", arguments: Mapping[str, Any], most: int) -> tuple[Any, Any]:
+    """At most so many, from all over the file and in its order, and their places in it."""
     import numpy as np
+    import pandas as pd
 
     from dbn.backends.rows import Rows
 
-    rng, lots, kept = np.random.default_rng(0), np.empty(0), list[Any]()
-    for _, which, encoded in pieces_of(model, arguments):
-        own = np.sort(np.argsort(new := rng.random(len(which)))[:most])
-        lots, rows = np.append(lots, new[own]), np.vstack([*kept, Rows(encoded).unscaled(own)])
-        best = np.sort(np.argsort(lots)[:most])
-        lots, kept = lots[best], [rows[best]]
-    return kept[0]
+    rng, lots, kept = np.random.default_rng(0), list[pd.Series](), list[Any]()
+    for rows, which, encoded in pieces_of(model, arguments):
+        own = np.sort(np.argsort(drawn := rng.random(len(which)))[:most])
+        joined = pd.concat([*lots, pd.Series(drawn[own], rows.features.index[which[own]])])
+        best = np.sort(np.argsort(joined.to_numpy())[:most])
+        lots, kept = [joined.iloc[best]], [np.vstack([*kept, Rows(encoded).unscaled(own)])[best]]
+    return kept[0], [f"{lots[0].index.name} {place}" for place in lots[0].index]
 
 
 def after_kept(

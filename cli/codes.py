@@ -37,21 +37,28 @@ def reconstruct(shape: str | None, **arguments: Any) -> None:
     dbn reconstruct coder.dbn new.csv --keep id --out rebuilt.csv
     dbn reconstruct coder.dbn digits.csv --out pairs.png
     """
+    from dbn.data.columns.cells import find_column
     from dbn.stack.series_model import SeriesModel
     from dbn.stack.table_model import is_autoencoder
 
     if not is_autoencoder(model := model_of_a_file(**arguments)):
         raise click.UsageError("That is no autoencoder. Make one with dbn fit --autoencoder.")
     if is_figure(arguments):
-        rows = encoded_rows(model, arguments, 12)
-        _save(model.estimator_._pairs_figure(rows, shape, model.feature_names()), arguments)
+        rows, places = encoded_rows(model, arguments, 12)
+        _save(model.estimator_._pairs_figure(rows, shape, model.feature_names(), places), arguments)
     elif shape or isinstance(model, SeriesModel):
         what = "--shape is for" if shape else "Windows are reconstructed in"
         raise click.UsageError(f"{what} a figure, as with --out pairs.png.")
     else:
 
         def rebuilt(encoded: Any, truth: Any) -> "pd.DataFrame":
-            return model.encoding_.decode(model.estimator_.reconstruct(encoded))
+            rows, kept = (
+                model.estimator_._reconstructed(encoded, model.encoding_),
+                arguments["keep"] or [],
+            )
+            return rows.rename(
+                columns=lambda n: f"{n}_reconstructed" if find_column(n, kept) else n
+            )
 
         apply_to_pieces(model, rebuilt, float_format="%.7g", looks_like_data=True, **arguments)
 
@@ -75,7 +82,7 @@ def units(layer: int | None, shape: str | None, **arguments: Any) -> None:
 
     if not is_figure(arguments):
         raise click.UsageError("--out names a .png, a .pdf or an .svg.")
-    rows = encoded_rows(model := model_of_a_file(**arguments), arguments, MOST_ROWS)
+    rows, _ = encoded_rows(model := model_of_a_file(**arguments), arguments, MOST_ROWS)
     _save(units_figure(model.estimator_, rows, layer, shape, model.feature_names()), arguments)
 
 
@@ -108,6 +115,8 @@ def draw_map(model: "TableModel", colour: str | None, arguments: Mapping[str, An
         codes.append(model.estimator_.transform(encoded))
         if (values := rows.colours(colour, model.encoding_.missing)) is not None:
             colours.append(values.iloc[which])
+    if colours and colours[0].name in model.encoding_.names:
+        tell(f"{colours[0].name!r} is a feature, so it has shaped the map. --target leaves it out.")
     _save(map_figure(np.vstack(codes), pd.concat(colours) if colours else None), arguments)
 
 
@@ -145,6 +154,7 @@ def rank_errors(model: "TableModel", top: int | None, arguments: Mapping[str, An
                 )
             )
     output = pd.concat(parts, ignore_index=True)
+    output = output.drop(columns=["worst_columns"] * (len(names) == 1))
     output["rank"] = (errors := output["error"]).rank(method="first", ascending=False).astype(int)
     with destination.writing(float_format="%.6g") as write:
         write(output.nsmallest(top, "rank") if top else output)
@@ -152,11 +162,11 @@ def rank_errors(model: "TableModel", top: int | None, arguments: Mapping[str, An
 
 
 def _keys(model: "TableModel", rows: "NewRows") -> list[str]:
-    """The columns that place a log's rows, as far as the file has them."""
+    """The columns that place a log's rows or name a folder's images, if the file has them."""
     from dbn.data.columns.cells import find_column
 
     if not (recipe := getattr(model, "recipe_", None)):
-        return []
+        return ["file"] * ("file" in rows.raw.ignored)
     names = recipe.group, recipe.clock.column and recipe.clock.column.name, recipe.clock.time_of_day
     return [name for name in names if name and find_column(name, list(rows.sources))]
 

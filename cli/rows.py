@@ -219,11 +219,10 @@ def score(
     from .row_output import Destination
 
     destination = Destination.of(arguments)
-    if is_autoencoder(model := load_for(**arguments)):
+    if hasattr(model := load_for(**arguments), "outputs_") or is_autoencoder(model):
         if false_alarms:
             raise click.UsageError("--false-alarms needs a model from dbn fit --joint.")
-        model.estimator_.set_params(device=arguments["device"], n_threads=arguments["jobs"])
-        return codes.rank_errors(model, top, arguments | {"keep": keep})
+        return codes.rank_errors(model_of_a_file(**arguments), top, arguments | {"keep": keep})
     model, rows = _model_and_table(model, **arguments)
     model.set_params(false_alarms=false_alarms or model.false_alarms)
     scores, surprisals = model.score_samples(rows.features), model.surprises(rows.features)

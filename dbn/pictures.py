@@ -128,8 +128,10 @@ def label_features(axes: Any, names: Sequence[str]) -> None:
     """Along the x axis. Neighbours of one name, as a window's steps are, share a label."""
     runs = [(name, len(list(run))) for name, run in groupby(names)]
     ends = np.cumsum([length for _, length in runs])
-    if 1 < len(runs) <= _MOST_LABELS:
-        middles = [end - (length + 1) / 2 for end, (_, length) in zip(ends, runs, strict=True)]
-        axes.set_xticks(middles, [literal(name) for name, _ in runs], rotation=90, fontsize=7)
+    middles = [end - (length + 1) / 2 for end, (_, length) in zip(ends, runs, strict=True)]
+    if runs[1:]:
+        some = slice(None, None, math.ceil(len(runs) / _MOST_LABELS))
+        labels = [literal(name) for name, _ in runs[some]]
+        axes.set_xticks(middles[some], labels, rotation=90, fontsize=7)
     else:
-        axes.set_xlabel("feature" if runs[1:] else literal(names[0]))
+        axes.set_xlabel(literal(names[0]))

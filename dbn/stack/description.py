@@ -52,9 +52,12 @@ def describe_autoencoder(whole: TableModel) -> list[str]:
         f"the penalty --l2 {model.l2_:g}. Layers below the code that are pretrained: {pretrained}."
     ]
     if ratio is not None and math.isfinite(ratio):
-        found = f"On held-out rows, the network's error was {ratio:.2f} times that of PCA"
-        kept = ", which is no clear gain. --no-linear-path keeps the network"
-        lines.append(f"{found}{kept * model.is_linear_}.")
+        doubt = ", which may be chance" * (model.is_linear_ and ratio < 1)
+        lines.append(f"On held-out rows, the network's error was {ratio:.2f} times PCA's{doubt}.")
+    if model.is_linear_ and len(model._sizes(sizes[0], False)) > 1:
+        lines.append("No network was shown to be better. --no-linear-path keeps one all the same.")
+    if n_isolated := len(model.isolated_rows_):
+        lines.append(f"Rows far from all others, which it does not learn: {n_isolated:,}.")
     if sizes[-1] >= sizes[0]:
         lines.append(
             "With as many codes as features, nothing is compressed. Use fewer in --layers."

@@ -53,12 +53,12 @@ def _dense_figure(
     is_cut = len(set(names)) > _FEATURES
     shown = np.sort(np.argsort(-np.abs(means).max(axis=0))[: _FEATURES if is_cut else None])
     title = f"Layer {layer}: the mean of the {tops.shape[1]} rows that excite each unit most"
-    figure = Figure((8, 2.4 + 0.17 * len(units)), layout="constrained")
+    figure = Figure((8, 2.4 + 0.17 * max(len(units), 8)), layout="constrained")
     axes, end = figure.add_subplot(title=title, ylabel="unit"), min(np.abs(means).max(), 3) or 1
     cells = axes.imshow(means[:, shown], "RdBu_r", vmin=-end, vmax=end, aspect="auto")
     axes.set_yticks(range(len(units)), map(str, units + 1), fontsize=8)
     label_features(axes, [names[feature] for feature in shown])
-    figure.colorbar(cells, label="standard deviations from all rows' mean")
+    figure.colorbar(cells, label="deviations from the mean")
     return figure
 
 

@@ -25,6 +25,7 @@ from dbn.estimator import Data
 from dbn.io import stored_schemas  # noqa: F401  (it declares what files may hold)
 from dbn.io.model_files import storable
 
+from .responses import MOST_ROWS
 from .table_model import TableModel, is_autoencoder
 
 
@@ -81,6 +82,20 @@ class SeriesModel(TableModel):
         """The windows' features. A column's steps are given as distances from its median."""
         check_is_fitted(self)
         return self.estimator_.inverse_transform(X)
+
+    @available_if(is_autoencoder)
+    def reconstruct(self, X: Data) -> NDArray[np.float64]:
+        return self.outputs(self.log_of(X), "reconstruct")
+
+    def _to_draw(self, X: Data) -> Floats:
+        rows = self.whole_windows(log := self.log_of(X))
+        return self.recipe_.features(log, self.encoding_, rows[:: 1 + len(rows) // MOST_ROWS])
+
+    def whole_windows(self, log: Log) -> RowNumbers:
+        """The rows at which they end."""
+        if not len(rows := np.flatnonzero(self.recipe_.is_full(log))):
+            raise InputError(f"The log is too short for a window of {self.recipe_.window:,} steps.")
+        return rows
 
     @available_if(is_autoencoder)
     def reconstruction_errors(self, X: Data) -> NDArray[np.float64]:

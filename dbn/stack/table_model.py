@@ -20,7 +20,9 @@ from dbn.io.model_files import storable
 from dbn.ranges import ranges_of
 
 from .autoencoding.estimator import DBNAutoencoder
+from .autoencoding.figures import map_figure
 from .network import torch_network
+from .responses import units_figure
 
 _FAR = 300  # after scaling, which is some hundred standard deviations
 
@@ -73,7 +75,29 @@ class TableModel(Saveable, BaseEstimator):
     def inverse_transform(self, X: Any) -> Any:
         """The table that these codes stand for."""
         check_is_fitted(self)
-        return self.encoding_.decode(self.estimator_.inverse_transform(X))
+        return self.estimator_._table(self.estimator_.inverse_transform(X), self.encoding_)
+
+    @available_if(is_autoencoder)
+    def reconstruct(self, X: Data) -> Any:
+        with self.encoded(X) as features:
+            rows = self.estimator_._reconstructed(features, self.encoding_)
+        return rows.set_axis(getattr(X, "index", rows.index))
+
+    @available_if(is_autoencoder)
+    def plot_codes(self, X: Data, y: Any = None) -> Any:
+        return map_figure(self.transform(X), y)
+
+    @available_if(is_autoencoder)
+    def plot_reconstructions(self, X: Data, image_shape: Any = None) -> Any:
+        return self.estimator_._pairs_figure(self._to_draw(X), image_shape, self.feature_names())
+
+    def plot_units(self, X: Data, layer: int | None = None, image_shape: Any = None) -> Any:
+        features = self._to_draw(X)
+        return units_figure(self.estimator_, features, layer, image_shape, self.feature_names())
+
+    def _to_draw(self, X: Data) -> Data:
+        with self.encoded(X) as features:
+            return features
 
     @available_if(is_autoencoder)
     def reconstruction_errors(self, X: Data) -> NDArray[np.float64]:

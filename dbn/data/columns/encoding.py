@@ -93,6 +93,12 @@ class Encoding(Schema):
         return {column.name: slice(end - column.width, end) for column, end in pairs}
 
     @property
+    def missing_flags(self) -> list[int]:
+        """The features that say that a cell is missing."""
+        pairs = zip(self.columns, self.spans().values(), strict=True)
+        return [span.stop - 1 for column, span in pairs if column.flags_missing]
+
+    @property
     def feature_groups(self) -> NDArray[np.intp]:
         """The features of one cell share a number, unless it is a block of numbers."""
         sizes = ([1] * c.width if isinstance(c, BlockColumn) else [c.width] for c in self.columns)

@@ -23,7 +23,7 @@ from .kinds import Column
 from .schema import Schema
 from .targets import as_known, read_target
 from .time_kinds import TimeColumn
-from .times import read_times
+from .times import from_seconds, is_mostly_times, read_times
 from .user_tables import Source, about, pick_column
 
 
@@ -47,15 +47,21 @@ class NewRows:
 
     def colours(self, reference: str | None, missing: Sequence[str]) -> pd.Series | None:
         """This column, or else the target, as numbers if it has those and otherwise as text."""
-        if reference is None and self.target is None:
+        if reference is None:
+            cells = self.target
+        else:
+            name = pick_column(reference, list(self.sources), "--colour")
+            if is_block(cells := self.raw.frame[self.sources[name]]):
+                raise InputError(
+                    f"--colour cannot take {name!r}, which has many numbers in a cell."
+                )
+            if cells.dtype.kind == "M" or (cells.dtype.kind == "O" and is_mostly_times(cells)):
+                return from_seconds(read_times(cells).seconds).rename(name)
+            cells = read_target(self.raw, self.sources[name], missing, False).rename(name)
+        if cells is None:
             return None
-        name = reference and pick_column(reference, list(self.sources), "--colour")
-        if name and is_block(self.raw.frame[self.sources[name]]):
-            raise InputError(f"--colour cannot take {name!r}, which has many numbers in a cell.")
-        cells = read_target(self.raw, self.sources[name], missing, False) if name else self.target
-        assert cells is not None
         numbers = pd.to_numeric(cells, errors="coerce")
-        return (numbers if numbers.count() == cells.count() else cells).rename(name or cells.name)
+        return numbers if numbers.count() == cells.count() else cells
 
 
 @dataclass

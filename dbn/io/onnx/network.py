@@ -39,6 +39,7 @@ def to_onnx(model: Any, encoding: Encoding | None) -> bytes:
     facts = {"dbn_layout": _LAYOUT_VERSION, "columns": names}
     if hasattr(model, "outputs_"):
         _add_reconstruction(graph, values, unscaled, model.outputs_)
+        facts["reconstruction"] = list(encoding.feature_names) if encoding else names
     elif model.loss_name_ == "regression":
         _add_targets(graph, values, model)
     else:

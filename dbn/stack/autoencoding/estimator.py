@@ -14,6 +14,7 @@ from dbn.config import defaults, rules
 from dbn.config.docstrings import documented
 from dbn.config.recipes import effective, refuse_idle, resolve, values_in
 from dbn.config.settings import Phase, Settings
+from dbn.data.columns.encoding import Encoding
 from dbn.errors import InputError
 from dbn.estimator import Data
 from dbn.finetuning.held_out import Examples
@@ -30,11 +31,12 @@ from dbn.units import units_named
 
 from .figures import map_figure, pairs_figure
 from .outputs import Outputs
+from .rows import are_isolated, in_blocks
 from .training import Training
 from .unrolling import along_principal_axes
 
 _STATE = (*STACK_STATE, *FRAME_STATE, "coefs_", "intercepts_", "units_", "outputs_", "l2_")
-_STATE += ("loss_curve_", "error_over_pca_", "is_linear_")
+_STATE += ("loss_curve_", "error_over_pca_", "is_linear_", "isolated_rows_")
 _SHOWN_ROWS = 12
 
 storable()(Outputs)
@@ -85,6 +87,8 @@ class DBNAutoencoder(TunedStack):
         The network's error on held-out rows, over that of as many principal components.
     is_linear_ : bool
         Whether principal components were kept instead of the network.
+    isolated_rows_ : ndarray of int
+        Training rows that lie far from all others, and that fine-tuning left out.
     l2_ : float
         The penalty that was used.
     loss_curve_ : list of float
@@ -138,7 +142,7 @@ class DBNAutoencoder(TunedStack):
         Examples
         --------
         >>> from dbn import DBNAutoencoder
-        >>> [w.shape for w in DBNAutoencoder((4, 1)).fit([[0, 1], [1, 0]]).coefs_]
+        >>> [w.shape for w in DBNAutoencoder((4, 1), l2=1).fit([[0, 1], [1, 0]]).coefs_]
         [(2, 4), (4, 1), (1, 4), (4, 2)]
         """
         asked, X = self._settings(), self._training_data(X)
@@ -153,7 +157,15 @@ class DBNAutoencoder(TunedStack):
         settings = defaults.for_autoencoder(settings, asked, len(rows), sizes, are_images)
         below = [rbm.dense() for rbm in self.rbms_]
         training = Training(backend, below, sizes, settings, outputs.are_levels, seed)
-        trained = training.best(Examples(rows, Targets(outputs.wanted(X)), ties))
+        examples = Examples(rows, Targets(wanted := outputs.wanted(X)), ties)
+        if not are_images and groups is None and times is None:
+            examples = examples._replace(ties=in_blocks(wanted))
+        self.isolated_rows_ = np.flatnonzero(
+            not are_images and settings.robust and are_isolated(wanted)
+        )
+        if len(self.isolated_rows_):
+            examples = examples.select(np.delete(np.arange(len(rows)), self.isolated_rows_))
+        trained = training.best(examples)
         if trained.is_linear:
             self.scaling_, self.rbms_ = outputs.scaling, []
             self.visible_units_, rows = "gaussian", Rows(X, outputs.scaling)
@@ -195,7 +207,7 @@ class DBNAutoencoder(TunedStack):
         Returns
         -------
         ndarray of shape (n_samples, n_features), or DataFrame
-            A DataFrame if training's had text, dates or missing values.
+            A DataFrame if training's had text, dates or missing values. No cell is missing.
 
         Examples
         --------
@@ -203,18 +215,10 @@ class DBNAutoencoder(TunedStack):
         >>> DBNAutoencoder((1,)).fit([[0, 0], [4, 8]]).inverse_transform([[0]]).round(3).tolist()
         [[2.0, 4.0]]
         """
-        check_is_fitted(self)
-        codes = check_array(X, dtype=np.float32)
-        if codes.shape[1] != self._n_features_out:
-            raise InputError(
-                f"A code has {self._n_features_out} numbers, and these rows have {codes.shape[1]}. "
-                "Pass what transform gives, or pass the rows to reconstruct."
-            )
-        rows = self._decoded(codes)
-        return self.encoding_.decode(rows) if hasattr(self, "encoding_") else rows
+        return self._table(self._decoded(self._checked(X)), getattr(self, "encoding_", None))
 
     def reconstruct(self, X: Data) -> Any:
-        """Through the code and back: ``inverse_transform(transform(X))``.
+        """Through the code and back. A cell is missing exactly where it is in `X`.
 
         Parameters
         ----------
@@ -230,7 +234,7 @@ class DBNAutoencoder(TunedStack):
         >>> DBNAutoencoder((1,)).fit([[0, 0], [4, 8]]).reconstruct([[1, 2]]).round(3).tolist()
         [[1.0, 2.0]]
         """
-        rows = self.inverse_transform(self._codes(self._new_data(X)))
+        rows = self._reconstructed(self._new_data(X), getattr(self, "encoding_", None))
         is_table = isinstance(rows, pd.DataFrame) and isinstance(X, pd.DataFrame)
         return rows.set_axis(X.index) if is_table else rows
 
@@ -318,13 +322,34 @@ class DBNAutoencoder(TunedStack):
         """
         return self._pairs_figure(self._new_data(X), image_shape, feature_names(self))
 
-    def _pairs_figure(self, X: Data, image_shape: Any, names: list[str]) -> Any:
+    def _pairs_figure(self, X: Data, image_shape: Any, names: list[str], titles: Any = None) -> Any:
         """`plot_reconstructions`, for encoded rows whose features have these names."""
         rows = Rows(X).unscaled(slice(_SHOWN_ROWS))
         both = np.stack([rows, self._decoded(self._codes(rows))])
         scaled = (both - self.outputs_.scaling.low) * self.outputs_.weights
         layout = layout_for(self, image_shape, rows.shape[1])
-        return pairs_figure(both if layout else scaled, layout, names)
+        return pairs_figure(both if layout else scaled, layout, names, titles)
+
+    def _checked(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        codes = check_array(X, dtype=np.float32)
+        if codes.shape[1] != self._n_features_out:
+            raise InputError(
+                f"A code has {self._n_features_out} numbers, and these rows have {codes.shape[1]}. "
+                "Pass what transform gives, or pass the rows to reconstruct."
+            )
+        return np.asarray(codes)
+
+    def _reconstructed(self, features: Data, encoding: Encoding | None) -> Any:
+        return self._table(self._decoded(self._codes(features)), encoding, features)
+
+    def _table(self, rows: Doubles, encoding: Encoding | None, originals: Data = None) -> Any:
+        """The decoder's guess at what is missing would drop real values, and make up others."""
+        if encoding is None:
+            return rows
+        flags = encoding.missing_flags
+        rows[:, flags] = 0 if originals is None else Rows(originals[:, flags]).unscaled(slice(None))
+        return encoding.decode(rows)
 
     def _cell_errors(self, features: NDArray[Any]) -> Doubles:
         """The terms of `reconstruction_errors`, for a dense array of encoded rows."""

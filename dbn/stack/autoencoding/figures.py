@@ -18,6 +18,7 @@ _GREY = "#bbbbbb"
 
 def map_figure(codes: NDArray[Any], y: Any = None) -> Any:
     """A single code is drawn against the rows' order."""
+    from matplotlib import dates
     from matplotlib.figure import Figure
 
     figure = Figure((7, 5.6), layout="constrained")
@@ -35,12 +36,17 @@ def map_figure(codes: NDArray[Any], y: Any = None) -> Any:
     check_consistent_length(codes, y)
     values = pd.Series(np.ravel(np.asarray(y, object))).infer_objects()
     name = literal(getattr(y, "name", None) or "")
-    if values.dtype.kind in "iuf" and values.nunique() > _MOST_CLASSES:
-        numbers = values.to_numpy(float)[shown]
+    if (are_dates := values.dtype.kind == "M") or (
+        values.dtype.kind in "iuf" and values.nunique() > _MOST_CLASSES
+    ):
+        numbers = (dates.date2num(values) if are_dates else values.to_numpy(float))[shown]
         low, high = np.nanquantile(numbers, [0.01, 0.99])  # a wild value would leave one colour
         dots = axes.scatter(c=numbers, vmin=low, vmax=high, plotnonfinite=True, **look)
         dots.set_cmap(dots.get_cmap().with_extremes(bad=_GREY))
-        figure.colorbar(dots, label=name)
+        bar = figure.colorbar(dots, label=name)
+        if are_dates:
+            bar.locator = dates.AutoDateLocator()
+            bar.formatter = dates.ConciseDateFormatter(bar.locator)
     else:
         colours, legend = _colours(values)
         axes.scatter(c=colours[shown], **look)
@@ -64,7 +70,9 @@ def _colours(classes: pd.Series) -> tuple[NDArray[np.str_], dict[str, Any]]:
     return hexes[places], dict(zip(names, dots, strict=False))
 
 
-def pairs_figure(both: NDArray[Any], layout: Layout | None, names: Sequence[str]) -> Any:
+def pairs_figure(
+    both: NDArray[Any], layout: Layout | None, names: Sequence[str], titles: Any
+) -> Any:
     """`both` is (2, rows, features). Without a layout, each row is a curve along its features."""
     from matplotlib.figure import Figure
 
@@ -77,7 +85,9 @@ def pairs_figure(both: NDArray[Any], layout: Layout | None, names: Sequence[str]
     figure = Figure((9, 1.8 + 1.1 * down), layout="constrained")
     grid = figure.subplots(down, across, sharex=True, squeeze=False)
     marker = "." if both.shape[2] <= 60 else None
-    for axes, row, rebuilt in zip(grid.flat, *both, strict=False):
+    titles = titles or [f"row {number}" for number in range(both.shape[1])]
+    for axes, title, row, rebuilt in zip(grid.flat, titles, *both, strict=False):
+        axes.set_title(title, loc="left", fontsize=7, pad=2)
         axes.plot(row, color="black", linewidth=0.8, marker=marker)
         axes.plot(rebuilt, color="#d55e00", linewidth=1.2, marker=marker)
     for axes in grid[-1]:

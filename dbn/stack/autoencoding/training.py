@@ -22,6 +22,7 @@ _USUAL_PENALTY, _PENALTIES = 1.0, (0.1, 0.7, 5.0)
 _FEWEST_ROWS = 10  # to hold some out
 _HELD_SHARE, _ENOUGH_HELD_OUT, _MOST_FOLDS = 0.2, 400, 3
 _SPARE_SHARE = 0.1  # so few held-out rows are not worth training again for
+_ROUNDING = 1e-9
 _CHEAP = 2e10  # weights times rows seen; dearer networks get one trial
 
 
@@ -45,7 +46,7 @@ class Training:
     def best(self, examples: Examples) -> Trained:
         """With the penalty that held-out rows choose, unless they favour principal components."""
         n_rows, l2 = len(examples.rows), self.settings.l2
-        if len(self.sizes) == 1:
+        if len(self.sizes) == 1 or (n_rows < _FEWEST_ROWS and self.settings.linear_path):
             return self.linear(examples)
         if l2 != "auto" or n_rows < _FEWEST_ROWS:
             return self.run(examples, _USUAL_PENALTY if l2 == "auto" else float(l2))
@@ -58,7 +59,8 @@ class Training:
         trials = [self._trial(examples, parts, l2) for l2 in (_PENALTIES if is_cheap else [None])]
         trained, errors = min(trials, key=lambda trial: trial[1].sum())
         of_linear = np.concatenate([self._linear_errors(*examples.parted(p)) for p in parts])
-        ratio = float(errors.sum() / of_linear.sum()) if of_linear.any() else math.inf
+        is_exact = of_linear.mean() < _ROUNDING
+        ratio = math.inf if is_exact else float(errors.sum() / of_linear.sum())
         gains = of_linear - errors
         if self.settings.linear_path and gains.mean() <= gains.std() / math.sqrt(len(gains)):
             trained = self.linear(examples)

@@ -1,6 +1,7 @@
 """dbn fit --autoencoder, and the commands that take its model."""
 
 import io
+import json
 from pathlib import Path
 
 import numpy as np
@@ -52,8 +53,10 @@ def test_the_commands_give_what_python_does(trees):
     assert list(codes) == ["id", "code_1", "code_2"]
     np.testing.assert_allclose(codes.iloc[:, 1:], model.transform(trees), atol=1e-5)
     rebuilt = printed("reconstruct coder.dbn trees.csv")
-    expected = model.inverse_transform(model.transform(trees))
+    expected = model.reconstruct(trees)
     pd.testing.assert_frame_equal(rebuilt, expected, check_dtype=False, atol=1e-4)
+    beside = printed("reconstruct coder.dbn trees.csv --keep age")
+    np.testing.assert_allclose(beside[["age", "age_reconstructed"]].T, [trees.age, rebuilt.age])
     errors = printed("score coder.dbn trees.csv").error
     np.testing.assert_allclose(errors, model.reconstruction_errors(trees), rtol=1e-4)
     assert model.score(trees) == pytest.approx(-errors.mean(), rel=1e-4)
@@ -88,7 +91,7 @@ def test_the_target_is_no_feature(trees, rng, columns, options, target):
 
 
 def test_figures(trees):
-    fitted("trees.csv")
+    model = fitted("trees.csv")
     for line, words in [
         ("transform", ["$elm$", "_ash", "kind"]),
         ("transform --colour soil", ["clay"]),
@@ -99,6 +102,8 @@ def test_figures(trees):
         assert dbn(f"{line} coder.dbn trees.csv --out figure.svg --overwrite").exit_code == 0
         text = Path("figure.svg").read_text("utf-8").replace("\\$", "$")
         assert all(f"<!-- {word}" in text for word in words)
+    for draw in (model.plot_codes, model.plot_reconstructions, model.plot_units):
+        assert draw(trees).axes
     assert "exists" in dbn("transform coder.dbn trees.csv --out figure.svg").stderr
 
 
@@ -114,6 +119,7 @@ def test_a_folder_of_photographs(rng, tmp_path):
     assert model.estimator_.n_features_in_ == np.prod(model.estimator_.image_shape_[:3])
     for command in ("transform", "units", "reconstruct"):
         assert dbn(f"{command} coder.dbn photos --out {command}.png").exit_code == 0
+    assert list(printed("score coder.dbn photos")) == ["file", "row", "error", "rank"]
     red, _, blue = imread("reconstruct.png")[..., :3].transpose(2, 0, 1)
     assert min(np.mean(red > blue + 0.3), np.mean(blue > red + 0.3)) > 0.05
 
@@ -142,6 +148,9 @@ def test_windows_of_a_log_in_any_order(rng):
     assert list(printed("transform coder.dbn log.csv")) == ["at", "code_1", "code_2", "history"]
     for command in ("transform", "units", "reconstruct"):
         assert dbn(f"{command} coder.dbn log.csv --out {command}.png").exit_code == 0
+    assert dbn("transform coder.dbn log.csv --colour at --out at.svg").exit_code == 0
+    assert "2024-Jan" in Path("at.svg").read_text("utf-8")
+    assert model.plot_reconstructions(log).axes
     log[:5].to_csv("short.csv", index=False)
     assert "too short" in dbn("score coder.dbn short.csv").stderr
     assert "figure" in dbn("reconstruct coder.dbn log.csv").stderr
@@ -155,6 +164,8 @@ def test_onnx_and_torch(trees, options):
     assert dbn("export coder.dbn --out coder.onnx").exit_code == 0
     session, network = onnxruntime.InferenceSession("coder.onnx"), model.to_torch()
     found = dict(zip((o.name for o in session.get_outputs()), run(session, trees), strict=True))
+    names = json.loads(session.get_modelmeta().custom_metadata_map["reconstruction"])
+    assert names[:4] == ["age", "height", "girth", "girth missing"]
     rebuilt = model.estimator_.inverse_transform(codes := model.transform(trees))
     for ours, theirs in [
         (codes, found["features"]),
@@ -183,6 +194,7 @@ def test_a_stored_autoencoder_answers_as_it_did():
         ("fit trees.csv --autoencoder --folds 3 --out x.dbn", "no --folds"),
         ("fit trees.csv --autoencoder --layers 4-2,8-2 --out x.dbn", "one network"),
         ("fit trees.csv --autoencoder --horizon 2 --out x.dbn", "forecasts nothing"),
+        ("score bare.dbn trees.csv", "dbn fit --autoencoder"),
         ("predict coder.dbn trees.csv", "has no target"),
         ("transform coder.dbn trees.csv --colour soil", "is for a map"),
         ("transform coder.dbn trees.csv --colour sol --out x.png", "is not a column"),
@@ -192,7 +204,7 @@ def test_a_stored_autoencoder_answers_as_it_did():
     ],
 )
 def test_mistakes(trees, line, words):
-    fitted("trees.csv", "--layers 4-2")
+    fitted("trees.csv", "--layers 4-2").estimator_.save("bare.dbn")
     result = dbn(line)
     assert result.exit_code == 2
     assert words in prose(result.stderr)

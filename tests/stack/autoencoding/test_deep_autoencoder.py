@@ -176,6 +176,38 @@ def test_a_wild_cell_has_a_large_error_and_spoils_no_other_row(rng):
     assert np.abs(model.reconstruct(X_test) - X_test)[:, 1].mean() < 5
 
 
+def test_an_odd_training_row_is_not_learned_by_heart(rng):
+    X = helix(rng, 300)
+    X[20] = X[20] + np.array([0, 250, 0])
+    model = DBNAutoencoder((256, 2), l2=0.1, random_state=0).fit(X)
+    assert model.isolated_rows_.tolist() == [20]
+    assert model.reconstruction_errors(X).argmax() == 20
+
+
+def test_copies_do_not_vouch_for_the_network(rng):
+    X = np.tile(rng.normal(size=(40, 8)), (3, 1))
+    model = DBNAutoencoder((64, 2), random_state=0).fit(X)
+    assert model.is_linear_
+    assert model.error_over_pca_ > 0.9
+
+
+def test_neighbours_in_a_log_do_not_vouch_for_the_network(rng):
+    X = np.repeat(rng.normal(size=(25, 8)), 8, axis=0) + 0.05 * rng.normal(size=(200, 8))
+    assert DBNAutoencoder((64, 2), random_state=0).fit(X).error_over_pca_ > 0.9
+
+
+def test_too_few_rows_to_check_get_pca(rng):
+    assert DBNAutoencoder((16, 2)).fit(rng.normal(size=(9, 4))).is_linear_
+
+
+@pytest.mark.parametrize("layers", [(1,), (16, 1)])
+def test_cells_are_missing_only_where_they_were(rng, layers):
+    table = pd.DataFrame(rng.normal(size=(200, 3))).add_prefix("x").mask(rng.random((200, 3)) < 0.4)
+    model = DBNAutoencoder(layers, **QUICK).fit(table := table.assign(size=rng.normal(size=200)))
+    assert model.reconstruct(table).isna().equals(table.isna())
+    assert model.inverse_transform(model.transform(table)).notna().all(axis=None)
+
+
 def test_a_change_in_a_constant_feature_counts(rng):
     X = np.column_stack([helix(rng, 50), np.full(50, 4.0)])
     model = DBNAutoencoder((8, 2), **QUICK).fit(X)

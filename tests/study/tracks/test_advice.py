@@ -15,7 +15,7 @@ def runs():
 
 
 def said(runs, **of_pretrained):
-    neutral = dict.fromkeys(["instability_frozen", "instability_tuned", "own_residual_before"], 1)
+    neutral = dict.fromkeys(["instability_frozen", "own_residual_before"], 1)
     neutral |= {"own_residual_after": 1, "rank_before": 10}
     edited = [run | neutral | (of_pretrained if run["pretrain_layers"] else {}) for run in runs]
     return " ".join(advice(list(map(RunRecord, edited))))
@@ -27,9 +27,9 @@ def said(runs, **of_pretrained):
         ({"own_residual_before": 0.7}, "loses 70% of its input, so"),
         ({"own_residual_before": 0.2, "own_residual_after": 0.3}, "keeps most"),
         ({"own_residual_before": 0.2, "own_residual_after": 0.9}, "with 30 labels, fine-tuning"),
-        ({"rank_before": 2}, "--temperature auto"),
-        ({"instability_tuned": 0.5}, "as the theory says"),
-        ({"instability_frozen": 0.5}, "only while its layers are frozen"),
+        ({"rank_before": 2}, "--damping 0"),
+        ({"instability_frozen": 0.5}, "as the theory says"),
+        ({"temperature": "auto"}, "means nothing here"),
     ],
 )
 def test_each_finding_has_its_own_words(runs, measures, words):
@@ -59,6 +59,7 @@ def test_the_remedies_move_their_measures(runs):
     plain, near = runs[1], with_(f"--radius {runs[1]['moved_1'] / 2}")
     assert near["own_residual_after"] < plain["own_residual_after"]
     assert with_("--output-penalty 0.01")["instability_frozen"] < plain["instability_frozen"]
+    assert with_("--damping 0")["rank_before"] > plain["rank_before"]
     assert with_("--layers 100")["own_residual_before"] < plain["own_residual_before"]
 
 

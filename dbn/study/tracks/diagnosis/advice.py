@@ -23,7 +23,12 @@ def advice(records: Runs) -> list[str]:
     ]
     if not (pairs := [(cell[True], cell[False]) for cell in cells if len(cell) == 2]):
         return []
-    return [_on_accuracy(done), *_on_residuals(pairs), _on_rank(*pairs[0]), _on_stability(pairs)]
+    return [
+        _on_accuracy(done),
+        *_on_residuals(pairs),
+        _on_rank(*pairs[0]),
+        _on_stability(*pairs[0]),
+    ]
 
 
 def _mean(runs: Runs, key: str) -> float:
@@ -49,6 +54,10 @@ def _on_accuracy(records: Runs) -> str:
 
 
 def _on_residuals(pairs: Sequence[tuple[Runs, Runs]]) -> Iterator[str]:
+    first = pairs[0][0][0]
+    if first["temperature"] != 1:
+        yield "Residual: it means nothing here, since --temperature rescales the encoder alone."
+        return
     before, of_random = (_mean(runs, "own_residual_before") for runs in pairs[0])
     opening = f"Residual: the pretrained stack loses {before:.0%} of its input"
     if before > _POOR_RESIDUAL or before >= of_random:
@@ -59,19 +68,19 @@ def _on_residuals(pairs: Sequence[tuple[Runs, Runs]]) -> Iterator[str]:
         return
     yield f"{opening}, and a random one {of_random:.0%}. So its features hold most of the data."
     for runs, _ in pairs:
-        if (after := _mean(runs, "own_residual_after")) - before > _LEAD_KEPT * (
-            of_random - before
-        ):
+        after = _mean(runs, "own_residual_after")
+        if after - before > _LEAD_KEPT * (of_random - before):
             yield (
                 f"Movement: with {runs[0]['n_supervised']} labels, fine-tuning overwrites most of "
                 f"that, and the residual grows to {after:.0%}. With enough labels that does no "
                 f"harm. To keep more, try --radius {_mean(runs, 'moved_1') / 2:.2g}."
             )
             return
-    yield (
-        "Movement: fine-tuning keeps most of that, so pretraining acts as a regulariser. Try more "
-        "unlabelled rows or wider --layers, since the features will carry over."
-    )
+    if first.get("radius") is None:
+        yield (
+            "Movement: fine-tuning keeps most of that, so the network rests on the pretrained "
+            "features. To change its accuracy, change those: by --layers, or by more rows in U."
+        )
 
 
 def _on_rank(pretrained: Runs, random: Runs) -> str:
@@ -80,24 +89,21 @@ def _on_rank(pretrained: Runs, random: Runs) -> str:
     if ours < _FEW_DIRECTIONS * theirs:
         return (
             f"{opening}, and random ones {theirs:.0f}, so a class that differs in a faint one is "
-            "hidden. Try --temperature auto, which evens them out, or fewer layers."
+            "hidden. Try more --cd-epochs, or on measurements --damping 0."
         )
     return f"{opening}, and random ones {theirs:.0f}. So the stack has not collapsed."
 
 
-def _on_stability(pairs: Sequence[tuple[Runs, Runs]]) -> str:
-    frozen, tuned = (
-        [sum(_mean(pair[start], key) for pair in pairs) for start in (0, 1)]
-        for key in ("instability_frozen", "instability_tuned")
+def _on_stability(pretrained: Runs, random: Runs) -> str:
+    """With the fewest labels, where it matters most. The tuned figure is of one pair, and noisy."""
+    ours, theirs = (_mean(runs, "instability_frozen") for runs in (pretrained, random))
+    opening = (
+        f"Stability: with frozen layers, replacing one of {pretrained[0]['n_supervised']} labelled "
+        f"rows moves the output weights by {ours:.2g}, and from a random start by {theirs:.2g}."
     )
-    if tuned[0] < _STEADIER * tuned[1]:
-        return "Stability: one label sways the pretrained network less, as the theory says."
-    if frozen[0] < _STEADIER * frozen[1]:
-        return (
-            "Stability: one label sways the pretrained network less only while its layers are "
-            "frozen. If results vary too much with the labelled rows, try a --radius."
-        )
+    if ours < _STEADIER * theirs:
+        return f"{opening} So pretraining steadies them, as the theory says."
     return (
-        "Stability: one label sways the network about as much, or more, with pretraining. If "
-        "results vary too much with the labelled rows, try a larger --output-penalty."
+        f"{opening} So pretraining does not steady them. If results vary too much with the "
+        f"labelled rows, try --output-penalty {10 * pretrained[0]['output_penalty']:g}."
     )
