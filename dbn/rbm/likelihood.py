@@ -7,6 +7,7 @@ from hashlib import blake2b
 import numpy as np
 
 from dbn import progress
+from dbn.backends.interface import Machine
 from dbn.backends.rows import Floats, Rows
 from dbn.config import rules
 from dbn.errors import InputError, ResultWarning
@@ -17,6 +18,11 @@ from .inference.partition import Estimate
 from .inference.sampling import Trained, require_room
 
 _FAR_APART = 2.0  # nats
+
+
+def cautious_method(machine: Machine) -> str:
+    """That of a `score`, so that a search does not pick a model that fools AIS."""
+    return "exact" if partition.is_enumerable(machine) else "reverse_ais"
 
 
 def log_partition(

@@ -25,7 +25,7 @@ from dbn.units import BERNOULLI, NO_ENERGY
 
 from . import likelihood
 from .drawing import Columns, Request, draw
-from .inference import balancing, energy, gibbs, partition
+from .inference import balancing, energy, gibbs
 from .inference.partition import Estimate
 from .inference.sampling import TYPICAL_STATES, Trained
 from .monitor import Monitor
@@ -329,8 +329,7 @@ class RBM(TiedLayer):
         True
         """
         check_is_fitted(self)
-        method = "exact" if partition.is_enumerable(self.machine()) else "reverse_ais"
-        logs = np.asarray(self.log_likelihood(X, method=method))
+        logs = np.asarray(self.log_likelihood(X, method=likelihood.cautious_method(self.machine())))
         return float(np.average(logs, weights=row_weights(logs, sample_weight)))
 
     def score_samples(self, X: Data) -> Doubles:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from dbn import progress
 from dbn.backends.interface import Doubles
 from dbn.backends.rows import Floats, Rows
 from dbn.config import rules
@@ -19,8 +20,8 @@ from dbn.errors import DataWarning, InputError
 from dbn.estimator import Data
 from dbn.io.model_files import storable
 from dbn.ranges import log_jacobian, unscaled
-from dbn.rbm.inference.bound import unnormalised_bound
-from dbn.rbm.inference.partition import is_enumerable
+from dbn.rbm.inference.bound import BOUNDS, unnormalised_bound
+from dbn.rbm.likelihood import cautious_method
 from dbn.rbm.suitability import Values, values_of
 from dbn.seeds import Branch, generator
 
@@ -118,9 +119,8 @@ class DBN(StackEstimator):
         True
         """
         check_is_fitted(self)
-        is_exact = is_enumerable(self._generative_layers("given a likelihood")[-1].machine())
-        bounds = self.log_likelihood(X, method="auto" if is_exact else "reverse_ais")
-        return float(np.asarray(bounds).mean())
+        method = cautious_method(self._generative_layers("given a likelihood")[-1].machine())
+        return float(np.asarray(self.log_likelihood(X, method=method)).mean())
 
     def transform(self, X: Data) -> Floats:
         """The top layer's means, which for binary units are probabilities.
@@ -175,10 +175,11 @@ class DBN(StackEstimator):
         method: str = "auto",
         n_chains: int = 100,
         n_steps: int = 10_000,
+        bound: str = "variational",
         n_draws: int = 5,
         return_error: bool = False,
     ) -> Doubles | tuple[Doubles, float]:
-        """The variational lower bound on each row's log p(v), in nats.
+        """A lower bound on each row's log p(v), in nats.
 
         With one layer it is the likelihood itself. On Gaussian units it is of a density, in the
         features' own units.
@@ -192,8 +193,11 @@ class DBN(StackEstimator):
             Chains of AIS.
         n_steps : int, default=10000
             Steps of each chain.
+        bound : {"variational", "importance"}, default="variational"
+            More draws make the variational bound less noisy. They make the one by importance
+            sampling tighter too: it rises from the variational one towards log p(v).
         n_draws : int, default=5
-            The bound is a mean over the hidden states, estimated from this many for each row.
+            Of the hidden states, for each row. Importance sampling gains from 100 or more.
         return_error : bool, default=False
             Also return the standard error of the partition function, which all rows share.
 
@@ -207,6 +211,7 @@ class DBN(StackEstimator):
         >>> DBN((4, 3)).fit([[0, 1], [1, 0]]).log_likelihood([[0, 1]]).shape
         (1,)
         """
+        rules.one_of(*BOUNDS).check("bound", bound)
         rules.repetitions(1, 5).check("n_draws", n_draws)
         rows, rng = self._rows(X), generator(self._seed(), Branch.BOUND)
         top = self._generative_layers("given a likelihood")[-1]
@@ -215,15 +220,14 @@ class DBN(StackEstimator):
         if rows.n_categories is not None:
             values_of(self, rows.source).require("categorical", rows.n_categories)
         machines, bounds, inputs = [rbm.machine() for rbm in self.rbms_], [], []
-        for chunk in rows.chunks():
-            values, total = rows.take(chunk), np.zeros(())
-            if self.visible_units_ == "bernoulli" and not chunk.start:
-                Values(values.round(5)).warn_unless_binary()
-            for _ in range(n_draws):
-                bound, states = unnormalised_bound(self._backend(), machines, values, rng)
-                total = total + bound
-            bounds.append(total / n_draws)
-            inputs.append(states[:: max(1, len(rows) // max(1, n_chains))])
+        backend, chunks = self._backend(), list(rows.chunks())
+        if self.visible_units_ == "bernoulli":
+            Values(rows.take(chunks[0]).round(5)).warn_unless_binary()
+        with progress.bar("Drawing hidden states", len(chunks) * n_draws):
+            for values in map(rows.take, chunks):
+                logs, states = unnormalised_bound(backend, machines, values, bound, n_draws, rng)
+                bounds.append(logs)
+                inputs.append(states[:: max(1, len(rows) // max(1, n_chains))])
         log_partition, error = top.log_partition(Rows(np.vstack(inputs)), method, n_chains, n_steps)
         result = np.concatenate(bounds) - log_partition
         if self.visible_units_ == "gaussian" and self.scaling_ is not None:

@@ -145,8 +145,8 @@ def test_log_z_is_computed_once_until_the_weights_change(monkeypatch, tmp_path):
     assert len(calls) == 2
 
 
-@pytest.mark.parametrize("units", VALUES)
-def test_the_bound_is_one(units):
+def enumerated_stack(units):
+    """Two RBMs, the likeliest rows, and their q(h | v) and p(v, h) for every hidden state."""
     model, h = Enumerated(units), reference.all_states(3)
     stack = DBN((3, 2), visible_units=units, cd_epochs=0, scale=False, random_state=0)
     below, top = model.rbm, stack.fit(model.rows).rbms_[1]
@@ -158,10 +158,45 @@ def test_the_bound_is_one(units):
     q = np.where(h, on, 1 - on).prod(axis=2)
     given_hidden = np.exp(model.log_p)[:, None] * q / (model.masses @ q)
     joint = given_hidden * np.exp(reference.log_probabilities(top))
-    bound, chosen = (q * np.log(joint / q)).sum(axis=1), np.argsort(-model.masses)[:8]
-    found = stack.log_likelihood(model.rows[chosen], n_draws=1500)
-    np.testing.assert_allclose(found, bound[chosen], atol=0.15)
-    assert (found - np.log(joint.sum(axis=1))[chosen]).mean() < -0.02
+    chosen = np.argsort(-model.masses)[:8]
+    return stack, model.rows[chosen], q[chosen], joint[chosen]
+
+
+@pytest.mark.parametrize("units", VALUES)
+def test_the_bound_is_one(units):
+    stack, rows, q, joint = enumerated_stack(units)
+    found = stack.log_likelihood(rows, n_draws=1500)
+    np.testing.assert_allclose(found, (q * np.log(joint / q)).sum(axis=1), atol=0.15)
+    assert (found - np.log(joint.sum(axis=1))).mean() < -0.02
+
+
+@pytest.mark.parametrize("units", VALUES)
+def test_the_bound_by_importance_sampling_is_that_of_every_triple_of_draws(units):
+    stack, rows, q, joint = enumerated_stack(units)
+    triples = np.array(list(itertools.product(range(8), repeat=3)))
+    expected = (q[:, triples].prod(axis=2) * np.log((joint / q)[:, triples].mean(axis=2))).sum(1)
+    found = stack.log_likelihood(np.tile(rows, (20_000, 1)), bound="importance", n_draws=3)
+    np.testing.assert_allclose(found.reshape(-1, 8).mean(axis=0), expected, atol=0.03)
+    assert (expected - (q * np.log(joint / q)).sum(axis=1)).mean() > 0.06
+
+
+def test_importance_sampling_rises_to_the_likelihood_of_three_layers():
+    rows, rng = reference.all_states(4), np.random.default_rng(0)
+    stack = DBN((3, 3, 2), cd_epochs=0, random_state=0).fit(rows)
+    for rbm in stack.rbms_:
+        rbm.components_ = rng.standard_normal(rbm.components_.shape, np.float32)
+    masses = np.exp(reference.log_probabilities(stack.rbms_[-1]))
+    for rbm in stack.rbms_[-2::-1]:
+        hidden, visible = map(reference.all_states, rbm.components_.shape)
+        on = expit(hidden @ rbm.components_ + rbm.intercept_visible_)[:, None]
+        masses = masses @ np.where(visible, on, 1 - on).prod(axis=2)
+    many, options = np.tile(rows, (200, 1)), {"bound": "importance"}
+    found = np.array([stack.log_likelihood(many, n_draws=n, **options) for n in (1, 5, 200)])
+    np.testing.assert_array_equal(found[0], stack.log_likelihood(many, n_draws=1))
+    assert (np.diff(found.mean(axis=1)) > 0.05).all()
+    np.testing.assert_allclose(found[-1].reshape(-1, 16).mean(axis=0), np.log(masses), atol=0.06)
+    with pytest.raises(ValueError, match="bound must be"):
+        stack.log_likelihood(rows, bound="tight")
 
 
 def test_a_mirrored_stack_starts_with_its_first_layers_likelihood(rng):
