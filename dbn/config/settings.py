@@ -98,6 +98,10 @@ _MINIBATCHES = Need(
     lambda s: s.optimizer != "rprop",
     "is for adam and sgd, and Rprop has no such thing. Leave it out",
 )
+_SOFTMAX_MINIBATCHES = Need(
+    lambda s: s.optimizer != "rprop" and s.loss == "cross_entropy",
+    "is for adam and sgd on the cross-entropy. Use those, or leave it out",
+)
 
 # fmt: off
 
@@ -395,6 +399,13 @@ class ClassSettings:
         "Give unlabelled rows pseudo-labels, and learn them by virtual adversarial training. It "
         "needs the optimizer adam or sgd.",
         semi=True,
+    )
+    adversarial: float | None = _fine_tuning(
+        None, rules.not_negative(0.3),
+        "Adversarial training: each step of SGD or Adam first moves its rows towards their rival "
+        "classes, by this share of the distance between neighbouring rows. It is 0 if unset, or "
+        "0.3 in self-training.",
+        _SOFTMAX_MINIBATCHES,
     )
 
 # fmt: on

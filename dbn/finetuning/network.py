@@ -82,7 +82,8 @@ class FineTuning:
             features -= centre
             top = Layer(0 * top.weights, 0 * top.bias, top.units)
         objective = replace(self._objective(examples), dropout=0, input_dropout=0)
-        descent = self._descent([top], examples._replace(rows=Rows(features)), objective, epochs)
+        plain = replace(self, settings=replace(self.settings, adversarial=None))
+        descent = plain._descent([top], examples._replace(rows=Rows(features)), objective, epochs)
         (top,), losses = train_network(descent, epochs)
         return top._replace(bias=top.bias - np.einsum("h,ho->o", centre, top.weights)), losses
 

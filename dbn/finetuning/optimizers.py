@@ -24,8 +24,10 @@ from dbn.progress import network_work
 from .easy_rows import Visits
 from .held_out import Examples
 from .semi import self_training
-from .semi.neighbours import sample_of
+from .semi.neighbours import neighbour_distance, sample_of
 from .semi.self_training import PseudoLabeller
+
+ADVERSARIAL_COST = 5 / 3  # finding a row's move costs two thirds of learning from it
 
 _RATES = {"sgd": 0.1, "adam": 0.01}
 _SELF_TRAINING_RATES = {"sgd": 0.3, "adam": 0.06}  # its batches are four times as large
@@ -84,7 +86,7 @@ def minibatches(
         self_training.BATCH_SIZE if labeller else _BATCH_SIZE
     )
     size = min(size, n_rows)
-    n_steps = math.ceil(n_rows / size)
+    n_steps, move = math.ceil(n_rows / size), adversarial_share(settings, bool(labeller))
     # An objective's penalties stand against the summed loss, and a mini-batch's against the mean.
     anchor, for_equation_2 = objective.anchor / len(rows), objective.output_l2 - objective.anchor
     rule = built_from(
@@ -96,7 +98,7 @@ def minibatches(
         optimizer=optimizer,
         batch_size=size,
         input_gain=_input_gain(rows) if optimizer == "adam" else 1,
-        adversarial_length=labeller.adversarial_length if labeller else 0,
+        adversarial_length=move and move * neighbour_distance(rows),
     )
     trainer = backend.minibatch_trainer(layers, rows, rule)
     rate = (_SELF_TRAINING_RATES if labeller else _RATES)[optimizer]
@@ -118,8 +120,15 @@ def minibatches(
             order, targets = rng.permutation(len(rows)).astype(np.int32), Targets(values, weights)
         return trainer.epoch(order, targets, rates)
 
-    n_passed = n_rows * (self_training.ADVERSARIAL_COST if labeller else 1)
+    n_passed = n_rows * (ADVERSARIAL_COST if move else 1)
     return Descent(trainer, epoch, network_work(n_passed, _sizes(layers)))
+
+
+def adversarial_share(settings: Settings, is_self_training: bool) -> float:
+    """How far a step moves its rows, against the distance between neighbours."""
+    if settings.adversarial is None:
+        return self_training.ADVERSARIAL if is_self_training else 0
+    return settings.adversarial
 
 
 def _learning_rate_schedule(done: np.ndarray, n_steps: int, optimizer: str) -> Floats:

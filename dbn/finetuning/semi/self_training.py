@@ -13,13 +13,12 @@ from dbn.backends.interface import Backend, Indices, Layer, Targets
 from dbn.backends.rows import Floats, Rows
 from dbn.finetuning.held_out import Examples
 
-from .neighbours import neighbour_distance, neighbour_graph, renumbered
+from .neighbours import neighbour_graph, renumbered
 
 BATCH_SIZE = 128
-ADVERSARIAL_COST = 5 / 3  # finding a row's move costs two thirds of learning from it
+ADVERSARIAL = 0.3  # of the distance between neighbours: a row stays nearest to itself
 
 _LABELLED_SHARE = 0.25  # of an epoch's rows, at least
-_ADVERSARIAL_LENGTH = 0.3  # of the distance between neighbours: a row stays nearest to itself
 # Steps along the graph, and the share of a belief that each one takes from the neighbours.
 _SPREADING, _SMOOTHING = (100, 0.99), (5, 0.8)
 _BALANCING_ROUNDS = 3
@@ -47,7 +46,6 @@ class PseudoLabeller:
         labelled = np.arange(len(known)) if known.subset is None else known.subset
         chosen = np.concatenate([labelled, unlabelled])
         self.rows = Rows(known.source, known.scaling, chosen).for_many_passes()
-        self.adversarial_length = _ADVERSARIAL_LENGTH * neighbour_distance(self.rows)
         self._backend, self._n_threads = backend, n_threads
         self._labels = (examples.targets.values[:, None] == np.arange(n_classes)).astype(np.float32)
         self._shares = class_shares(self._labels.sum(axis=0))

@@ -15,7 +15,8 @@ from dbn.config.shapes import NO_SHAPE, Geometry, ImageShape, convolutions_in, g
 from dbn.convolution.layer import cost_of
 from dbn.data.dataset import Dataset
 from dbn.errors import InputError
-from dbn.finetuning.semi.self_training import ADVERSARIAL_COST, rows_per_epoch
+from dbn.finetuning.optimizers import ADVERSARIAL_COST, adversarial_share
+from dbn.finetuning.semi.self_training import rows_per_epoch
 from dbn.memory import check_memory, memory_needed
 from dbn.pictures import filter_sheet
 from dbn.progress import cd_work, network_work
@@ -99,6 +100,7 @@ class DBNRun(SplitRun):
                 key = source, reads, self.layers[:depth]
                 steps.append(Step(key, train, works[depth], memory))
         last = source, n_labelled, self.noise, self.layers, self._tuning
+        of_network *= ADVERSARIAL_COST if adversarial_share(settings, settings.self_training) else 1
         work = self.top_epochs * of_top + settings.epochs * of_network
         work += sum(cost.work for cost in costs) * (not n_unlabelled)
         return [*steps, Step(last, self.evaluate, work, memory)]
@@ -216,7 +218,7 @@ def _costs(
     """The memory, and an epoch's work for each hidden layer, the output layer and the network."""
     n_rows = max(n_labelled, n_unlabelled)
     check_memory(n_rows, sizes, batch_size)  # once is enough, since each fit checks again
-    n_passed = ADVERSARIAL_COST * rows_per_epoch(n_rows) if is_semi else n_labelled
+    n_passed = rows_per_epoch(n_rows) if is_semi else n_labelled
     return (
         memory_needed(n_rows, sizes, batch_size),
         [cd_work(n_unlabelled, *shape) for shape in pairwise(sizes[:-1])],
