@@ -16,20 +16,26 @@ from benchmarks.pages import fill
 from dbn import RBM
 from dbn.study.report.rendering import Table
 
-# LearnRP-F, from R. L. Geh's dissertation (2022).
-PUBLISHED = {"nltcs": -6.01, "plants": -12.81, "jester": -52.80, "baudio": -39.80, "dna": -84.45}
+# LearnRP-F, and the best of any model in R. L. Geh's dissertation (2022) or arXiv 2608.12869.
+PUBLISHED = {
+    "nltcs": (-6.01, -5.99),
+    "plants": (-12.81, -12.67),
+    "jester": (-52.80, -51.29),
+    "baudio": (-39.80, -39.62),
+    "dna": (-84.45, -81.28),
+}
 CANDIDATES = [(200, "auto"), *product((50, 200), (0.001, 0.005))]  # the default comes first
-HEADER = ["set", "untuned", "tuned", "by AIS", "published", "units, decay", "seconds"]
+HEADER = ["set", "untuned", "tuned", "by AIS", "LearnRP-F", "best", "units, decay", "seconds"]
 
 
-def measured(name: str, parts: list[np.ndarray], published: float, **units: str) -> list[str]:
+def measured(name: str, parts: list[np.ndarray], published: tuple, **units: str) -> list[str]:
     (train, valid, test), start = parts, time.process_time()
     models = [
         RBM.generative(n, weight_decay=decay, random_state=0, n_threads=1, **units).fit(train)
         for n, decay in CANDIDATES
     ]
     best = max(models, key=lambda rbm: rbm.score(valid))
-    figures = models[0].score(test), best.score(test), best.log_likelihood(test).mean(), published
+    figures = models[0].score(test), best.score(test), best.log_likelihood(test).mean(), *published
     choice = f"{best.n_components}, {best.weight_decay}"
     row = [name, *(f"{f:.2f}" for f in figures), choice, f"{time.process_time() - start:.0f}"]
     print(row, flush=True)

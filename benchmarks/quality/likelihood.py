@@ -1,33 +1,61 @@
 """Generative models of binarised MNIST, for docs/results/likelihood.md.
 
-python -m benchmarks.quality.likelihood [stack|sheets|long]
+    python -m benchmarks.quality.likelihood FOLDER [record] [stack] [sheets]
+
+FOLDER keeps the models that are measured, so that the script resumes.
 """
 
 import sys
 import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.pages import DOCS, fill
-from dbn import DBN, RBM, check_samples
+from dbn import DBN, RBM, check_samples, load
 from dbn.data.named.loader import load_named
 from dbn.pictures import pixels_for, sheet
 from dbn.study.report.rendering import Table
 
 HEADER = ["model", "AIS", "reverse AIS", "training"]
+STEPS = 20_000  # of each chain of AIS
 COMMON = {"recipe": "generative", "random_state": 0, "n_threads": 1}
 
 
-def measured(name: str, model: RBM | DBN, seconds: float) -> list[str]:
-    estimates = (
-        model.log_likelihood(BITS, method=method, n_steps=20_000, return_error=True)
+def kept(name: str, train: Callable[[], Any]) -> tuple[Any, float]:
+    """A model and the seconds that it took, from the folder if it is there."""
+    path, timing = FOLDER / f"{name}.dbn", FOLDER / f"{name}.seconds"
+    if not timing.exists():
+        start = time.process_time()
+        train().save(path)
+        timing.write_text(str(time.process_time() - start))
+    return load(path), float(timing.read_text())
+
+
+def estimates(model: RBM | DBN) -> list[tuple[float, float]]:
+    """The test images' mean and its error, by AIS and by reverse AIS."""
+    found = (
+        model.log_likelihood(BITS, method=method, n_steps=STEPS, return_error=True)
         for method in ("ais", "reverse_ais")
     )
-    cells = [f"{values.mean():.2f} ± {error:.2f}" for values, error in estimates]
-    print(row := [name, *cells, f"{seconds:.0f} s"], flush=True)
-    return row
+    return [(values.mean(), error) for values, error in found]
+
+
+def row_of(name: str, found: list[tuple[float, float]], seconds: float, gain: float = 0) -> list:
+    return [
+        name,
+        *(f"{mean + gain:.2f} ± {error:.2f}" for mean, error in found),
+        f"{seconds:.0f} s",
+    ]
+
+
+def show(name: str, table: Table) -> None:
+    print(text := table.render("markup"), flush=True)
+    fill("likelihood.md", name, text)
 
 
 def sheets() -> None:
@@ -52,39 +80,43 @@ def sheets() -> None:
 
 
 def stack() -> None:
-    start = time.process_time()
-    first = DBN((500,), **COMMON).fit(GREY)
-    rows = [measured("one RBM, 500 units", first, seconds := time.process_time() - start)]
-    start = time.process_time()
-    both = DBN((500, 2000), pretrained=first, **COMMON).fit(GREY)
-    rows += [measured("500-2000, lower bound", both, seconds + time.process_time() - start)]
-    fill("likelihood.md", "mnist", Table(HEADER, rows).render("markup"))
+    first, seconds = kept("first", lambda: DBN((500,), **COMMON).fit(GREY))
+    rows = [row_of("one RBM, 500 units", estimates(first), seconds)]
+    both, more = kept("both", lambda: DBN((500, 1000), pretrained=first, **COMMON).fit(GREY))
+    rows += [row_of("500-1000, variational bound", found := estimates(both), seconds + more)]
+    # The bounds share their log Z, so the gain is the same by either estimate of that.
+    tighter = both.log_likelihood(BITS, n_steps=STEPS, bound="importance", n_draws=100).mean()
+    rows += [row_of("… by importance sampling", found, seconds + more, tighter - found[0][0])]
+    show("mnist", Table(HEADER, rows))
 
     judge, shares = KNeighborsClassifier(3).fit(GREY[:20_000], LABELS[:20_000]), []
-    for name, model in [("one RBM", first), ("500-2000", both)]:
+    for name, model in [("one RBM", first), ("500-1000", both)]:
         samples = model.sample(1000, means=True)
         counts = np.bincount(judge.predict(samples), minlength=10)
         shares.append([name, *(f"{count / 10:.0f}" for count in counts)])
-    print(text := Table(["% of samples", *"0123456789"], shares).render("markup"), flush=True)
-    fill("likelihood.md", "digits", text)
+    show("digits", Table(["% of samples", *"0123456789"], shares))
     print(check_samples(samples > 0.5, GREY > 0.5, TEST > 0.5))
 
 
-def long() -> None:
-    """Less decay and plain persistent chains: the best by AIS, which is not to say the best."""
-    changes = {"cd_steps": 3, "weight_decay": 1e-5, "restart": 0, "tempering": 0}
-    start, rbm = time.process_time(), RBM.generative(500, **changes, random_state=0, n_threads=1)
-    rbm.set_params(learning_rate_decay=False, sparse_initialisation=False)
-    for epoch in range(75):
-        rbm.set_params(learning_rate=0.025 * (1 + np.cos(np.pi * epoch / 75))).partial_fit(GREY)
-    row = measured("one RBM, 500 units", rbm, time.process_time() - start)
-    fill("likelihood.md", "long", Table(HEADER, [row]).render("markup"))
+def record() -> None:
+    """Its settings were chosen on the last 2,000 training images, which it does not learn."""
+
+    def train() -> RBM:
+        changes = {"weight_decay": 3e-5, "restart": 0, "tempering": 0, "learning_rate_decay": False}
+        rbm = RBM.generative(1000, **changes, random_state=0, n_threads=1)
+        for rate in 0.15 * np.linspace(1, 0, 90, endpoint=False) ** 2:
+            rbm.set_params(learning_rate=rate).partial_fit(GREY[:58_000])
+        return rbm
+
+    rbm, seconds = kept("record", train)
+    show("record", Table(HEADER, [row_of("one RBM, 1,000 units", estimates(rbm), seconds)]))
 
 
 if __name__ == "__main__":
+    (FOLDER := Path(sys.argv[1])).mkdir(exist_ok=True)
     MNIST = load_named("mnist")
     (GREY, TEST), LABELS = np.split(MNIST.X / np.float32(255), [60_000]), MNIST.y[:60_000]
     BITS = (np.random.default_rng(0).random(TEST.shape) < TEST).astype(np.float32)
-    RBM(2, n_iter=1).fit(BITS[:10])  # compiles
-    for part in sys.argv[1:] or ["stack", "sheets", "long"]:
-        {"stack": stack, "sheets": sheets, "long": long}[part]()
+    RBM.generative(200, n_iter=1, tempering=0).fit(BITS[:100])  # compiles
+    for part in sys.argv[2:] or ["record", "stack", "sheets"]:
+        {"record": record, "stack": stack, "sheets": sheets}[part]()
