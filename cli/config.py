@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dbn.errors import InputError
-from dbn.study.planning.invocation import STUDY_FORMAT, as_text, names_data_in, names_label_noise
+from dbn.study.planning.invocation import STUDY_FORMAT, as_text, meaning_of_noise, names_data_in
 
 from .command import name_of
 from .options import Parsed
@@ -73,7 +73,7 @@ def _read(path: Path, parameters: dict[str, click.Parameter], name: str) -> dict
             hint = hints[0] if hints else f"See dbn {name} --help."
             raise InputError(f"{path}: {key!r} is not an option of dbn {name}. {hint}")
         if plain == "noise" and "label-noise" in parameters:
-            plain = "label-noise" if names_label_noise(value) else "unit-noise"
+            plain = meaning_of_noise(value).replace("_", "-")
         if (parameter := parameters[plain]).name in given:
             raise InputError(f"{path}: {key!r} sets an option a second time. Keep one of the two.")
         try:

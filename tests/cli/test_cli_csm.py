@@ -112,7 +112,7 @@ def test_both_tracks_learn_the_same_noisy_labels(tmp_path, source, noise):
     grid = plan_resnets(cells, {"device": "cpu"}, repeats=1, seed=3, **where).grid
     (run,), (own,) = grid.runs, grid.datasets.values()
     of_resnet = by_image(*run.parts(own)[0], own.class_names)
-    grid = plan_sweep(Request.of(str(data), layers="c4", noise=noise, seed=3)).grid
+    grid = plan_sweep(Request.of(str(data), layers="c4", label_noise=noise, seed=3)).grid
     (run,), (own,) = grid.runs, grid.datasets.values()
     pixels = run.features(own, run.rows(own).supervised)
     of_dbn = by_image(pixels, run.targets(own), own.class_names)

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
@@ -13,6 +14,7 @@ import tomli_w
 from dbn import __version__
 from dbn.config.settings import SETTINGS
 from dbn.data.named.catalogue import catalogue
+from dbn.errors import SettingWarning
 
 STUDY_FORMAT = 1
 STUDY_FILE = "study.toml"
@@ -71,10 +73,17 @@ def names_data_in(folder: Path, key: str, text: str) -> bool:
     return is_path and (folder / text).exists()
 
 
-def names_label_noise(value: Any) -> bool:
+def meaning_of_noise(value: Any) -> str:
     """The key `noise` is the flag of label noise, and Python's name for a number, --unit-noise."""
     values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return any(isinstance(item, str) and re.search("(?i)[a-z]{2}", item) for item in values)
+    if any(isinstance(item, str) and re.search("(?i)[a-z]{2}", item) for item in values):
+        return "label_noise"
+    message = (
+        "A number as noise is added to the hidden units, and the labels stay clean. For wrong "
+        'labels write noise="sym-40", or to confirm the units\' noise, unit_noise=0.4.'
+    )
+    warnings.warn(message, SettingWarning, stacklevel=4)
+    return "unit_noise"
 
 
 def as_text(value: Any) -> str:

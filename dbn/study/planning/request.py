@@ -19,8 +19,6 @@ from dbn.data.opening import FILE_OPTIONS
 from dbn.errors import InputError
 from dbn.study.tracks.dbn.baseline_models import baseline_names
 
-from .invocation import names_label_noise
-
 Reader = Callable[[str, Any], Any]  # from an option's name and value to the checked, typed value
 
 _WIDTH = 100  # of each layer in a sweep of depths
@@ -130,10 +128,6 @@ class Request:
         """Check the options, which may be any settings too. None stands for one not given."""
         readers = {f.name: f.metadata["read"] for f in fields(cls) if f.metadata}
         own, of_file, settings = {}, {}, dict[str, list[Any]]()
-        if names_label_noise(options.get("noise")):
-            if options.get("label_noise") is not None:
-                raise InputError("label_noise is given twice, once as noise.")
-            options["label_noise"] = options.pop("noise")
         for name, value in options.items():
             if not (setting := setting_named(name)) and name not in (*readers, *FILE_OPTIONS):
                 raise InputError(_no_option(name, [*SETTINGS, *FILE_OPTIONS, *readers]))

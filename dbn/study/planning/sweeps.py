@@ -35,7 +35,7 @@ from dbn.study.tracks.dbn.runs import DBNRun
 
 from .folds import folds_of
 from .idle import warn_of_idle_settings, warn_of_idle_spread
-from .invocation import Invocation
+from .invocation import Invocation, meaning_of_noise
 from .request import Request
 from .splits import SplitCode
 
@@ -87,7 +87,7 @@ def sweep(
         `data_dir`, and for a table `group`, `time`, `shuffle` and the options of `load_dataset`,
         such as `target`. For a series also `window` (one or a list), `stride`, `horizon`,
         `spectrum` and `summary`. ``noise=["none", "sym-50", "pair-45"]``, or `label_noise`, makes
-        training labels wrong; a number as `noise` is the setting of the hidden units.
+        training labels wrong; the hidden units' noise is `unit_noise`.
 
     Returns
     -------
@@ -104,6 +104,10 @@ def sweep(
     """
     if "dry_run" in options:
         raise InputError("dry_run is for the command, as in dbn sweep --dry-run. Leave it out.")
+    if (noise := options.pop("noise", None)) is not None:
+        if options.get(name := meaning_of_noise(noise)) is not None:
+            raise InputError(f"{name} is given twice, once as noise.")
+        options[name] = noise
     options |= {"split": split, "layers": layers, "repeats": repeats, "seed": seed}
     request = Request.of(dataset, out=out, jobs=jobs, scheduler=scheduler, **options)
     with progress.logging_to(logging.StreamHandler()) if verbose else nullcontext():

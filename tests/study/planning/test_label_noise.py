@@ -8,11 +8,12 @@ from sklearn.linear_model import LogisticRegression
 
 from dbn import DBNClassifier, sweep
 from dbn.data.named.loader import load_named
-from dbn.errors import InputError
+from dbn.errors import InputError, SettingWarning
 from dbn.study.planning.request import Request
 from dbn.study.planning.splits import SplitCode
 from dbn.study.planning.sweeps import plan_sweep
 from dbn.study.store import Store
+from dbn.study.tracks.dbn.figures import training_curves
 from dbn.study.tracks.dbn.lines import against_labels, against_noise, against_setting
 
 SMALL = f"penbased --split S03-U03-T05 --layers 8 --l2 0.1 {QUICK}"
@@ -45,7 +46,7 @@ def test_the_dbn_and_the_baselines_learn_the_same_wrong_labels_and_are_tested_on
 def test_pair_noise_gives_the_next_class_in_sorted_order_whichever_comes_first(ordered):
     y = pd.Series(ordered).iloc[np.tile([1, 0, 2], 20)].reset_index(drop=True)
     X = np.random.default_rng(0).normal(size=(60, 2))
-    grid = plan_sweep(Request.of((X, y), noise="pair-100", is_regression=False)).grid
+    grid = plan_sweep(Request.of((X, y), label_noise="pair-100", is_regression=False)).grid
     (run,), (data,) = grid.runs, grid.datasets.values()
     names = np.array(data.class_names)
     flips = set(
@@ -62,7 +63,7 @@ def test_a_sweep_shares_pretraining_and_each_run_is_as_it_would_be_alone():
             assert swept["log_loss"] == alone["log_loss"]
             assert swept.get("baseline_gains") == alone.get("baseline_gains")
     assert len({run["log_loss"] for run in runs}) == 6
-    request = Request.of("penbased", layers="8", noise="none,sym-50")
+    request = Request.of("penbased", layers="8", label_noise="none,sym-50")
     assert len(plan_sweep(request).grid.roots) == 1
 
 
@@ -88,6 +89,11 @@ def test_figures_draw_each_baseline_beside_its_own_noise(tmp_path):
     assert heights(against_labels(records, "accuracy")) == by_noise
     by_labels = [[score[noise, n] for noise in ("none", "sym-80")] for n in (50, 99)]
     assert heights(against_noise(records, "accuracy")) == by_labels
+    (legend,) = training_curves(records, Store(tmp_path), 6.9).legends
+    assert [text.get_text().split()[-1] for text in legend.get_texts()] == [
+        *["sym-80"] * 2,
+        *["none"] * 2,
+    ]
     panels = against_setting(records, "accuracy", "momentum").axes
     assert [axes.lines[-1].get_ydata()[0] for axes in panels] == [*by_noise[0], *by_noise[1]]
 
@@ -103,11 +109,14 @@ def test_noise_names_labels_or_units_by_its_value_in_python_and_in_study_files(t
     frame = sweep("penbased", noise=["none", "sym-50"], unit_noise=0.2, out=tmp_path, **IN_PYTHON)
     assert frame.label_noise.tolist() == ["none", "sym-50"] and set(frame.noise) == {0.2}
     assert [run["id"] for run in runs_of("sweep --config", tmp_path / "study.toml")] == [*frame.id]
-    assert sweep("penbased", noise=0.2, label_noise="sym-50", **IN_PYTHON).id[0] == frame.id[1]
+    with pytest.warns(SettingWarning, match="labels stay clean"):
+        assert sweep("penbased", noise=0.2, label_noise="sym-50", **IN_PYTHON).id[0] == frame.id[1]
     for text, expected in [("0.2", (0.2, "none")), ('"pair-45"', (0, "pair-45"))]:
         (path := tmp_path / "own.toml").write_text(f"noise = {text}")
         (run,) = runs_of(f"run {SMALL} --config", path)
         assert (run["noise"], run["label_noise"]) == expected
+        notes = prose(dbn(f"run {SMALL} --config", path).stderr)
+        assert ("labels stay clean" in notes) == bool(run["noise"])
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,10 @@ def importance_bars(found: Importance, width: float) -> Figure:
 
 def training_curves(records: Runs, store: Store, width: float) -> Figure | None:
     """Of the last column's first seed, which in a depth sweep is the deepest network."""
-    firsts = [list(row.values())[-1][0] for row in cells_of(dbn_runs(records)).values()]
-    curves = {cell_words(run, firsts, []): store.run(run["id"]).get("curves", {}) for run in firsts}
+    by_noise = grouped(dbn_runs(records), lambda run: run.label_noise).values()
+    firsts = [list(row.values())[-1][0] for runs in by_noise for row in cells_of(runs).values()]
+    keys = ["label_noise"] * (len(by_noise) > 1)
+    curves = {cell_words(r, firsts, keys): store.run(r["id"]).get("curves", {}) for r in firsts}
     if not any(curves.values()):
         return None
     row, deepest = max(curves.items(), key=lambda item: len(item[1]))
@@ -73,7 +75,8 @@ def training_curves(records: Runs, store: Store, width: float) -> Figure | None:
     titles = [f"Pretraining{f' ({row})' * bool(row)}"] * bool(errors) + ["Fine-tuning"]
     figure, panels = style.panel_grid(titles, width, is_shared=False)
     example = max(firsts, key=lambda run: run.n_pretrained)
-    settings = cell_words(example, [example], list(dict.fromkeys(["layers", *axes_of(records)])))
+    shared = [key for key in dict.fromkeys(["layers", *axes_of(records)]) if key not in keys]
+    settings = cell_words(example, [example], shared)
     figure.suptitle(style.wrapped(f"With {settings}", width))
     style.heighten(figure, 0.2)
     shades = colormaps["copper"](np.linspace(0, 0.9, len(errors)))

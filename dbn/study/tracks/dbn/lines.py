@@ -75,13 +75,10 @@ def against_setting(
 
 
 def against_noise(records: Runs, metric: str, width: float = TWO_COLUMNS) -> Figure | None:
-    """Lines join the rates of one kind of noise, but not several kinds."""
-    noises = {Noise.parse(name) for name in {run.label_noise for run in records}}
+    """Lines join the rates of one kind of noise. Several kinds stand in the table's order."""
+    noises = [Noise.parse(name) for name in grouped(records, lambda run: run.label_noise)]
     is_one_kind = len({noise.kind for noise in noises if noise.percent}) == 1
-    ordered = enumerate(
-        sorted(noises, key=lambda noise: (noise.percent > 0, noise.kind, noise.percent))
-    )
-    places = {str(noise): noise.percent if is_one_kind else n for n, noise in ordered}
+    places = {str(noise): noise.percent if is_one_kind else n for n, noise in enumerate(noises)}
     axis = Axis("label noise", lambda run: run.label_noise, places, is_one_kind)
     return _figure(records, metric, width, axis, "label_noise")
 
