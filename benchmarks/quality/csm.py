@@ -1,8 +1,9 @@
 """Does CSM help under label noise? An experiment that suits a CPU, for docs/results/csm.md.
 
-    python -m benchmarks.quality.csm FOLDER [choice fashion cifar joined dense targets overhead]
+    python -m benchmarks.quality.csm FOLDER [TABLE ...]
 
-FOLDER keeps the runs, so that a part resumes where it stopped.
+The tables are choice, fashion, runner_up, cifar, joined, dense, targets and overhead. FOLDER keeps
+the runs, so that a part resumes where it stopped.
 
 The design was fixed before its runs:
 - Each seed draws 4,000 training and 2,000 test images into a file, which every model reads.
@@ -11,6 +12,8 @@ The design was fixed before its runs:
   both noises and CHOOSING_SEEDS on Fashion-MNIST. CIFAR-10 takes the same λ.
 - The primary measure is test accuracy at the best validation epoch on Fashion-MNIST, paired by seed
   with λ = 0, with Holm's correction over the two noises. The last epoch and CIFAR-10 are secondary.
+- The λ that came second is run on the same seeds, as a secondary result: the two are close enough
+  for another CPU's rounding to swap them.
 - The DBNs have their defaults, and the first JOINED_SEEDS of the same files and noisy labels.
 - Every run counts, and no seed is added or left out for its result.
 """
@@ -96,8 +99,9 @@ def contest() -> dict[float, list[RunRecord]]:
     return grouped(resnets(FASHION, WEIGHTS, CHOOSING_SEEDS), lambda run: run["lambda"])
 
 
-def chosen_weight() -> float:
-    return max(WEIGHTS, key=lambda w: np.mean([r["validation_accuracy"] for r in contest()[w]]))
+def chosen_weight(place: int = 0) -> float:
+    means = {w: np.mean([run["validation_accuracy"] for run in contest()[w]]) for w in WEIGHTS}
+    return sorted(WEIGHTS, key=lambda weight: -means[weight])[place]
 
 
 def choice() -> Table:
@@ -119,6 +123,10 @@ def fashion() -> Table:
     return comparison(runs)
 
 
+def runner_up() -> Table:
+    return comparison(resnets(FASHION, (0, chosen_weight(1)), SEEDS))
+
+
 def cifar() -> Table:
     runs = resnets(CIFAR, (0, chosen_weight()), JOINED_SEEDS)
     draw(runs, accuracy_curves, "csm-curves-cifar.png")
@@ -126,14 +134,14 @@ def cifar() -> Table:
 
 
 def comparison(runs: list[RunRecord]) -> Table:
-    rows = []
+    rows, weight = [], max(run["lambda"] for run in runs)
     for measure, key in MEASURES.items():
         found = gains(scored := scored_by(key, runs))
         for row, of_row in grouped(scored, row_of).items():
             cells = grouped(of_row, lambda run: run["lambda"]).values()
-            gain = describe_gain(found[row, chosen_weight()]) * (key != "last_training_accuracy")
+            gain = describe_gain(found[row, weight]) * (key != "last_training_accuracy")
             rows.append([measure, row[-1], *(summarise(c, "accuracy") for c in cells), gain])
-    return Table(["measure", "noise", "λ = 0", f"λ = {chosen_weight():g}", "gain"], rows, n_keys=2)
+    return Table(["measure", "noise", "λ = 0", f"λ = {weight:g}", "gain"], rows, n_keys=2)
 
 
 def joined() -> Table:
@@ -214,4 +222,4 @@ def median_ms(work: Callable[[], object], repeats: int) -> float:
 
 
 if __name__ == "__main__":
-    measure_into("csm.md", choice, fashion, cifar, joined, dense, targets, overhead)
+    measure_into("csm.md", choice, fashion, runner_up, cifar, joined, dense, targets, overhead)
