@@ -40,7 +40,7 @@ ABLATIONS = {
 ADAM = "--optimizer adam --fine-tuning-batch-size 128 --top-epochs 1"
 FULL_MNIST = f"{ADAM} --epochs 35 --fine-tuning-rate 0.005 --adversarial 0.3 --temperature 3"
 FULL_MNIST += " --l2 0.5 --no-anchored --dropout 0.1 --input-dropout 0.15"
-OTHER_WRITERS = f"{ADAM} --epochs 40 --l2 0.1 --hidden-units relu --adversarial 0.5"
+OTHER_WRITERS = f"{ADAM} --epochs 40 --l2 0.1 --hidden-units relu"
 
 
 def with_and_without(runs: list[dict], split: str) -> list[str]:
@@ -101,7 +101,12 @@ def writers() -> Table:
     for name, shape in [("pendigits", None), ("optdigits", "8x8")]:
         files = [Path(os.environ["DBN_DATA_DIR"], name, f"{name}.{end}") for end in ("tra", "tes")]
         rows.append([name])
-        for flags in ("", OTHER_WRITERS, shape and f"--shape {shape}"):
+        for flags in (
+            "",
+            OTHER_WRITERS,
+            f"{OTHER_WRITERS} --adversarial 0.5",
+            shape and f"--shape {shape}",
+        ):
             line = f"run --repeats 5 {flags} --test"
             runs = flags is not None and dbn(line, *files[::-1])
             rows[-1].append(summarise(runs, "accuracy") if runs else "")
@@ -109,7 +114,7 @@ def writers() -> Table:
         for peer in (KNeighborsClassifier(1), KNeighborsClassifier(3), SVC(C=10)):
             peer.fit(train[:, :-1], train[:, -1])
             rows[-1].append(f"{100 * peer.score(test[:, :-1], test[:, -1]):.2f}")
-    ours = ["`standard`", "adversarial", "`--shape 8x8`"]
+    ours = ["`standard`", "Adam", "adversarial", "`--shape 8x8`"]
     return Table(["data", *ours, "1 neighbour", "3 neighbours", "`SVC(C=10)`"], rows)
 
 

@@ -46,13 +46,16 @@ def refuse_idle(runs: Iterable[Settings]) -> None:
     """It is a mistake to give a setting that has no effect in any of these runs."""
     asked, used = set[str](), set[str]()
     for settings in runs:
-        asked |= {
-            name for name in settings.given if getattr(settings, name) != SETTINGS[name].plain
-        }
+        asked |= _asked(settings)
         used |= settings.given - _idle(settings)
     for name in sorted(asked - used):
         if need := SETTINGS[name].need:
             raise InputError(f"{name} {need.complaint}.")
+
+
+def passed_over(settings: Settings) -> set[str]:
+    """The settings that were asked for, and have no effect beside the others."""
+    return _asked(settings) & _idle(settings)
 
 
 def effective(settings: Settings) -> Settings:
@@ -66,7 +69,10 @@ def effective(settings: Settings) -> Settings:
 def without_self_training(settings: Settings) -> Settings:
     """What self-training falls back on. For semi, that is standard with what the user gave."""
     recipe = "standard" if settings.recipe == "semi" else settings.recipe
-    return effective(resolve(given_values(settings) | {"recipe": recipe, "self_training": False}))
+    given = given_values(settings) | {"recipe": recipe, "self_training": False}
+    if settings.adversarial is not None:  # standard's Rprop would pass it over
+        given["optimizer"] = settings.optimizer
+    return effective(resolve(given))
 
 
 def check_regression(settings: Settings) -> None:
@@ -91,6 +97,10 @@ def built_from(values: Mapping[str, Any], kind: type[Kind], **others: Any) -> Ki
     """A dataclass, with each of the values that it has a field of that name for."""
     names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: values[name] for name in names & values.keys()} | others)
+
+
+def _asked(settings: Settings) -> set[str]:
+    return {name for name in settings.given if getattr(settings, name) != SETTINGS[name].plain}
 
 
 def _idle(settings: Settings) -> set[str]:

@@ -100,7 +100,8 @@ _MINIBATCHES = Need(
 )
 _SOFTMAX_MINIBATCHES = Need(
     lambda s: s.optimizer != "rprop" and s.loss == "cross_entropy",
-    "is for adam and sgd on the cross-entropy. Use those, or leave it out",
+    "is for adam and sgd on the cross-entropy. Set the optimizer to adam, since the default is "
+    "rprop, and under paper the loss to cross_entropy",
 )
 
 # fmt: off
@@ -184,7 +185,7 @@ class LayerSettings:
         paper=False,
     )
     noise: float = _pretraining(
-        0.0, rules.not_negative(0.2),
+        0.0, rules.number(lambda value: value >= 0, "0 or more: it is the hidden units' noise"),
         "The standard deviation of the Gaussian R that is added to a hidden unit's input.",
         _RBMS, flag="--unit-noise",
     )
@@ -401,7 +402,7 @@ class ClassSettings:
         semi=True,
     )
     adversarial: float | None = _fine_tuning(
-        None, rules.not_negative(0.3),
+        None, rules.number(lambda value: 0 <= value <= 1, "a share from 0 to 1, such as 0.3"),
         "Adversarial training: each step of SGD or Adam first moves its rows towards their rival "
         "classes, by this share of the distance between neighbouring rows. It is 0 if unset, or "
         "0.3 in self-training.",

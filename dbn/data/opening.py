@@ -173,7 +173,7 @@ def is_name(source: Any) -> bool:
     if not isinstance(source, str):
         return False
     path = Path(source)
-    is_path = path == STDIN or path.exists() or path.suffix or path.parent.name
+    is_path = path == STDIN or path.exists() or path.suffix or path.name != source
     return source.lower() in catalogue() or not is_path
 
 

@@ -184,6 +184,7 @@ def test_preprocessing_learns_nothing_from_test_rows(frame):
         ("predict table.csv table.csv", "not a dbn model"),
         ("fit table.csv --target stat --out m.dbn", "one of: state, id"),
         ("run missing.csv", "does not exist"),
+        ("run photos/", "does not exist"),
         ("run table.csv --metric r2", "does not suit"),
         ("run table.csv --test table.csv --group machine", "shares groups"),
         ("run penbased --target 3", "go with a file"),

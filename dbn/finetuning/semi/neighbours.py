@@ -15,6 +15,7 @@ from .search import nearest
 _NEIGHBOURS = 7
 _DIMENSIONS = 40  # beyond these principal components, distances are mostly noise
 _LIFT = 0.5
+_MOST_COPIES, _LEAP = 10, 20
 _SAMPLE_ROWS, _SAMPLE_VALUES = 4000, 2**22
 
 
@@ -42,7 +43,10 @@ def neighbour_distance(rows: Rows) -> float:
     X = sample_of(rows)
     lengths = np.square(X).sum(axis=1)
     squares = lengths[:200, None] + lengths - 2 * X[:200] @ X.T
-    least = np.where(squares > 1e-9 * lengths.max(), squares, np.inf).min(axis=1)
+    near = np.sort(np.where(squares > 1e-9 * lengths.max(), squares, np.inf))[:, : _MOST_COPIES + 1]
+    # Repeated measurements are all but copies. A leap in the distances shows where they end.
+    is_leap = (near[:, 1:] > _LEAP**2 * near[:, :-1]) & np.isfinite(near[:, 1:])
+    least = np.column_stack([near[:, 0], np.where(is_leap, near[:, 1:], 0)]).max(axis=1)
     return float(np.median(least) ** 0.5) if np.isfinite(least).all() else 0.0
 
 

@@ -3,11 +3,14 @@
 Those that contradict another setting have already been refused, by `refuse_idle`.
 """
 
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dbn.config.recipes import resolve
+from dbn.config.recipes import passed_over, resolve
 from dbn.config.settings import SETTINGS, Phase, Settings
+from dbn.errors import SettingWarning
 from dbn.study.execution.study import warn_of_no_effect
 from dbn.study.planning.grid import Grid
 from dbn.study.run import Run
@@ -96,6 +99,18 @@ _USES = [
 def warn_of_idle_settings(given: Iterable[str], runs: Iterable[Run]) -> None:
     """Before training."""
     _warn_unless_used(given, [_network(run) for run in runs if isinstance(run, DBNRun)])
+
+
+def warn_of_passed_over(variants: Sequence[Settings]) -> None:
+    """A table shows such a run under each of the values, as if they had made no difference."""
+    counts = Counter(name for settings in variants for name in passed_over(settings))
+    for name, count in sorted(counts.items()):
+        if need := SETTINGS[name].need:
+            message = (
+                f"{SETTINGS[name].flag} {need.complaint.partition('. ')[0]}. In {count:,} of "
+                f"{len(variants):,} combinations it is passed over, and the scores are without it."
+            )
+            warnings.warn(message, SettingWarning, stacklevel=3)
 
 
 def warn_of_idle_spread(grid: Grid) -> None:

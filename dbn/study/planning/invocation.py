@@ -79,7 +79,7 @@ def meaning_of_noise(value: Any) -> str:
     if any(isinstance(item, str) and re.search("(?i)[a-z]{2}", item) for item in values):
         return "label_noise"
     message = (
-        "A number as noise is added to the hidden units, and the labels stay clean. For wrong "
+        "A number as noise is added to the hidden units, and makes no label wrong. For wrong "
         'labels write noise="sym-40", or to confirm the units\' noise, unit_noise=0.4.'
     )
     warnings.warn(message, SettingWarning, stacklevel=4)

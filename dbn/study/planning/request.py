@@ -193,5 +193,6 @@ def _value_of(setting: Setting, name: str, value: Any) -> Any:
 
 
 def _no_option(name: str, known: list[str]) -> str:
-    likely = ["seed"] if name == "random_state" else get_close_matches(name, known, 1)
+    meant = {"random_state": ["seed"], "classification": ["is_regression=False"]}
+    likely = meant.get(name) or get_close_matches(name, known, 1)
     return f"{name!r} is not an option." + "".join(f" Is it {near}?" for near in likely)

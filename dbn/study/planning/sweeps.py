@@ -34,7 +34,7 @@ from dbn.study.tracks.dbn.baselines import with_baselines
 from dbn.study.tracks.dbn.runs import DBNRun
 
 from .folds import folds_of
-from .idle import warn_of_idle_settings, warn_of_idle_spread
+from .idle import warn_of_idle_settings, warn_of_idle_spread, warn_of_passed_over
 from .invocation import Invocation, meaning_of_noise
 from .request import Request
 from .splits import SplitCode
@@ -142,6 +142,7 @@ def plan_sweep(request: Request) -> Study:
     shown = {"metric": metric, "columns": columns, "compare": request.compare}
     study = Study({data.name: data}, {None: table}, request.out, **shown)
     warn_of_idle_settings(axes, runs)
+    warn_of_passed_over(variants)
     warn_of_shares(request.noises)
     return study
 

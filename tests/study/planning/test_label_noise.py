@@ -109,14 +109,14 @@ def test_noise_names_labels_or_units_by_its_value_in_python_and_in_study_files(t
     frame = sweep("penbased", noise=["none", "sym-50"], unit_noise=0.2, out=tmp_path, **IN_PYTHON)
     assert frame.label_noise.tolist() == ["none", "sym-50"] and set(frame.noise) == {0.2}
     assert [run["id"] for run in runs_of("sweep --config", tmp_path / "study.toml")] == [*frame.id]
-    with pytest.warns(SettingWarning, match="labels stay clean"):
+    with pytest.warns(SettingWarning, match="makes no label wrong"):
         assert sweep("penbased", noise=0.2, label_noise="sym-50", **IN_PYTHON).id[0] == frame.id[1]
     for text, expected in [("0.2", (0.2, "none")), ('"pair-45"', (0, "pair-45"))]:
         (path := tmp_path / "own.toml").write_text(f"noise = {text}")
         (run,) = runs_of(f"run {SMALL} --config", path)
         assert (run["noise"], run["label_noise"]) == expected
         notes = prose(dbn(f"run {SMALL} --config", path).stderr)
-        assert ("labels stay clean" in notes) == bool(run["noise"])
+        assert ("makes no label wrong" in notes) == bool(run["noise"])
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,11 @@ _DASHES = {"training": "--", "validation": ":", "test": "-"}
 def figures_of(view: View, store: Store, width: float) -> Iterator[Named]:
     runs = view.records
     yield "lambda", "Test accuracy against CSM's weight", against_lambda(runs, width)
-    yield "curves", "Training, validation and test accuracy", accuracy_curves(runs, store, width)
-    caption = "t-SNE of test images' features, coloured by class, at λ = 0 and the λ nearest to 1"
+    caption = "Training, validation and test accuracy"
+    if any(run["noise"] != "none" for run in runs):
+        caption += ", of which only the last is against true labels"
+    yield "curves", caption, accuracy_curves(runs, store, width)
+    caption = "t-SNE of the first seed's test features, by class, at λ = 0 and the λ nearest to 1"
     yield "tsne", caption, embeddings(runs, store, width)
 
 

@@ -72,4 +72,6 @@ def _pretraining_words(run: RunRecord) -> str:
         return "no pretraining"
     is_all = not run.split.first_layer_only and row_of(run) == run["split"]
     which = "" if is_all else "first layer " if n_layers == 1 else f"{n_layers} layers "
-    return f"{which}pretrained on {float(run.split.unsupervised):g}%"
+    return (
+        f"{which}{'pretrained' if which else 'pretraining'} on {float(run.split.unsupervised):g}%"
+    )
