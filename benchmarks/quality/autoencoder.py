@@ -38,10 +38,12 @@ def kept(function: Any) -> Any:
     return Memory(Path(sys.argv[1], "autoencoder"), verbose=0).cache(function)
 
 
-def fitted(X: Any, layers: Any, depth: int | None, seed: int) -> tuple[DBNAutoencoder, float]:
+def fitted(
+    X: Any, layers: Any, depth: int | None, seed: int, times: Any = None
+) -> tuple[DBNAutoencoder, float]:
     started = time.process_time()
-    model = DBNAutoencoder(layers, pretrain_layers=depth, random_state=seed, n_threads=1).fit(X)
-    return model, time.process_time() - started
+    model = DBNAutoencoder(layers, pretrain_layers=depth, random_state=seed, n_threads=1)
+    return model.fit(X, times=times), time.process_time() - started
 
 
 def error(model: Any, X: np.ndarray) -> float:
@@ -81,9 +83,9 @@ def two_codes() -> Table:
     return Table(["2 codes", "squared error", "5 nearest neighbours (%)", "seconds"], rows)
 
 
-def over_pca(X: np.ndarray, X_test: np.ndarray, layers: Any, depth: int | None, seed: int) -> float:
+def over_pca(X: np.ndarray, X_test: np.ndarray, *how: Any) -> float:
     """Both learn from the same features, and are judged on them."""
-    model, _ = kept(fitted)(X, layers, depth, seed)
+    model, _ = kept(fitted)(X, *how)
     rows = X.reshape(len(X), -1)
     pca = PCA(model.transform(X[:1]).shape[1], random_state=0).fit(rows)
     return error(model, X_test) / error(pca, X_test)
@@ -128,13 +130,15 @@ def others() -> Table:
         np.lib.stride_tricks.sliding_window_view((part - mean) / deviation, 24, 0)[::3]
         for part in (earlier, later)
     )
+    steps = [w.reshape(len(w), -1) for w in windows]
     tasks = {
-        "CIFAR-10 subset, `500-250-30`": [X.reshape(-1, 3, 32, 32) for X in photographs],
-        "ETTh1, 24 hours of 7 sensors, `256-30`": [w.reshape(len(w), -1) for w in windows],
+        "CIFAR-10 subset, `500-250-30`": ([X.reshape(-1, 3, 32, 32) for X in photographs], None),
+        "ETTh1, 24 hours of 7 sensors, `256-30`": (steps, None),
+        "the same, with `times`": (steps, np.arange(len(steps[0]))),
     }
     rows = [
-        [name, *(f"{over_pca(*parts, 'auto', depth, 0):.2f}" for depth in DEPTHS.values())]
-        for name, parts in tasks.items()
+        [name, *(f"{over_pca(*parts, 'auto', depth, 0, times):.2f}" for depth in DEPTHS.values())]
+        for name, (parts, times) in tasks.items()
     ]
     return Table(["error over PCA's", *DEPTHS], rows)
 
