@@ -38,8 +38,10 @@ ABLATIONS = {
     "free fine-tuning": "--no-anchored --no-centred-output --first-step 0.0125",
 }
 ADAM = "--optimizer adam --fine-tuning-batch-size 128 --top-epochs 1"
-FULL_MNIST = f"{ADAM} --epochs 35 --fine-tuning-rate 0.005 --adversarial 0.3 --temperature 3"
-FULL_MNIST += " --l2 0.5 --no-anchored --dropout 0.1 --input-dropout 0.15"
+FULL_MNIST = f"--layers 1000-1000-1000 {ADAM} --epochs 40 --fine-tuning-rate 0.005"
+FULL_MNIST += (
+    " --adversarial 0.3 --temperature 3 --l2 0.5 --no-anchored --dropout 0.1 --input-dropout 0.15"
+)
 OTHER_WRITERS = f"{ADAM} --epochs 40 --l2 0.1 --hidden-units relu"
 
 
