@@ -58,7 +58,10 @@ def trial(
     for kind, depth in [(DBNRun, None), (Reseeded, None), (DBNRun, 0)]:
         rows = {"dataset": data.name, "split": split, "seed": seed, "fold": fold}
         run = kind(**rows, **network, pretrain_layers=depth)
-        model = run.fine_tune(data, run.pretrain(run.n_pretrained, data, None, 1), 1).model
+        stack = None
+        for step in run.steps(data)[:-1]:
+            stack = step.function(data, stack, 1)
+        model = run.fine_tune(data, stack, 1).model
         test = run.rows(data).test
         found.append(100 * np.mean(model.predict(run.features(data, test)) == data.y[test]))
     return [*found, len(test)]
