@@ -145,6 +145,7 @@ def samples() -> None:
         found[name] = {f"{k}: {m}": measured[m][k] for k in ("AUC", "use") for m in made}
         low, high = model.impute_interval(hidden := at_random(real))
         is_covered = ((low <= real[low.columns]) & (real[low.columns] <= high)).to_numpy()
+        measured["ARF"] = measured.get("ARF", np.nan)
         copying[name] = {
             **{f"{k}: {m}": measured[m][k] for k in ("distance", "copies") for m in ("dbn", "ARF")},
             "copies: held-out rows": measured["dbn"]["real copies"],

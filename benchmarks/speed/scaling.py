@@ -25,6 +25,7 @@ from dbn.backends.interface import Layer, MinibatchSettings, RpropSettings, Targ
 from dbn.backends.rows import Rows
 from dbn.finetuning.semi import search as searching
 from dbn.finetuning.semi.neighbours import embed
+from dbn.study.planning.request import Request
 from dbn.study.planning.sweeps import plan_sweep
 from dbn.study.report.rendering import Table
 
@@ -64,7 +65,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 def planning() -> Table:
     def plan(options: dict) -> object:
-        study = plan_sweep("penbased", **options)
+        study = plan_sweep(Request.of("penbased", **options))
         assert study.grid.n_missing == 100_000
         return study, list(study.grid.warnings())
 

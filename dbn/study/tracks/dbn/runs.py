@@ -46,7 +46,7 @@ class DBNRun(SplitRun):
     device: str = "cpu"
     window: int | None = None  # of a series; None is the data's own
 
-    @property
+    @cached_property
     def n_pretrained(self) -> int:
         return self.split.pretrained_layers(len(self.layers), self.pretrain_layers)
 
