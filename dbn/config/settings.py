@@ -185,7 +185,7 @@ class LayerSettings:
         paper=False,
     )
     noise: float = _pretraining(
-        0.0, rules.number(lambda value: value >= 0, "0 or more: it is the hidden units' noise"),
+        0.0, rules.number(lambda value: value >= 0, "0 or more, such as 0.2, for the hidden units"),
         "The standard deviation of the Gaussian R that is added to a hidden unit's input.",
         _RBMS, flag="--unit-noise",
     )

@@ -178,8 +178,8 @@ def test_a_folder_of_format_1_still_opens(tmp_path):
 
 def test_csm_and_diagnosis_runs_of_format_1_still_open(tmp_path):
     folder = shutil.copytree(STORED / "tracks-1", tmp_path / "results")
-    assert prose(dbn("report", folder).stdout) == prose(
-        (STORED / "tracks-1.txt").read_text("utf-8")
-    )
+    shown, _, advice = prose(dbn("report", folder).stdout).partition(" Accuracy: so few seeds")
+    assert shown == prose((STORED / "tracks-1.txt").read_text("utf-8"))
+    assert "Residual: the pretrained stack loses 50% of its input" in advice
     assert len(list(folder.glob("figures/*.png"))) == 3
     assert dbn("report --format csv", folder).stdout.count("\n") == 24

@@ -55,7 +55,7 @@ def _on_accuracy(records: Runs) -> str:
 
 def _on_residuals(pairs: Sequence[tuple[Runs, Runs]]) -> Iterator[str]:
     first = pairs[0][0][0]
-    if first["temperature"] != 1:
+    if first.get("temperature", 1) != 1:  # the first runs had no such setting
         yield "Residual: it means nothing here, since --temperature rescales the encoder alone."
         return
     before, of_random = (_mean(runs, "own_residual_before") for runs in pairs[0])

@@ -18,10 +18,9 @@ from .advice import advice
 
 _NOTES = [
     "Residuals are ‖ε‖/‖x‖ on test rows. The linear one has the decoder of equations 1 and 3, and "
-    "the other the stack's own, with sigmoids and biases. RBMs are not trained to make the linear "
-    "one small.",
+    "the other the stack's own, with sigmoids and biases.",
     "Instability is how far the output weights move when one labelled row is replaced: with the "
-    "hidden layers frozen (equation 4), and with all of them fine-tuned, which is noisy.",
+    "hidden layers frozen (equation 4), and with all of them fine-tuned.",
 ]
 
 
