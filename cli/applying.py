@@ -30,12 +30,16 @@ def load_for(model_file: Path, file: Path, device: str, **_: Any) -> Any:
     return load(model_file)
 
 
-def model_of_a_file(
-    model_file: Path, file: Path, jobs: int | None, device: str, **_: Any
+def model_of_a_file(**arguments: Any) -> "TableModel":
+    return ready_for_a_file(load_for(**arguments), **arguments)
+
+
+def ready_for_a_file(
+    model: Any, model_file: Path, jobs: int | None, device: str, **_: Any
 ) -> "TableModel":
     from dbn.stack.table_model import TableModel
 
-    if not isinstance(model := load_for(model_file, file, device), TableModel):
+    if not isinstance(model, TableModel):
         option = " --autoencoder" if hasattr(model, "outputs_") else ", without --joint"
         raise click.UsageError(
             f"{model_file} holds a {type(model).__name__}, not a model of a file's target. Use "

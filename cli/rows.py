@@ -14,7 +14,14 @@ import click
 from dbn.errors import DataWarning, ResultWarning
 
 from . import codes, file_options, options
-from .applying import after_kept, apply_to_pieces, load_for, model_of_a_file, refuse_clashes
+from .applying import (
+    after_kept,
+    apply_to_pieces,
+    load_for,
+    model_of_a_file,
+    ready_for_a_file,
+    refuse_clashes,
+)
 from .messages import tell
 
 if TYPE_CHECKING:
@@ -222,7 +229,8 @@ def score(
     if hasattr(model := load_for(**arguments), "outputs_") or is_autoencoder(model):
         if false_alarms:
             raise click.UsageError("--false-alarms needs a model from dbn fit --joint.")
-        return codes.rank_errors(model_of_a_file(**arguments), top, arguments | {"keep": keep})
+        model = ready_for_a_file(model, **arguments)
+        return codes.rank_errors(model, top, arguments | {"keep": keep})
     model, rows = _model_and_table(model, **arguments)
     model.set_params(false_alarms=false_alarms or model.false_alarms)
     scores, surprisals = model.score_samples(rows.features), model.surprises(rows.features)
