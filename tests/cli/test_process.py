@@ -126,19 +126,26 @@ def test_a_replaced_file_keeps_its_mode_and_its_links(tmp_path):
     assert load(path).n_components == 2
 
 
-def test_a_run_imports_only_what_it_uses(file):
-    """And what it has put off is there when it is asked for."""
-    script = f"""
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"run t.csv {QUICK}"],
+        [f"fit t.csv --out m.dbn {QUICK}", "predict m.dbn t.csv", "transform m.dbn t.csv"],
+    ],
+)
+def test_commands_import_only_what_they_use(file, lines):
+    """And what they have put off is there when it is asked for."""
+    script = """
 import sys
 from dbn_cli.entry import main
-sys.argv = "dbn run t.csv {QUICK}".split()
 try:
     main()
 except SystemExit as end:
     assert not end.code
-slow = {{"scipy.stats._stats_py", "sklearn.metrics", "sklearn.ensemble", "matplotlib"}}
+slow = {"scipy.stats._stats_py", "sklearn.metrics", "sklearn.ensemble", "matplotlib"}
 assert not slow & sys.modules.keys(), slow & sys.modules.keys()
 from sklearn.preprocessing import PowerTransformer
 assert PowerTransformer().fit_transform([[1], [2], [4]]).std().round(6) == 1
 """
-    subprocess.run([sys.executable, "-c", script], cwd=file.parent, check=True)
+    for line in lines:
+        subprocess.run([sys.executable, "-c", script, *line.split()], cwd=file.parent, check=True)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.neighbors import NearestNeighbors
 
 from dbn.backends.rows import Floats
 from dbn.blas import one_blas_thread
@@ -32,6 +31,8 @@ def in_blocks(values: Floats) -> Ties:
 
 def are_isolated(values: Floats) -> NDArray[np.bool_]:
     """Far from all other rows. A network would learn these by heart, and then call them usual."""
+    from sklearn.neighbors import NearestNeighbors  # slow to import, and only a fit needs it
+
     firsts, places = np.unique(originals(values), return_inverse=True)
     n_others = min(_MOST_NEIGHBOURS, _MOST_WORK // values.size)
     if min(len(firsts), n_others) < _FEWEST_ROWS:

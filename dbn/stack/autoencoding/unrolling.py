@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from dbn.backends.interface import Backend, Layer
 from dbn.backends.rows import Floats, Rows
@@ -50,6 +49,8 @@ def _mirrored(backend: Backend, up: Layer, values: Floats, goal: Floats, units: 
 
 def principal_components(values: Floats, n: int) -> Layer:
     """Orthonormal, and centred. Beyond the rank of `values` they are zero."""
+    from sklearn.decomposition import PCA  # slow to import, and only a fit needs it
+
     most = max(_FEWEST_ROWS, _MOST_VALUES // values.shape[1])
     values = values[np.sort(np.random.default_rng(0).permutation(len(values))[:most])].astype(float)
     weights = np.zeros((values.shape[1], n))
