@@ -1,4 +1,4 @@
-"""The code in the docs runs."""
+"""The code in the docs runs, and their reproduction is that of the kept runs."""
 
 import re
 import shlex
@@ -32,3 +32,12 @@ def test_code_runs(page, languages, tmp_path, monkeypatch):
         for line in code.splitlines():
             result = dbn("", *shlex.split(line, comments=True)[1:])
             assert result.exit_code == 0, result.stderr
+
+
+def test_the_reproduction_shows_the_kept_runs(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.quality import reproduction
+
+    page = (ROOT / "docs/results/reproduction.md").read_text("utf-8")
+    for table in (reproduction.means, reproduction.conclusions):
+        assert table(reproduction.kept_tables()).render("markup") in page

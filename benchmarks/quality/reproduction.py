@@ -29,7 +29,7 @@ RECORDS, PAGE = RESULTS / "reproduction.csv", "reproduction.md"
 FIELDS = {"table": int, "recipe": str, "split": str, "layers": str, "alpha": float, "seed": int}
 FIELDS |= {"pretrain_layers": int, "n_supervised": int, "n_test": int, "n_correct": int}
 
-Tables = dict[tuple[int, str], list[dict]]
+Tables = dict[tuple[int, str], list[RunRecord]]
 
 
 def cell_of(run: RunRecord) -> tuple[str, str, float]:
@@ -41,7 +41,7 @@ def kept_tables() -> Tables:
     for row in csv.DictReader(RECORDS.read_text().splitlines() if RECORDS.exists() else []):
         run = {name: kind(row[name]) for name, kind in FIELDS.items()}
         run |= {"model": "dbn", "accuracy": run["n_correct"] / run["n_test"]}
-        tables[run["table"], run["recipe"]].append(run)
+        tables[run["table"], run["recipe"]].append(RunRecord(run))
     return dict(tables)
 
 
@@ -88,7 +88,7 @@ GAINS: dict[str, Callable[[str, str], bool]] = {
 }
 
 
-def contrasts(runs: list[dict]) -> dict[str, list[dict[int, float]]]:
+def contrasts(runs: list[RunRecord]) -> dict[str, list[dict[int, float]]]:
     """For each contrast, each of its cells' difference by seed."""
     gains = differences(twins(runs))
     found = {
@@ -115,7 +115,7 @@ def conclusions(tables: Tables) -> Table:
     for (number, recipe), runs in sorted(tables.items()):
         for name, cells in contrasts(runs).items():
             pooled = [statistics.mean(cell[seed] for cell in cells) for seed in cells[0]]
-            text = f"{statistics.mean(pooled):+.2f}"
+            text = f"{statistics.mean(pooled):+z.2f}"
             if len(pooled) > 1:
                 _, low, high, _ = t_interval(pooled)
                 text += f" [{low:+.2f}, {high:+.2f}]"
