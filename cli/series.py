@@ -16,8 +16,9 @@ from dbn.data.columns.description import RowTally
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.new_rows import NewRows, RowReader
 from dbn.data.columns.periods import as_periods
+from dbn.data.columns.roles import Roles, pick_column, pick_times
 from dbn.data.columns.time_kinds import DAY, ClockColumn, TimeColumn
-from dbn.data.columns.user_tables import Roles, WholeTable, about, pick_column, pick_times
+from dbn.data.columns.user_tables import WholeTable, about
 from dbn.data.opening import read_options
 from dbn.data.series.examples import irregularities
 from dbn.data.series.log import Log

@@ -12,7 +12,8 @@ import pandas as pd
 # In a process of its own, for a clean peak. ru_maxrss would count the parent's memory too.
 READ = """
 import sys, threading, time, pathlib, psutil
-from dbn.data.columns.user_tables import ReadOptions, Roles, read_training_table
+from dbn.data.columns.roles import Roles
+from dbn.data.columns.user_tables import ReadOptions, read_training_table
 sizes = [psutil.Process().memory_info().rss]
 def watch():
     while not time.sleep(0.02):

@@ -19,9 +19,10 @@ from dbn.text import printable
 from .columns.description import RowTally, describe_training_table
 from .columns.new_rows import RowReader
 from .columns.order import Order
+from .columns.roles import Roles, read_groups
 from .columns.schema import texts_of
 from .columns.user_dataset import table_dataset
-from .columns.user_tables import Roles, Source, UserTable, about, read_groups, read_training_table
+from .columns.user_tables import Source, UserTable, about, read_training_table
 from .dataset import Dataset
 from .formats.blocks import is_block
 from .formats.raw_table import ReadOptions

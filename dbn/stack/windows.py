@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.order import declared_order, order_of_a_log
+from dbn.data.columns.roles import as_groups, pick_column, pick_times
 from dbn.data.columns.schema import warn_of
-from dbn.data.columns.user_tables import as_groups, pick_column, pick_times
 from dbn.data.series.examples import usable_rows
 from dbn.data.series.log import Log
 from dbn.data.series.new_rows import log_of

@@ -14,10 +14,9 @@ from dbn.errors import InputError
 from .cells import is_mostly_numbers, to_keys, without_codes
 from .doubts import doubts_about_features
 from .order import found_order
+from .roles import Picked, Roles, read_groups
 from .ties import TableTies
 from .user_tables import (
-    Picked,
-    Roles,
     Source,
     UserTable,
     about,
@@ -25,7 +24,6 @@ from .user_tables import (
     in_time,
     notes_on,
     order_by,
-    read_groups,
     read_raw_table,
 )
 

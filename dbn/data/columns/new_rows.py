@@ -20,11 +20,12 @@ from . import one_hot
 from .block_kinds import BlockColumn, ImageColumn
 from .cells import find_column, place, with_text, without_codes
 from .kinds import Column
+from .roles import pick_column
 from .schema import Schema
 from .targets import as_known, read_target
 from .time_kinds import TimeColumn
 from .times import from_seconds, is_mostly_times, read_times
-from .user_tables import Source, about, pick_column
+from .user_tables import Source, about
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,10 @@
 """From a user's file to a schema, parsed columns and a target."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -15,18 +13,15 @@ from dbn.data.formats.raw_table import RawTable, ReadOptions, from_frame
 from dbn.data.formats.readers import read_whole
 from dbn.data.formats.table_file import TableFile
 from dbn.data.formats.tidying import is_worth_keeping_sparse, spread, tidy
-from dbn.data.series.recipe import Asked, WindowRecipe, codes_of
+from dbn.data.series.recipe import WindowRecipe, codes_of
 from dbn.errors import DataWarning, InputError
 from dbn.text import listed
 
 from . import one_hot
 from .cells import (
-    MISSING_SPELLINGS,
     find_column,
     has_leading_zeros,
     is_mostly_numbers,
-    place,
-    to_text,
     with_text,
     without_codes,
 )
@@ -34,6 +29,15 @@ from .doubts import doubts_about, doubts_about_groups
 from .encoding import Encoding
 from .kinds import LONG_INTEGER
 from .order import Order, declared_order, found_order, order_of_a_log, refuse_newest_first
+from .roles import (
+    Picked,
+    Roles,
+    as_groups,
+    dropped_and_categorical,
+    pick_column,
+    pick_times,
+    read_groups,
+)
 from .schema import LEFT_OUT, Note, Schema, learn_schema, sentences
 from .targets import NO_LABEL, check_target, is_quantity, read_target
 from .ties import TableTies
@@ -41,30 +45,6 @@ from .ties import TableTies
 Source: TypeAlias = Path | pd.DataFrame
 
 _MOST_CODE_COLUMNS = 200  # more of whole numbers are pixels or counts, and not read a second time
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What the user said of the columns, by name or by position from 1."""
-
-    target: str | None = None
-    drop: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    group: str | None = None
-    is_regression: bool | None = None
-    missing: Sequence[str] = ()  # codes, in any column
-    time: str | None = None
-    shuffle: bool = False  # test on random rows, even if they are ordered
-    window: int | None = None
-    stride: int | None = None
-    horizon: int | None = None
-    spectrum: bool = False
-    summary: bool | None = None
-    shape: Any = None  # of the images or signals that the features make
-
-    @property
-    def of_windows(self) -> Asked:
-        return Asked(*(getattr(self, name) for name in Asked._fields)).checked()
 
 
 @dataclass
@@ -99,34 +79,6 @@ def about(path: Source) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path if isinstance(path, Path) else 'The table'}: {error}") from error
-
-
-class Picked(NamedTuple):
-    """`Roles`, by the file's names."""
-
-    targets: list[str]
-    group: str | None
-    times: list[str]
-    dropped: set[str]
-    categorical: set[str]
-    kept: list[str]
-
-    @classmethod
-    def of(cls, raw: RawTable, roles: Roles, needs_target: bool = True) -> Self:
-        names = list(raw.frame.columns)
-        group = pick_column(roles.group, names, "--group") if roles.group else None
-        times = pick_times(roles.time, names, "--time") if roles.time else []
-        dropped, categorical = _dropped_and_categorical(roles, names)
-        targets = _targets(raw, roles.target, dropped) if needs_target or roles.target else []
-        if clash := next((name for name in targets if name in {group, *times, *dropped}), None):
-            raise InputError(f"{clash!r} is the target. Name another with --target.")
-        unused = {group, *targets, *dropped, *raw.ignored}
-        kept = [name for name in names if name not in unused]
-        return cls(targets, group, times, dropped, categorical, kept)
-
-    @property
-    def target(self) -> str:
-        return one_hot.joined_name(self.targets)
 
 
 def read_training_table(path: Source, roles: Roles, options: ReadOptions) -> UserTable:
@@ -270,7 +222,7 @@ def encoded_columns(
 def read_whole_table(path: Source, roles: Roles, options: ReadOptions) -> WholeTable:
     with about(path):
         raw = spread(_read(path, options))
-        dropped, categorical = _dropped_and_categorical(roles, names := list(raw.frame.columns))
+        dropped, categorical = dropped_and_categorical(roles, names := list(raw.frame.columns))
         notes, dropped = notes_on(raw, dropped), dropped | raw.ignored.keys()
         kept = [name for name in names if name not in dropped]
         cells, schema, _ = _learned(raw, kept, categorical, roles.missing)
@@ -295,11 +247,6 @@ def _read(path: Source, options: ReadOptions) -> RawTable:
     if raw.frame.empty:
         raise InputError("It has no rows of data.")
     return raw
-
-
-def _dropped_and_categorical(roles: Roles, names: list[str]) -> tuple[set[str], set[str]]:
-    dropped = {pick_column(name, names, "--drop") for name in roles.drop}
-    return dropped, {pick_column(name, names, "--categorical") for name in roles.categorical}
 
 
 def notes_on(raw: RawTable, unused: Collection[str | None]) -> list[str]:
@@ -350,54 +297,3 @@ def _may_stay_sparse(raw: RawTable, roles: Roles) -> bool:
     outside = [name for name in raw.frame.columns if name != SPARSE]
     are_outside = all(find_column(name, outside) for name in named)
     return bool(outside) and are_outside and is_worth_keeping_sparse(raw)
-
-
-def _targets(raw: RawTable, reference: str | None, dropped: set[str]) -> list[str]:
-    """One column, or those of a one-hot block: a list, or a range of names or positions."""
-    names = list(raw.frame.columns)
-    if not reference:
-        if not raw.has_target:
-            raise InputError(
-                "It has no targets. Save arrays as X and y in an .npz file, or images in a "
-                "subfolder for each class."
-            )
-        passed_over = dropped | raw.ignored.keys()
-        return [next((name for name in reversed(names) if name not in passed_over), names[-1])]
-    if find_column(reference, names):
-        return [pick_column(reference, names, "--target")]
-    if ends := re.fullmatch(r"(x?[0-9]+)-(x?[0-9]+)|(.+?)(?:\.\.|:)(.+)", reference):
-        given = filter(None, ends.groups())
-        first, last = sorted(names.index(pick_column(end, names, "--target")) for end in given)
-        return names[first : last + 1]
-    picked = {pick_column(part.strip(), names, "--target") for part in reference.split(",")}
-    return [name for name in names if name in picked]
-
-
-def pick_column(reference: str, names: list[str], option: str) -> str:
-    if name := find_column(reference, names):
-        return name
-    if reference.removeprefix("-").isdecimal() and 1 <= abs(position := int(reference)) <= len(
-        names
-    ):
-        return names[position - (position > 0)]
-    likely = get_close_matches(reference, names)
-    raise InputError(
-        f"{option} {reference} is not a column. Give a position from 1 to {len(names)}, or one "
-        f"of: {listed(dict.fromkeys([*likely, *names]))}."
-    )
-
-
-def pick_times(reference: str, names: list[str], option: str) -> list[str]:
-    parts = [reference] if find_column(reference, names) else reference.split(",")
-    return [pick_column(part.strip(), names, option) for part in parts]
-
-
-def read_groups(raw: RawTable, name: str) -> pd.Series:
-    return as_groups(with_text(raw, [name])[name])
-
-
-def as_groups(cells: pd.Series) -> pd.Series:
-    groups = to_text(cells)
-    if len(lacking := groups[groups.isna() | groups.isin(MISSING_SPELLINGS)]):
-        raise InputError(f"{place(lacking)} has no {cells.name!r}, so its group is unknown.")
-    return groups.str.casefold()

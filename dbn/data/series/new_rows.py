@@ -11,7 +11,8 @@ from dbn.data.columns.encoding import Encoding
 from dbn.data.columns.kinds import NumberColumn, Values
 from dbn.data.columns.new_rows import NewRows, RowReader
 from dbn.data.columns.order import all_times, refuse_newest_first, seconds_of_the_day
-from dbn.data.columns.user_tables import Source, as_groups
+from dbn.data.columns.roles import as_groups
+from dbn.data.columns.user_tables import Source
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.errors import DataWarning, InputError
 

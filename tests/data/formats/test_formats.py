@@ -21,7 +21,8 @@ from table_cases import CASES, cells, pieces_of, read, said, write
 
 from dbn import load_dataset
 from dbn.data.columns.encoding import Encoding
-from dbn.data.columns.user_tables import Roles, read_whole_table
+from dbn.data.columns.roles import Roles
+from dbn.data.columns.user_tables import read_whole_table
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.errors import InputError
 

@@ -9,7 +9,8 @@ from paths import SHARED
 from table_cases import cells, pieces_of, write
 
 from dbn.data.columns.encoding import Encoding
-from dbn.data.columns.user_tables import Roles, read_training_table
+from dbn.data.columns.roles import Roles
+from dbn.data.columns.user_tables import read_training_table
 from dbn.data.formats.raw_table import ReadOptions
 from dbn.errors import InputError
 
